@@ -1,0 +1,12 @@
+/** Limits that both ends enforce. docs/protocol.md gives the reason for each. */
+
+export const MAX_PAYLOAD_BYTES = 1024 * 1024;
+export const MAX_PAYLOAD_DEPTH = 32;
+/** Of a lane, an account, a stream, a device, a tag and a query's name. */
+export const MAX_NAME_LENGTH = 256;
+export const MAX_FILES = 100;
+
+export const MAX_FRAME_BYTES = 4 * 1024 * 1024;
+/** A payload's depth, plus the envelopes that a frame puts around it. */
+export const MAX_FRAME_DEPTH = MAX_PAYLOAD_DEPTH + 16;
+export const MAX_SENDS_PER_FRAME = 1000;

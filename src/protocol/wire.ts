@@ -1,0 +1,112 @@
+/** What worker and server say to each other. docs/protocol.md is the specification. */
+import type { Failure } from './errors.ts';
+import type { Json } from './json.ts';
+
+export const PROTOCOL_VERSION = 1;
+
+/** A place in a stream. The tag is the random mark of the log row at `pts`, or a backend's opaque cursor. */
+export interface Cursor {
+  pts: number;
+  tag: string;
+}
+
+/** The server's word that a send took effect. */
+export interface Confirmation {
+  randomId: string;
+  result?: Json;
+}
+
+/** One stored change. `randomId` and `result` are present only for the account whose send caused it. */
+export interface Update<Data = Json> extends Partial<Confirmation> {
+  stream: string;
+  pts: number;
+  /** How far this update moves the stream. Defaults to 1. */
+  count?: number;
+  tag?: string;
+  data: Data;
+  /** On the `seq` stream: the account can now read this stream. */
+  join?: string;
+  /** On the `seq` stream: the account can no longer read this stream. */
+  leave?: string;
+}
+
+export type Difference =
+  | { type: 'empty' }
+  | { type: 'difference'; updates: Update[] }
+  /** Part of the difference; `head` is the stream's newest pts. */
+  | { type: 'slice'; updates: Update[]; head: number }
+  /** The cursor is absent, pruned or from another history: start again from this snapshot. */
+  | { type: 'tooLong'; cursor: Cursor; snapshot: Json[]; confirmed?: Confirmation[] }
+  /** The account may not read the stream. */
+  | { type: 'gone' };
+
+export interface SentFile {
+  name: string;
+  type: string;
+  size: number;
+  /** What the upload returned. */
+  media: Json;
+}
+
+/** One try at delivering an entry. */
+export interface Attempt {
+  randomId: string;
+  lane: string;
+  payload: Json;
+  files?: SentFile[];
+  /** Raised by the user's retry of a rejected entry. Defaults to 0. */
+  generation?: number;
+  /** The lane's previous unanswered entry. This one may run only once that has a stored outcome. */
+  after?: string;
+  afterGeneration?: number;
+  /** Tombstone the key instead of running the payload. */
+  cancel?: boolean;
+}
+
+export type Outcome =
+  | (Confirmation & {
+      status: 'sent';
+      /** The last update that the send caused and this account can read. */
+      at?: { stream: string; pts: number };
+      /** The server already had it. */
+      repeat?: boolean;
+    })
+  | { status: 'rejected'; randomId: string; error: Failure }
+  | {
+      status: 'retry';
+      randomId: string;
+      error: Failure;
+      waitMs?: number;
+      /** This attempt certainly had no effect, so a repeat is safe even where nothing deduplicates. */
+      unsent?: boolean;
+    }
+  | { status: 'cancelled'; randomId: string };
+
+/** The newest pts of each named stream. */
+export type Heads = Record<string, number>;
+
+export type ClientFrame =
+  | {
+      t: 'hello';
+      version: number;
+      account: string;
+      device: string;
+      epoch: number;
+      token?: string;
+      cursors: Record<string, Cursor>;
+    }
+  | { t: 'send'; sends: Attempt[] }
+  | { t: 'difference'; id: number; stream: string; cursor?: Cursor }
+  | { t: 'query'; id: number; name: string; params: Json }
+  | { t: 'signal'; data: Json }
+  | { t: 'ping'; id: number };
+
+export type ServerFrame =
+  | { t: 'welcome'; behind: Heads }
+  | { t: 'results'; results: Outcome[] }
+  | { t: 'updates'; updates: Update[] }
+  | { t: 'answer'; id: number; value?: Json | Difference; error?: Failure }
+  | { t: 'signal'; data: Json }
+  | { t: 'pong'; id: number; heads: Heads }
+  | { t: 'alive' }
+  | { t: 'error'; error: Failure; waitMs?: number };

@@ -1,0 +1,83 @@
+import type { Failure } from '../protocol/errors.ts';
+import type { Json } from '../protocol/json.ts';
+import type { Attempt, Cursor, Difference, Heads, Outcome, Update } from '../protocol/wire.ts';
+
+/** How the worker reaches a backend. The worker does the storing, ordering, retrying and reconnecting. */
+export interface Transport {
+  /** The server honours `after`, so a lane's sends need not wait for each other. Otherwise one is in flight. */
+  pipelined?: boolean;
+  /** The server honours `cancel`. Otherwise cancelling an attempted entry leaves it `unknown`. */
+  cancels?: boolean;
+  /** For how long after its first attempt a payload can be repeated safely. Defaults to for ever. */
+  dedupWindowMs?(payload: Json): number;
+  /** Opens one connection. After `host.lost()` the worker calls this again, with backoff and a new host. */
+  open(host: LinkHost): Link;
+}
+
+export interface Link {
+  /** Every attempt must end in `host.outcomes()` or `host.lost()`. */
+  send(attempts: Attempt[]): void;
+  /**
+   * Runs before an attempt is recorded, for a backend that can't deduplicate. A `retry` or `rejected`
+   * outcome is taken in place of the attempt, and the entry still counts as never sent.
+   */
+  check?(attempt: Attempt): Promise<Outcome | undefined>;
+  /** Needed if updates carry pts. */
+  difference?(stream: string, cursor: Cursor | undefined): Promise<Difference>;
+  query?(name: string, params: Json): Promise<Json>;
+  signal?(data: Json): void;
+  /** The network may have changed: make sure that the connection is alive. */
+  probe?(): void;
+}
+
+/** The worker's side of one connection. Calls made after the connection has ended are ignored. */
+export interface LinkHost {
+  readonly account: string;
+  /** Names this browser profile's database. */
+  readonly device: string;
+  /** Rises with each owner. */
+  readonly epoch: number;
+  /** Aborted when the connection ends: close sockets and stop timers. */
+  readonly signal: AbortSignal;
+  /** The tabs' token, cached. Pass `true` after the server has refused it. */
+  token(refresh?: boolean): Promise<string | undefined>;
+  cursors(): Record<string, Cursor>;
+
+  /** Sends may start. The streams in `behind` are fetched at once. */
+  ready(behind?: Heads): void;
+  /** The codes `unauthorized` and `account-mismatch` make the next `token()` a fresh one. */
+  lost(error: Failure, waitMs?: number): void;
+  outcomes(outcomes: Outcome[]): void;
+  /** Confirms a send by any other route. */
+  acknowledge(randomId: string, result?: Json): void;
+  /** Ends the backoff of every lane, because whatever they waited for has happened. */
+  wake(): void;
+
+  /** Updates with pts, in any order, repeats included. */
+  updates(updates: Update[]): void;
+  /** The server's newest pts. A stream that stays behind it is fetched. */
+  heads(heads: Heads): void;
+  /** Updates from a source that keeps its own order. `cursor` comes back as the stream's `tag`. */
+  append(stream: string, updates: Pick<Update, 'data' | 'randomId' | 'result'>[], cursor: string): void;
+  /** That source can't resume: subscribers get a reset, and the stream goes on from `cursor`. */
+  reset(stream: string, cursor: string, snapshot?: Json[]): void;
+  signalled(data: Json): void;
+}
+
+export interface UploadContext {
+  account: string;
+  name: string;
+  /** Aborted when the entry is cancelled or the worker stops. */
+  signal: AbortSignal;
+  token(refresh?: boolean): Promise<string | undefined>;
+  /** What an earlier try passed to `remember`, even before a browser restart. */
+  resume: Json | undefined;
+  remember(resume: Json): void;
+  progress(bytesSent: number): void;
+}
+
+/**
+ * Uploads one file and returns its media id. A `TypeError`, which is how `fetch` reports the network,
+ * or an error with `temporary: true` is tried again with backoff. Any other error fails the entry.
+ */
+export type Upload = (file: Blob, context: UploadContext) => Promise<Json>;
