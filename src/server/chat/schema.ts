@@ -1,0 +1,53 @@
+import type { Table } from '../sql/database.ts';
+
+export const chatMigrations = [
+  `
+  CREATE TABLE tabpost_chats (id TEXT PRIMARY KEY, name TEXT NOT NULL) WITHOUT ROWID;
+
+  CREATE TABLE tabpost_chat_members (
+    chat TEXT NOT NULL,
+    account TEXT NOT NULL,
+    read_position BIGINT NOT NULL DEFAULT 0,
+    PRIMARY KEY (chat, account)
+  ) WITHOUT ROWID;
+  CREATE INDEX tabpost_chat_members_account ON tabpost_chat_members (account);
+
+  -- "message" is a StoredMessage as JSON. Deleting sets it to NULL and keeps the row, so no position is used twice.
+  CREATE TABLE tabpost_messages (
+    chat TEXT NOT NULL,
+    position BIGINT NOT NULL,
+    author TEXT NOT NULL,
+    random_id TEXT NOT NULL,
+    sent_at BIGINT NOT NULL,
+    size BIGINT NOT NULL,
+    message TEXT,
+    PRIMARY KEY (chat, position)
+  );
+
+  CREATE TABLE tabpost_chat_media (
+    media TEXT NOT NULL,
+    chat TEXT NOT NULL,
+    position BIGINT NOT NULL,
+    PRIMARY KEY (media, chat, position)
+  ) WITHOUT ROWID;
+  `,
+];
+
+export const MESSAGES: Table = {
+  name: 'tabpost_messages',
+  columns: {
+    chat: 'text',
+    position: 'bigint',
+    author: 'text',
+    random_id: 'text',
+    sent_at: 'bigint',
+    size: 'bigint',
+    message: 'text',
+  },
+};
+
+export const MEDIA: Table = {
+  name: 'tabpost_chat_media',
+  columns: { media: 'text', chat: 'text', position: 'bigint' },
+  onConflict: 'ON CONFLICT DO NOTHING',
+};

@@ -1,0 +1,45 @@
+import type { Module } from './types.ts';
+
+export const coreSchema: Module = {
+  name: 'tabpost',
+  migrations: [
+    `
+    -- One row: the tag that every stream of this database has at pts 0.
+    CREATE TABLE tabpost_origin (tag TEXT NOT NULL);
+
+    CREATE TABLE tabpost_locks (name TEXT PRIMARY KEY) WITHOUT ROWID;
+
+    CREATE TABLE tabpost_outcomes (
+      id TEXT PRIMARY KEY,
+      status TEXT NOT NULL,
+      generation BIGINT NOT NULL,
+      fingerprint TEXT NOT NULL,
+      detail TEXT NOT NULL
+    ) WITHOUT ROWID;
+
+    CREATE TABLE tabpost_streams (
+      stream TEXT PRIMARY KEY,
+      pts BIGINT NOT NULL,
+      tag TEXT NOT NULL,
+      leaves BIGINT NOT NULL
+    ) WITHOUT ROWID;
+
+    CREATE TABLE tabpost_log (
+      stream TEXT NOT NULL,
+      pts BIGINT NOT NULL,
+      count BIGINT NOT NULL,
+      size BIGINT NOT NULL,
+      created_at BIGINT NOT NULL,
+      previous TEXT NOT NULL,
+      tag TEXT NOT NULL,
+      owners TEXT NOT NULL,
+      updates TEXT NOT NULL,
+      PRIMARY KEY (stream, pts)
+    );
+    CREATE INDEX tabpost_log_age ON tabpost_log (created_at);
+
+    CREATE TABLE tabpost_members (id TEXT PRIMARY KEY, account TEXT NOT NULL, stream TEXT NOT NULL) WITHOUT ROWID;
+    CREATE INDEX tabpost_members_account ON tabpost_members (account, stream);
+    `,
+  ],
+};

@@ -1,0 +1,90 @@
+/** Joins `ws` to a session. */
+import type { IncomingMessage } from 'node:http';
+import type { Duplex } from 'node:stream';
+import { type WebSocket, WebSocketServer } from 'ws';
+import { MAX_FRAME_BYTES } from '../../protocol/limits.ts';
+import { background } from '../timers.ts';
+import type { ServerSocket } from './link.ts';
+
+/** How long a closed socket may take to read its last frames. */
+const CLOSE_GRACE_MS = 2000;
+
+/** The server's end of an accepted socket. */
+export interface SocketHandle {
+  receive(message: string): void;
+  /** The socket has closed. */
+  closed(): void;
+}
+
+let upgrader: WebSocketServer | undefined;
+
+export function upgrade(
+  request: IncomingMessage,
+  stream: Duplex,
+  head: Buffer,
+  accept: (socket: ServerSocket) => SocketHandle,
+): void {
+  // Up to twice the limit a message is still read, so that its sender gets an error frame and not only code 1009.
+  upgrader ??= new WebSocketServer({
+    noServer: true,
+    clientTracking: false,
+    maxPayload: 2 * MAX_FRAME_BYTES,
+  });
+  upgrader.handleUpgrade(request, stream, head, (socket) =>
+    listen(socket, accept(new CorkedSocket(socket, stream))),
+  );
+}
+
+/** Apart from `upgrade`, so that the listeners don't keep the request in memory. */
+function listen(socket: WebSocket, handle: SocketHandle): void {
+  const closed = () => handle.closed();
+  socket.on('message', (data) => handle.receive(data.toString()));
+  socket.on('close', closed);
+  socket.on('error', closed);
+}
+
+export function refuseUpgrade(stream: Duplex, status: string, reason: string): void {
+  const headers = `Connection: close\r\nContent-Type: text/plain\r\nContent-Length: ${Buffer.byteLength(reason)}`;
+  stream.on('error', () => stream.destroy());
+  stream.end(`HTTP/1.1 ${status}\r\n${headers}\r\n\r\n${reason}`, () => stream.destroy());
+}
+
+/** What is sent in one tick, such as a commit's updates and results, leaves in one system call. */
+class CorkedSocket implements ServerSocket {
+  readonly #socket: WebSocket;
+  readonly #stream: Duplex;
+
+  constructor(socket: WebSocket, stream: Duplex) {
+    this.#socket = socket;
+    this.#stream = stream;
+  }
+
+  get bufferedAmount(): number {
+    return this.#socket.bufferedAmount;
+  }
+
+  send(message: string): void {
+    if (!this.#stream.writableCorked) {
+      this.#stream.cork();
+      process.nextTick(uncork, this.#stream);
+    }
+    this.#socket.send(message);
+  }
+
+  close(): void {
+    this.#socket.close();
+    background(() => this.#socket.terminate(), CLOSE_GRACE_MS);
+  }
+
+  pause(): void {
+    this.#socket.pause();
+  }
+
+  resume(): void {
+    this.#socket.resume();
+  }
+}
+
+function uncork(stream: Duplex): void {
+  stream.uncork();
+}

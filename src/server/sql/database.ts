@@ -1,0 +1,78 @@
+/** The little that the server needs from a database. Everything above this is written once for SQLite and PostgreSQL. */
+import { TabpostError } from '../../protocol/errors.ts';
+
+export type SqlValue = string | number | bigint | boolean | null | Uint8Array;
+export type SqlParams = readonly (SqlValue | readonly string[] | readonly number[])[];
+
+/** Placeholders are `?`. A list goes to `= ANY(?)`. Both work on both databases. */
+export interface Sql {
+  all<Row = Record<string, unknown>>(text: string, params?: SqlParams): Promise<Row[]>;
+  /** Returns how many rows changed. */
+  run(text: string, params?: SqlParams): Promise<number>;
+}
+
+/** The target of a bulk insert. */
+export interface Table {
+  name: string;
+  columns: Record<string, 'text' | 'bigint'>;
+  onConflict?: string;
+}
+
+export type TableRow = (string | number | null)[];
+
+/** An open write transaction. */
+export interface Connection extends Sql {
+  readonly native: unknown;
+  script(text: string): Promise<void>;
+  insert(table: Table, rows: TableRow[]): Promise<void>;
+  /** Excludes other processes' holders of these names until the commit. */
+  lock(names: Iterable<string>): Promise<void>;
+  /** Reaches every process's watcher, if the transaction commits. */
+  notify(messages: () => string[]): Promise<void>;
+}
+
+export interface Watcher {
+  message(text: string): void;
+  /** Another process may have written anything, unannounced. */
+  missed(): void;
+}
+
+export interface Database {
+  readonly dialect: 'sqlite' | 'postgres';
+  /** Runs `work` again if it loses a deadlock. */
+  write<T>(work: (connection: Connection) => Promise<T>): Promise<T>;
+  /** `work` sees one committed state. */
+  read<T>(work: (sql: Sql) => Promise<T>): Promise<T>;
+  /** Whether the error is the database's trouble, and no fault of the statement. */
+  isTransient(error: unknown): boolean;
+  /** Reaches every process's watcher, at most once. */
+  broadcast(message: string): void;
+  watch(watcher: Watcher): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** PostgreSQL's limit for a notification is 8,000. */
+export const MAX_MESSAGE_BYTES = 7900;
+
+export function transactionEnded(): TabpostError {
+  return new TabpostError(
+    'transaction-ended',
+    'This transaction has ended. Await every call inside its handler.',
+  );
+}
+
+const MAX_CACHED_STATEMENTS = 500;
+
+/** Remembers what `prepare` made of recent SQL texts. */
+export function cacheByText<T>(prepare: (text: string) => T): (text: string) => T {
+  const cache = new Map<string, T>();
+  return (text) => {
+    let prepared = cache.get(text);
+    if (prepared === undefined) {
+      if (cache.size === MAX_CACHED_STATEMENTS) cache.clear();
+      prepared = prepare(text);
+      cache.set(text, prepared);
+    }
+    return prepared;
+  };
+}

@@ -1,0 +1,177 @@
+import { setMaxListeners } from 'node:events';
+import type { IncomingMessage, Server } from 'node:http';
+import type { Duplex } from 'node:stream';
+import type { Cursor, Difference } from '../protocol/wire.ts';
+import { Engine } from './engine.ts';
+import { SHUTTING_DOWN } from './errors.ts';
+import {
+  type IdempotentHandler,
+  type IdempotentRequest,
+  type IdempotentResponse,
+  runIdempotent,
+} from './idempotent.ts';
+import type { ServerSocket } from './socket/link.ts';
+import { isOriginAllowed } from './socket/origin.ts';
+import { Session } from './socket/session.ts';
+import { refuseUpgrade, type SocketHandle, upgrade } from './socket/upgrade.ts';
+import type { Sql } from './sql/database.ts';
+import { follow } from './streams/follow.ts';
+import { background, type Timer } from './timers.ts';
+import type { Awaitable, ServerOptions, Target, Transaction, UpgradeRequest } from './types.ts';
+
+const HOUR_MS = 3_600_000;
+const DEFAULT_RETENTION_MS = 30 * 24 * HOUR_MS;
+/** Soon after the start too, because a process may never live for an hour. */
+const FIRST_PRUNE_MS = 300_000;
+
+/** Migrates the database, and resolves to a server that is ready to be attached. */
+export async function createSyncServer(options: ServerOptions): Promise<SyncServer> {
+  return new SyncServer(await Engine.start(options));
+}
+
+export class SyncServer {
+  readonly #engine: Engine;
+  readonly #sessions = new Set<Session>();
+  readonly #forget = (session: Session) => void this.#sessions.delete(session);
+  readonly #lifetime = new AbortController();
+  #pruneTimer: Timer;
+  #closing: Promise<void> | undefined;
+
+  constructor(engine: Engine) {
+    this.#engine = engine;
+    this.#pruneTimer = background(() => this.#pruneHourly(), FIRST_PRUNE_MS);
+    setMaxListeners(0, this.#lifetime.signal);
+  }
+
+  /** Serves WebSocket upgrades at `path`, and leaves other paths to the app's own listeners. */
+  attach(server: Pick<Server, 'on' | 'listenerCount'>, { path = '/sync' }: { path?: string } = {}): void {
+    server.on('upgrade', (request, stream, head) => {
+      if (request.url?.split('?')[0] === path) this.handleUpgrade(request, stream, head);
+      else if (server.listenerCount('upgrade') === 1)
+        refuseUpgrade(stream, '404 Not Found', 'No socket at this path.');
+    });
+  }
+
+  /** For an app that routes upgrades itself. */
+  handleUpgrade(request: IncomingMessage, stream: Duplex, head: Buffer): void {
+    if (this.#allowsOrigin(request)) upgrade(request, stream, head, (socket) => this.accept(socket, request));
+    else refuseUpgrade(stream, '403 Forbidden', 'This origin may not connect.');
+  }
+
+  /** Serves a socket of any kind. Checking its origin is up to the caller. */
+  accept(socket: ServerSocket, request: UpgradeRequest = { headers: {} }): SocketHandle {
+    const session = new Session(this.#engine, socket, request, this.#forget);
+    const { link } = session;
+    this.#sessions.add(session);
+    if (this.#closing) link.fail(SHUTTING_DOWN);
+    return { receive: (message) => link.receive(message), closed: () => link.end('closed') };
+  }
+
+  /** Resolves after the commit. `work` may run again if the transaction has to, so keep other effects out of it. */
+  transaction<T>(
+    work: (transaction: Transaction) => Awaitable<T>,
+    options: { locks?: string[] } = {},
+  ): Promise<T> {
+    return new Promise((resolve, reject) => {
+      this.#engine.committer.submit({
+        run: work,
+        size: 0,
+        locks: options.locks?.map(String),
+        resolve,
+        reject,
+      });
+    });
+  }
+
+  /** Runs `work` against one committed state. */
+  read<T>(work: (sql: Sql) => Awaitable<T>): Promise<T> {
+    return this.#engine.read(work);
+  }
+
+  /** Delivers to the target's open sockets, and stores nothing. */
+  signal(target: Target, data: unknown, options?: { except?: string }): void {
+    this.#engine.signal(target, data, options);
+  }
+
+  /** Runs `handler` once per account and key, and gives every repeat the first response. */
+  idempotent(request: IdempotentRequest, handler: IdempotentHandler): Promise<IdempotentResponse> {
+    return runIdempotent(this.#engine, request, handler);
+  }
+
+  async difference(account: string, stream: string, cursor?: Cursor): Promise<Difference> {
+    return JSON.parse(await this.#engine.difference({ account, stream, cursor }));
+  }
+
+  /** Yields what follows the cursor and then each change, never `empty`. When it ends, the client should reconnect. */
+  follow(
+    account: string,
+    stream: string,
+    options: { cursor?: Cursor; signal: AbortSignal },
+  ): AsyncGenerator<Difference> {
+    return follow(this.#engine, { account, stream, cursor: options.cursor }, [
+      options.signal,
+      this.#lifetime.signal,
+    ]);
+  }
+
+  /** Closes the account's sockets in every process with `unauthorized`, so that its credentials are checked again. */
+  disconnect(account: string): void {
+    this.#engine.disconnect(account);
+  }
+
+  /** Deletes updates at least this old from the log, and returns how many rows went. It runs hourly by itself. */
+  async prune({
+    olderThanMs = this.#engine.options.retentionMs ?? DEFAULT_RETENTION_MS,
+  } = {}): Promise<number> {
+    const { database, log, monitor } = this.#engine;
+    const time = Math.max(0, Math.floor(Date.now() - olderThanMs));
+    let rows = 0;
+    while (!this.#closing) {
+      const deleted = await database.write((connection) => log.prune(connection, time));
+      if (deleted === 0) break;
+      rows += deleted;
+      await new Promise((resolve) => setImmediate(resolve));
+    }
+    monitor.metric({ name: 'prune', rows });
+    return rows;
+  }
+
+  /** Of this process. */
+  stats(): { sockets: number; queuedJobs: number } {
+    return { sockets: this.#sessions.size, queuedJobs: this.#engine.committer.queued };
+  }
+
+  /** Answers what has begun, tells every client to reconnect, and lets go of the database. */
+  close(): Promise<void> {
+    this.#closing ??= this.#close();
+    return this.#closing;
+  }
+
+  async #close(): Promise<void> {
+    clearTimeout(this.#pruneTimer);
+    this.#lifetime.abort();
+    await Promise.all(Array.from(this.#sessions, (session) => session.shutDown()));
+    await this.#engine.committer.close();
+    await this.#engine.database.close();
+  }
+
+  #allowsOrigin(request: IncomingMessage): boolean {
+    const { options, monitor } = this.#engine;
+    try {
+      if (isOriginAllowed(request, options.origins)) return true;
+      const origin = JSON.stringify(request.headers.origin);
+      monitor.log({
+        level: 'warn',
+        message: `Refused a socket from ${origin}. If that is your app, add it to origins.`,
+      });
+    } catch (error) {
+      monitor.error('origins failed.', error);
+    }
+    return false;
+  }
+
+  #pruneHourly(): void {
+    this.#pruneTimer = background(() => this.#pruneHourly(), HOUR_MS);
+    this.prune().catch((error) => this.#engine.monitor.error('Could not prune the log.', error));
+  }
+}
