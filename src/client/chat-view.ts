@@ -1,0 +1,115 @@
+/** Lays a chat's unconfirmed entries over its confirmed messages. */
+import type { EntryFile } from '../core/entry.ts';
+import { type Timeline, withReaction } from '../core/timeline.ts';
+import type { ChatOperation, MessageId, Reaction } from '../protocol/chat.ts';
+import type { Failure } from '../protocol/errors.ts';
+import { isObject, type Json } from '../protocol/json.ts';
+import { byOrder, type OutboxEntry, type SendState } from './outbox.ts';
+
+export interface Message<Body = Json> {
+  /** Never changes, from `send()` on, even across reloads. Use it as the React key, and to act on the message. */
+  readonly key: string;
+  /** The real id once the message is `sent`. Until then, the local id. */
+  readonly id: MessageId;
+  readonly state: SendState;
+  readonly from: string;
+  /** The server's time once its update has arrived, and the tab's until then. */
+  readonly sentAt: number;
+  readonly body: Body;
+  /** Orders confirmed messages, and is what read marks refer to. */
+  readonly position?: number;
+  readonly files?: readonly EntryFile[];
+  readonly replyTo?: MessageId;
+  /** In place of `replyTo`, while the message replied to is unconfirmed. */
+  readonly replyToKey?: string;
+  readonly editedAt?: number;
+  readonly reactions?: readonly Reaction[];
+  /** Why it is `failed` or `unknown`. */
+  readonly error?: Failure;
+  /** The tab that sent it is gone. */
+  readonly restored?: boolean;
+  /** The server is being asked to withdraw it. */
+  readonly cancelling?: boolean;
+  /** Unconfirmed edits, deletes and reactions. Those that failed are not applied; retry or cancel them by key. */
+  readonly actions?: readonly OutboxEntry[];
+}
+
+/** So that an unchanged message stays the same object, and a memoised row doesn't render again. */
+const views = new WeakMap<OutboxEntry, Message>();
+
+const isStopped = ({ state }: OutboxEntry) => state === 'failed' || state === 'unknown';
+
+function realId({ result }: OutboxEntry): MessageId | undefined {
+  return isObject(result) ? (result.id as MessageId | undefined) : undefined;
+}
+
+function unconfirmed(
+  entry: OutboxEntry,
+  operation: ChatOperation & { type: 'chat.send' },
+  from: string,
+): Message {
+  const message = views.get(entry) ?? {
+    key: entry.key,
+    id: realId(entry) ?? entry.localId,
+    state: entry.state,
+    from,
+    sentAt: entry.shownAt,
+    body: operation.body,
+    files: entry.files,
+    replyTo: operation.replyTo,
+    replyToKey: entry.parent?.randomId,
+    error: isStopped(entry) ? entry.error : undefined,
+    restored: entry.restored,
+    cancelling: entry.cancelling,
+  };
+  views.set(entry, message);
+  return message;
+}
+
+function withAction(message: Message, entry: OutboxEntry, account: string): Message | undefined {
+  const operation = entry.payload as ChatOperation;
+  const noted = { ...message, actions: [...(message.actions ?? []), entry] };
+  // An action that failed only with its message comes back with that message's retry.
+  if (entry.cancelling || (isStopped(entry) && !entry.parent)) return noted;
+  if (operation.type === 'chat.edit') return { ...noted, body: operation.body, editedAt: entry.shownAt };
+  if (operation.type !== 'chat.react') return undefined;
+  return {
+    ...noted,
+    reactions: withReaction(message.reactions as Reaction[], operation.emoji, account, operation.on),
+  };
+}
+
+export function composeMessages(
+  timeline: Timeline,
+  entries: Iterable<OutboxEntry>,
+  account: string,
+): Message[] {
+  const messages: (Message | undefined)[] = timeline.messages.slice();
+  const indexByKey = new Map<string | undefined, number>();
+  const indexById = new Map<MessageId | undefined, number>();
+  const actions: OutboxEntry[] = [];
+
+  for (const entry of [...entries].sort(byOrder)) {
+    const operation = entry.payload as ChatOperation;
+    const id = realId(entry);
+    if (operation.type !== 'chat.send') {
+      if (operation.type !== 'chat.read') actions.push(entry);
+    } else if (!timeline.byRandomId(entry.key) && !timeline.byId(id)) {
+      indexByKey.set(entry.key, messages.length);
+      if (id !== undefined) indexById.set(id, messages.length);
+      messages.push(unconfirmed(entry, operation, account));
+    }
+  }
+
+  for (const entry of actions) {
+    const { id } = entry.payload as { id?: MessageId };
+    const parent = entry.parent?.randomId;
+    const confirmed = parent ? timeline.byRandomId(parent) : timeline.byId(id);
+    const index = confirmed
+      ? timeline.indexAt(confirmed.position)
+      : (indexByKey.get(parent) ?? indexById.get(id));
+    const target = index !== undefined && messages[index];
+    if (target) messages[index] = withAction(target, entry, account);
+  }
+  return (actions.length > 0 ? messages.filter(Boolean) : messages) as Message[];
+}

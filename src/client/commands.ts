@@ -1,0 +1,99 @@
+import type { Failure } from '../protocol/errors.ts';
+import type { Command, CommandBody, TabMessage } from '../worker/api.ts';
+import { readStashes, removeStash, type Stash, writeStash } from './stash.ts';
+
+/** The first refusal is often a closed connection, which the next owner simply opens again. */
+const MAX_REFUSALS = 2;
+
+export type Done = (error?: Failure) => void;
+
+/** This tab's commands, each kept until it is saved, and the stashes that it hands over for closed tabs. */
+export class Commands {
+  /** Of the unsaved payloads. */
+  bytes = 0;
+  readonly #account: string;
+  readonly #tab: string;
+  #unsaved: { command: Command; done: Done; refusals: number }[] = [];
+  #lastNumber = 0;
+  #offeredNumber = 0;
+  #offeredStashes: Stash[] = [];
+  #stashesMayWait = true;
+
+  constructor(account: string, tab: string) {
+    this.#account = account;
+    this.#tab = tab;
+  }
+
+  get count(): number {
+    return this.#unsaved.length;
+  }
+
+  push(body: CommandBody, done: Done): void {
+    this.#unsaved.push({ command: { ...body, n: ++this.#lastNumber }, done, refusals: 0 });
+    if (body.t === 'send') this.bytes += body.draft.size;
+  }
+
+  noticeStash(): void {
+    this.#stashesMayWait = true;
+  }
+
+  /** There is a new owner, which has been offered nothing yet. */
+  rewind(): void {
+    this.#offeredNumber = 0;
+    this.#offeredStashes = [];
+    this.noticeStash();
+  }
+
+  /** Stashes go first: they were sent before anything that this tab still holds. */
+  takeOffers(): TabMessage[] {
+    const offers: TabMessage[] = [];
+    for (const stash of this.#stashesMayWait ? readStashes(this.#account) : []) {
+      if (stash.tab === this.#tab || this.#offeredStashes.some(({ key }) => key === stash.key)) continue;
+      this.#offeredStashes.push(stash);
+      offers.push({ t: 'commands', tab: stash.tab, commands: stash.commands });
+    }
+    this.#stashesMayWait = false;
+
+    const from = this.#unsaved.findLastIndex(({ command }) => command.n <= this.#offeredNumber) + 1;
+    const commands = this.#unsaved.slice(from).map(({ command }) => command);
+    if (commands.length > 0) offers.push({ t: 'commands', tab: this.#tab, commands });
+    this.#offeredNumber = this.#lastNumber;
+    return offers;
+  }
+
+  saved(tab: string, n: number): void {
+    if (tab === this.#tab) this.#finish(({ command }) => command.n <= n);
+    this.#offeredStashes = this.#offeredStashes.filter((stash) => {
+      const isSaved = stash.tab === tab && (stash.commands.at(-1)?.n ?? 0) <= n;
+      if (isSaved) removeStash(stash);
+      return !isSaved;
+    });
+  }
+
+  refuse(error: Failure, final: boolean): void {
+    this.#finish((unsaved) => final || ++unsaved.refusals >= MAX_REFUSALS, error);
+  }
+
+  /** `refused` are sends that are shown as failed and exist only in this tab. They come back as failed. */
+  stash(refused: CommandBody[]): void {
+    const commands = [
+      ...this.#unsaved.map(({ command }) => command),
+      ...refused.map((body) => ({ ...body, n: ++this.#lastNumber })),
+    ];
+    if (commands.length > 0) writeStash(this.#account, this.#tab, commands);
+  }
+
+  /** Back from bfcache, the tab offers its commands itself. */
+  unstash(): void {
+    for (const stash of readStashes(this.#account)) if (stash.tab === this.#tab) removeStash(stash);
+  }
+
+  #finish(isOver: (unsaved: { command: Command; refusals: number }) => boolean, error?: Failure): void {
+    const over = new Set(this.#unsaved.filter(isOver));
+    this.#unsaved = this.#unsaved.filter((unsaved) => !over.has(unsaved));
+    for (const { command, done } of over) {
+      if (command.t === 'send') this.bytes -= command.draft.size;
+      done(error);
+    }
+  }
+}

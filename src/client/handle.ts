@@ -1,0 +1,69 @@
+import { type Failure, toError } from '../protocol/errors.ts';
+import type { Json } from '../protocol/json.ts';
+
+export type Settled = 'sent' | 'failed' | 'unknown' | 'cancelled';
+
+/** Either promise can be ignored: neither raises an unhandled rejection. */
+export interface SendHandle {
+  /** The randomId. It is the message's `key`, and what retry, cancel and the rest take. */
+  readonly key: string;
+  /** Resolves once the send is on disk. Rejects with a `TabpostError` if it can't be saved. */
+  readonly saved: Promise<void>;
+  readonly settled: Promise<Settled>;
+  /** The server's result, once `settled` is `sent`. */
+  readonly result: Json | undefined;
+  /** The reason, once `settled` is `failed` or `unknown`. */
+  readonly error: Failure | undefined;
+}
+
+export class Handle implements SendHandle {
+  readonly key: string;
+  readonly saved: Promise<void>;
+  readonly settled: Promise<Settled>;
+  result: Json | undefined;
+  error: Failure | undefined;
+  /** The entry whose end this handle reports: its own, or the one that it was merged into. */
+  follows: string;
+  #saving: ((error?: Failure) => void) | undefined;
+  #resolve: ((settled: Settled) => void) | undefined;
+
+  constructor(key: string) {
+    this.key = this.follows = key;
+    this.saved = new Promise((resolve, reject) => {
+      this.#saving = (error) => {
+        if (!error) return resolve();
+        this.saved.catch(() => undefined);
+        reject(toError(error));
+      };
+    });
+    this.settled = new Promise((resolve) => {
+      this.#resolve = resolve;
+    });
+  }
+
+  finishSaving(error?: Failure): void {
+    this.#saving?.(error);
+    this.#saving = undefined;
+    if (error) this.settle({ state: 'failed', error });
+  }
+
+  /** Returns whether the handle is now settled. Until a retry is saved, `failed` is only the old state. */
+  settle({
+    state,
+    result,
+    error,
+  }: {
+    state: Settled | 'sending' | 'pending';
+    result?: Json;
+    error?: Failure;
+  }): boolean {
+    if (!this.#resolve) return true;
+    if (state === 'sending' || state === 'pending') return false;
+    if (this.#saving && state !== 'sent' && state !== 'cancelled') return false;
+    this.result = result;
+    this.error = error;
+    this.#resolve(state);
+    this.#resolve = undefined;
+    return true;
+  }
+}

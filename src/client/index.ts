@@ -1,0 +1,13 @@
+export type { EntryFile, Parent } from '../core/entry.ts';
+export type { MessageId, Reaction } from '../protocol/chat.ts';
+export { type Failure, TabpostError } from '../protocol/errors.ts';
+export type { Json } from '../protocol/json.ts';
+export type { Update } from '../protocol/wire.ts';
+export type { Status } from '../worker/api.ts';
+export type { Chat, ChatSendOptions } from './chat.ts';
+export type { Message } from './chat-view.ts';
+export { type Client, connect, type Declared, type Schema } from './client.ts';
+export type { SendHandle, Settled } from './handle.ts';
+export type { ConnectOptions } from './options.ts';
+export type { Outbox, OutboxEntry, SendOptions, SendState } from './outbox.ts';
+export type { UpdateEvent } from './subscriptions.ts';

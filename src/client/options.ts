@@ -1,0 +1,14 @@
+export interface ConnectOptions {
+  /** Who is signed in. Each account has its own database, owner and socket. */
+  account: string;
+  /** `refresh` is true after the server has refused the last token. Leave out with cookies. */
+  getToken?(request: { refresh: boolean }): string | undefined | Promise<string | undefined>;
+  /** Constructs the app's worker. Write `new SharedWorker(new URL(…))` here, where bundlers can see it. */
+  worker(): SharedWorker | Worker;
+  /** The same file as a dedicated worker, for when SharedWorker is missing, broken or stuck. */
+  fallback?(): Worker;
+  /** How long a send is `sending` before it is `pending`. Defaults to 1000. */
+  pendingDelayMs?: number;
+  /** How many messages a chat keeps in memory, beside those that `loadOlder()` adds. Defaults to 10,000. */
+  maxMessages?: number;
+}

@@ -1,0 +1,291 @@
+import type { Draft, Entry, Parent, Settlement } from '../core/entry.ts';
+import { type Failure, TabpostError, toError } from '../protocol/errors.ts';
+import type { Json } from '../protocol/json.ts';
+import type { CommandBody, Status } from '../worker/api.ts';
+import { makeDraft } from './draft.ts';
+import { Handle, type SendHandle } from './handle.ts';
+import { Listeners } from './listeners.ts';
+import { CLOSED, type Session } from './session.ts';
+
+export const MAX_ENTRIES = 100_000;
+export const MAX_OUTBOX_BYTES = 256 * 1024 * 1024;
+const FIRST_LOCAL_ID = 1e9;
+const LOST: Failure = {
+  code: 'storage-lost',
+  message: 'The browser no longer has this entry, so it may not have been sent. Retry or discard it.',
+};
+
+/** `sending` shows no icon. It becomes `pending` after a second, and a restored entry starts there. */
+export type SendState = 'sending' | 'pending' | 'sent' | 'failed' | 'unknown';
+
+/** An entry as a tab sees it. The owner's fields are absent until it is saved. */
+export interface OutboxEntry extends Draft, Partial<Omit<Entry, keyof Draft | 'state'>> {
+  /** The randomId. */
+  key: string;
+  /** For display only. It counts up from 1e9 in each tab. */
+  localId: number;
+  state: SendState;
+}
+
+export interface SendOptions {
+  files?: Iterable<Blob>;
+  /** Waits for another send, and gets the `id` of its result. */
+  parent?: Parent;
+  /** If it is never attempted within this time, it fails. Defaults to 24 hours. */
+  maxAgeMs?: number;
+}
+
+/** `client.outbox`: the entries of all tabs. */
+export interface Outbox {
+  /** An immutable snapshot, in sending order. Other tabs' entries join it a moment after the first use. */
+  readonly entries: readonly OutboxEntry[];
+  subscribe(listener: () => void): () => void;
+  /** The entries of all tabs, once they are known. */
+  list(): Promise<readonly OutboxEntry[]>;
+  /** Sends a failed or unknown entry again with the same randomId, or ends a waiting one's backoff. */
+  retry(key: string): SendHandle;
+  /** Withdraws an entry, at the server if need be. It is `sent` after all if it had already taken effect. */
+  cancel(key: string): Promise<void>;
+  /** Forgets an entry without asking the server. */
+  discard(key: string): Promise<void>;
+  /** A file's stored bytes, for a preview. */
+  file(key: string, index: number): Promise<Blob | undefined>;
+}
+
+interface OutboxHost {
+  session: Session;
+  status(): Status;
+  pendingDelayMs(): number;
+  /** `entry` is absent when the entry was removed. */
+  changed(last: OutboxEntry, entry: OutboxEntry | undefined): void;
+}
+
+export function byOrder(a: OutboxEntry, b: OutboxEntry): number {
+  return (a.order ?? Number.MAX_VALUE) - (b.order ?? Number.MAX_VALUE) || a.localId - b.localId;
+}
+
+/** The tab's view of the outbox: its own sends, restored ones, and the rest once someone has asked. */
+export class OutboxMirror implements Outbox {
+  readonly known = new Map<string, OutboxEntry>();
+  watching = false;
+  readonly #host: OutboxHost;
+  readonly #listeners = new Listeners();
+  readonly #handles = new Map<string, Handle[]>();
+  /** The files of sends that the owner doesn't have. Such a send exists only here. */
+  readonly #unsaved = new Map<string, Blob[] | undefined>();
+  #snapshot: readonly OutboxEntry[] | undefined;
+  #nextLocalId = FIRST_LOCAL_ID;
+  /** The sends of this task, which share one timer for their pending icon. */
+  #fresh: string[] | undefined;
+
+  constructor(host: OutboxHost) {
+    this.#host = host;
+  }
+
+  get entries(): readonly OutboxEntry[] {
+    this.#watch();
+    this.#snapshot ??= [...this.known.values()].sort(byOrder);
+    return this.#snapshot;
+  }
+
+  readonly subscribe = (listener: () => void): (() => void) => {
+    this.#watch();
+    return this.#listeners.add(listener);
+  };
+
+  async list(): Promise<readonly OutboxEntry[]> {
+    this.watching = true;
+    await this.#host.session.call('watch', [], (entries) => this.merge(entries));
+    return this.entries;
+  }
+
+  send(lane: string, payload: unknown, options: SendOptions = {}): SendHandle {
+    const { session, status } = this.#host;
+    if (session.closed) throw toError(CLOSED);
+    const blobs = [...(options.files ?? [])];
+    const draft = makeDraft(lane, payload, blobs, options);
+    const { waiting, bytes } = status();
+    const { commands } = session;
+    if (waiting + commands.count >= MAX_ENTRIES || bytes + commands.bytes + draft.size > MAX_OUTBOX_BYTES) {
+      throw new TabpostError(
+        'outbox-full',
+        `The outbox holds at most ${MAX_ENTRIES} entries or ${MAX_OUTBOX_BYTES} bytes. Wait, or discard some.`,
+      );
+    }
+    return this.#offer(draft, blobs.length > 0 ? blobs : undefined, this.#nextLocalId++);
+  }
+
+  retry(key: string): SendHandle {
+    const entry = this.known.get(key);
+    if (entry && this.#isRefused(entry))
+      return this.#offer(toDraft(entry), this.#unsaved.get(key), entry.localId);
+    return this.#command(key, { t: 'retry', randomId: key });
+  }
+
+  cancel(key: string): Promise<void> {
+    return this.#withdraw(key, 'cancel');
+  }
+
+  discard(key: string): Promise<void> {
+    return this.#withdraw(key, 'discard');
+  }
+
+  async file(key: string, index: number): Promise<Blob | undefined> {
+    return this.#unsaved.get(key)?.[index] ?? this.#host.session.call('file', [key, index]);
+  }
+
+  /** Takes the owner's word for these entries. */
+  merge(entries: Entry[]): void {
+    for (const stored of entries) {
+      const key = stored.randomId;
+      const last = this.known.get(key);
+      if (last?.state === 'sent' && last.restored === stored.restored) continue;
+      const waiting = last?.state === 'sending' && !stored.restored ? 'sending' : 'pending';
+      const state = last?.state === 'sent' ? 'sent' : stored.state === 'queued' ? waiting : stored.state;
+      const result = stored.result ?? last?.result;
+      this.#unsaved.delete(key);
+      this.#put({ ...stored, key, localId: last?.localId ?? this.#nextLocalId++, state, result });
+    }
+  }
+
+  confirm(key: string, result: Json | undefined): void {
+    const entry = this.known.get(key);
+    if (entry) this.#put({ ...entry, state: 'sent', result, error: undefined, cancelling: undefined });
+  }
+
+  settle({ randomId: key, state, result }: Settlement): void {
+    const parent = this.known.get(key)?.parent?.randomId;
+    const handles = this.#handles.get(key) ?? [];
+    this.#remove(key);
+    for (const handle of handles) {
+      if (state === 'merged' && parent) this.#follow(parent, handle);
+      else handle.settle({ state: state === 'merged' ? 'unknown' : state, result });
+    }
+  }
+
+  /** The feed has a gap, so entries may have left the outbox unseen. `present` are those still there. */
+  reconcile(present: Entry[]): void {
+    const keys = new Set(present.map((entry) => entry.randomId));
+    for (const entry of this.known.values()) {
+      if (keys.has(entry.key) || this.#unsaved.has(entry.key)) continue;
+      if (entry.state !== 'sent' && this.isShown(entry)) this.#strand(entry, 'unknown', LOST);
+      else this.settle({ randomId: entry.key, state: 'merged' });
+    }
+  }
+
+  /** Whether chats show it. Another living tab's send appears only when it is confirmed. */
+  isShown(entry: OutboxEntry): boolean {
+    return entry.restored === true || entry.tab === undefined || entry.tab === this.#host.session.tab;
+  }
+
+  refusedSends(): CommandBody[] {
+    const refused = [...this.#unsaved.keys()].flatMap((key) => this.known.get(key) ?? []);
+    return refused
+      .filter((entry) => entry.state === 'failed')
+      .map((entry) => ({ t: 'send', draft: toDraft(entry), error: entry.error }));
+  }
+
+  /** The client is closed, so it will never learn how its sends end. */
+  close(): void {
+    for (const key of this.#handles.keys()) this.#settleHandles(key, { state: 'unknown', error: CLOSED });
+    for (const key of this.known.keys()) this.#remove(key);
+  }
+
+  #offer(draft: Draft, blobs: Blob[] | undefined, localId: number): SendHandle {
+    const key = draft.randomId;
+    this.#unsaved.set(key, blobs);
+    this.#put({ ...draft, key, localId, state: 'sending' });
+    this.#startIconTimer(key);
+    return this.#command(key, { t: 'send', draft, blobs });
+  }
+
+  #command(key: string, body: CommandBody): SendHandle {
+    const handle = new Handle(key);
+    this.#follow(key, handle);
+    this.#host.session.command(body, (error) => {
+      const entry = this.known.get(key);
+      // Saved, yet never reported: it was saved by an earlier owner, and ended inside a gap in the feed.
+      if (entry && body.t === 'send' && this.#unsaved.has(key)) {
+        this.#strand(entry, error ? 'failed' : 'unknown', error ?? LOST);
+      }
+      handle.finishSaving(error);
+      this.#settleHandles(handle.follows, this.known.get(handle.follows) ?? { state: 'unknown' });
+    });
+    return handle;
+  }
+
+  #withdraw(key: string, t: 'cancel' | 'discard'): Promise<void> {
+    const entry = this.known.get(key);
+    // An owner that was given up on may have saved it after all, so the command goes out regardless.
+    if (entry && this.#isRefused(entry)) this.settle({ randomId: key, state: 'cancelled' });
+    const handle = new Handle(key);
+    this.#host.session.command({ t, randomId: key }, (error) => handle.finishSaving(error));
+    return handle.saved;
+  }
+
+  #isRefused({ key, state }: OutboxEntry): boolean {
+    return this.#unsaved.has(key) && (state === 'failed' || state === 'unknown');
+  }
+
+  /** Keeps a send that the owner doesn't have, so that its text stays and a retry can offer it again. */
+  #strand(entry: OutboxEntry, state: 'failed' | 'unknown', error: Failure): void {
+    this.#unsaved.set(entry.key, this.#unsaved.get(entry.key));
+    this.#put({ ...entry, state, error });
+  }
+
+  #follow(key: string, handle: Handle): void {
+    handle.follows = key;
+    this.#handles.set(key, [...(this.#handles.get(key) ?? []), handle]);
+  }
+
+  #settleHandles(key: string, entry: Pick<OutboxEntry, 'state' | 'result' | 'error'>): void {
+    const open = this.#handles.get(key)?.filter((handle) => !handle.settle(entry));
+    if (open?.length) this.#handles.set(key, open);
+    else this.#handles.delete(key);
+  }
+
+  #put(entry: OutboxEntry): void {
+    this.known.set(entry.key, entry);
+    this.#settleHandles(entry.key, entry);
+    this.#changed(entry, entry);
+  }
+
+  #remove(key: string): void {
+    const last = this.known.get(key);
+    this.known.delete(key);
+    this.#unsaved.delete(key);
+    this.#handles.delete(key);
+    if (last) this.#changed(last, undefined);
+  }
+
+  #changed(last: OutboxEntry, entry: OutboxEntry | undefined): void {
+    this.#snapshot = undefined;
+    this.#host.changed(last, entry);
+    this.#listeners.emitSoon();
+  }
+
+  #startIconTimer(key: string): void {
+    if (!this.#fresh) {
+      const fresh: string[] = [];
+      this.#fresh = fresh;
+      queueMicrotask(() => {
+        this.#fresh = undefined;
+      });
+      setTimeout(() => {
+        for (const entry of fresh.map((each) => this.known.get(each))) {
+          if (entry?.state === 'sending') this.#put({ ...entry, state: 'pending' });
+        }
+      }, this.#host.pendingDelayMs());
+    }
+    this.#fresh.push(key);
+  }
+
+  #watch(): void {
+    // A failure shows in `client.status`, and the next owner is told by the hello.
+    if (!this.watching) this.list().catch(() => undefined);
+  }
+}
+
+function toDraft({ randomId, lane, payload, size, files, parent, maxAgeMs }: OutboxEntry): Draft {
+  return { randomId, lane, payload, size, shownAt: Date.now(), files, parent, maxAgeMs };
+}

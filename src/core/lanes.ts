@@ -1,0 +1,209 @@
+import type { Failure } from '../protocol/errors.ts';
+import type { Json } from '../protocol/json.ts';
+import type { Attempt } from '../protocol/wire.ts';
+import { backoffMs, RETRY } from './backoff.ts';
+import { type Entry, needsUpload, toAttempt } from './entry.ts';
+
+const DEFAULT_MAX_AGE_MS = 24 * 3_600_000;
+/** One lane's share of the socket. More would only delay the other lanes. */
+const MAX_IN_FLIGHT = 2048;
+const MAX_BYTES_IN_FLIGHT = 4 * 1024 * 1024;
+
+/** What the transport can promise. See `Transport`. */
+export interface Policy {
+  pipelined?: boolean;
+  cancels?: boolean;
+  dedupWindowMs?(payload: Json): number;
+}
+
+/** What an entry in flight is waiting for: the transport's check, its first attempt, or a later one. */
+export type Flight = 'check' | 'first' | 'repeat';
+
+export interface Lane {
+  /** Queued and unknown entries, in sending order. */
+  queue: Set<Entry>;
+  flying: Map<Entry, Flight>;
+  /** An attempt must be repeated. The lane rewinds once everything else in flight is answered. */
+  halted?: boolean;
+  /** Has passed the transport's check, for one attempt. */
+  checked?: Entry;
+  failures: number;
+  retryAt: number;
+}
+
+export interface Work {
+  attempts: Attempt[];
+  checks: Attempt[];
+}
+
+/** The connection, as far as lanes care: absent when nothing can be sent. */
+export type Route = { checks: boolean } | undefined;
+
+interface Verdicts {
+  attempted(entry: Entry): void;
+  stopped(entry: Entry, state: 'failed' | 'unknown', error: Failure): void;
+}
+
+/** Decides whose turn it is. Each lane goes first in, first out, and knows nothing of the others. */
+export class Lanes {
+  readonly #lanes = new Map<string, Lane>();
+  readonly #due = new Set<Lane>();
+  readonly #sleeping = new Map<Lane, number>();
+  readonly #policy: Policy;
+  readonly #verdicts: Verdicts;
+
+  constructor(policy: Policy, verdicts: Verdicts) {
+    this.#policy = policy;
+    this.#verdicts = verdicts;
+  }
+
+  get(name: string): Lane | undefined {
+    return this.#lanes.get(name);
+  }
+
+  get busy(): boolean {
+    return this.#lanes.size > 0;
+  }
+
+  /** When `take` may next have work, if nothing else happens. */
+  get deadline(): number {
+    let deadline = Infinity;
+    for (const time of this.#sleeping.values()) deadline = Math.min(deadline, time);
+    return deadline;
+  }
+
+  enqueue(entry: Entry): void {
+    const lane = this.#lanes.get(entry.lane) ?? {
+      queue: new Set(),
+      flying: new Map(),
+      failures: 0,
+      retryAt: 0,
+    };
+    this.#lanes.set(entry.lane, lane);
+    lane.queue.add(entry);
+    this.#due.add(lane);
+  }
+
+  /** `answered` means that the server has just dealt with the entry, which ends the lane's backoff. */
+  dequeue(entry: Entry, answered?: boolean): void {
+    const lane = this.#lanes.get(entry.lane);
+    if (!lane?.queue.delete(entry)) return;
+    lane.flying.delete(entry);
+    if (answered) lane.failures = lane.retryAt = 0;
+    if (lane.queue.size === 0) this.#lanes.delete(entry.lane);
+    this.#due.add(lane);
+  }
+
+  /** Something that the entry was waiting for may have happened. */
+  reconsider(entry: Entry, skipBackoff?: boolean): void {
+    const lane = this.#lanes.get(entry.lane);
+    if (!lane) return;
+    if (skipBackoff) lane.retryAt = 0;
+    this.#due.add(lane);
+  }
+
+  passedCheck(entry: Entry): void {
+    const lane = this.#lanes.get(entry.lane);
+    if (!lane?.flying.delete(entry)) return;
+    lane.checked = entry;
+    this.#due.add(lane);
+  }
+
+  /** Only the first temporary failure of a round counts: those behind it were refused on its account. */
+  backOff(entry: Entry, now: number, jitter: number): void {
+    const lane = this.#lanes.get(entry.lane);
+    if (!lane?.flying.delete(entry)) return;
+    if (!lane.halted) lane.retryAt = now + backoffMs(RETRY, ++lane.failures, jitter);
+    lane.halted = true;
+    this.#due.add(lane);
+  }
+
+  /** Ends every backoff. A wait that the server asked for stays, since it is on the entry. */
+  wake(): void {
+    for (const lane of this.#lanes.values()) {
+      lane.retryAt = 0;
+      this.#due.add(lane);
+    }
+  }
+
+  /** The connection is gone, and with it every answer still to come. */
+  rewind(): void {
+    for (const lane of this.#lanes.values()) {
+      lane.flying.clear();
+      lane.checked = undefined;
+      this.#due.add(lane);
+    }
+  }
+
+  take(now: number, route: Route): Work {
+    for (const [lane, time] of this.#sleeping) if (time <= now) this.#due.add(lane);
+    const work: Work = { attempts: [], checks: [] };
+    for (const lane of this.#due) {
+      this.#due.delete(lane);
+      this.#sleeping.delete(lane);
+      lane.halted &&= lane.flying.size > 0;
+      if (!lane.halted) this.#advance(lane, now, route, work);
+    }
+    return work;
+  }
+
+  #advance(lane: Lane, now: number, route: Route, work: Work): void {
+    let previous: Entry | undefined;
+    let bytes = 0;
+    for (const entry of lane.queue) {
+      if (!lane.flying.has(entry)) {
+        const full =
+          !this.#policy.pipelined || lane.flying.size >= MAX_IN_FLIGHT || bytes >= MAX_BYTES_IN_FLIGHT;
+        if (entry.state === 'unknown' || (previous && full)) return;
+
+        const verdict = this.#verdict(entry, now);
+        if (verdict) {
+          // Stopping the entry makes the lane due again, so `take` comes back for those behind it.
+          if (!previous) this.#verdicts.stopped(entry, ...verdict);
+          return;
+        }
+        if (!route || (!entry.cancelling && (entry.parent || needsUpload(entry)))) return;
+
+        const readyAt = Math.max(lane.retryAt, entry.notBefore ?? 0);
+        if (readyAt > now) {
+          this.#sleeping.set(lane, readyAt);
+          return;
+        }
+        if (route.checks && lane.checked !== entry) {
+          if (previous) return;
+          lane.flying.set(entry, 'check');
+          work.checks.push(toAttempt(entry, undefined));
+        } else {
+          lane.checked = undefined;
+          lane.flying.set(entry, entry.firstAttemptAt === undefined ? 'first' : 'repeat');
+          entry.firstAttemptAt ??= now;
+          this.#verdicts.attempted(entry);
+          work.attempts.push(toAttempt(entry, previous));
+        }
+      }
+      if (lane.flying.get(entry) === 'check') return;
+      previous = entry;
+      bytes += entry.size;
+    }
+  }
+
+  /** Why the entry must not be attempted, if there is a reason. */
+  #verdict(entry: Entry, now: number): ['failed' | 'unknown', Failure] | undefined {
+    if (entry.uploadError && !entry.cancelling) return ['failed', entry.uploadError];
+    if (entry.firstAttemptAt === undefined) {
+      if (now - entry.createdAt <= (entry.maxAgeMs ?? DEFAULT_MAX_AGE_MS)) return undefined;
+      return [
+        'failed',
+        { code: 'expired', message: 'It waited too long. Retry if it should still be sent.' },
+      ];
+    }
+    const windowMs = this.#policy.dedupWindowMs?.(entry.payload) ?? Infinity;
+    // A clock that was set back hides how much of the window is left.
+    const elapsed = now >= entry.firstAttemptAt ? now - entry.firstAttemptAt : Number.MAX_VALUE;
+    if (elapsed < windowMs && (!entry.cancelling || this.#policy.cancels)) return undefined;
+    return [
+      'unknown',
+      { code: 'may-have-been-sent', message: 'It may have been sent. Retry or discard it.' },
+    ];
+  }
+}

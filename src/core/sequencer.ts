@@ -1,0 +1,125 @@
+import type { Cursor, Difference, Update } from '../protocol/wire.ts';
+import { backoffMs, RETRY } from './backoff.ts';
+
+/** How long a gap may be mere reordering before the difference is fetched. Telegram's clients wait as long. */
+export const GAP_WAIT_MS = 500;
+/** Past this, live updates are dropped during a gap: the difference brings them again. */
+const MAX_HELD = 10_000;
+
+export type FetchReason = 'connect' | 'new' | 'gap' | 'heartbeat' | 'reply' | 'slice' | 'retry' | 'manual';
+
+/** Puts one stream's updates in order, and says when its difference is due. */
+export class Sequencer {
+  /** Absent until the first difference. */
+  cursor: Cursor | undefined;
+  /** Updates that came early, by the pts that they follow. */
+  readonly held = new Map<number, Update>();
+  /** The newest pts heard of since the last fetch began. */
+  head = 0;
+  fetchAt = Infinity;
+  reason: FetchReason = 'new';
+  fetching = false;
+  /** Fetches in a row that failed or brought nothing. */
+  failures = 0;
+  /** The span being fetched in slices. */
+  catchUp: { from: number; to: number } | undefined;
+  /** Set until a difference has confirmed the cursor. Live updates can't close such a gap. */
+  #mustFetch = false;
+
+  constructor(cursor?: Cursor) {
+    this.cursor = cursor;
+  }
+
+  /** Returns the updates that are now in order. */
+  push(update: Update, now: number): Update[] {
+    const follows = update.pts - (update.count ?? 1);
+    if (follows >= (this.cursor?.pts ?? 0) && this.held.size < MAX_HELD) this.held.set(follows, update);
+    const ready = this.#drain();
+    this.hint(update.pts, now, 'gap');
+    return ready;
+  }
+
+  /** The server is known to have reached `pts`. */
+  hint(pts: number, now: number, reason: FetchReason): void {
+    this.head = Math.max(this.head, pts);
+    if (this.fetching || this.#mustFetch) return;
+    if (!this.cursor) {
+      this.demand(now, 'new');
+    } else if (this.head <= this.cursor.pts) {
+      this.fetchAt = Infinity;
+    } else if (this.fetchAt === Infinity) {
+      this.fetchAt = now + GAP_WAIT_MS;
+      this.reason = reason;
+    }
+  }
+
+  demand(at: number, reason: FetchReason): void {
+    if (this.fetching) return;
+    this.#mustFetch = true;
+    this.fetchAt = at;
+    this.reason = reason;
+  }
+
+  /** Whatever was heard before the request is in its answer, or belongs to a history that no longer exists. */
+  beginFetch(): void {
+    this.interrupt();
+    this.fetching = true;
+  }
+
+  failFetch(now: number, jitter: number): void {
+    this.fetching = false;
+    this.demand(now + backoffMs(RETRY, ++this.failures, jitter), 'retry');
+  }
+
+  /** Returns the updates that are now in order. After `tooLong` they follow the snapshot. */
+  finishFetch(difference: Exclude<Difference, { type: 'gone' }>, now: number, jitter: number): Update[] {
+    if (difference.type === 'tooLong') this.cursor = difference.cursor;
+    this.cursor ??= { pts: 0, tag: '' };
+    const from = this.cursor.pts;
+    const ready: Update[] = [];
+    for (const update of 'updates' in difference ? difference.updates : []) {
+      if (update.pts > this.cursor.pts) ready.push(this.#apply(update));
+    }
+    if (difference.type === 'slice' && ready.length === 0) {
+      this.failFetch(now, jitter);
+      return ready;
+    }
+
+    this.fetching = false;
+    this.failures = 0;
+    if (difference.type === 'slice') {
+      this.catchUp = { from: this.catchUp?.from ?? from, to: difference.head };
+      this.demand(now, 'slice');
+      return ready;
+    }
+    this.catchUp = undefined;
+    for (const follows of this.held.keys()) if (follows < this.cursor.pts) this.held.delete(follows);
+    const drained = this.#drain();
+    this.hint(0, now, 'gap');
+    return ready.concat(drained);
+  }
+
+  /** The connection is gone. The next one says which streams are behind. */
+  interrupt(): void {
+    this.held.clear();
+    this.head = 0;
+    this.fetchAt = Infinity;
+    this.fetching = this.#mustFetch = false;
+  }
+
+  #drain(): Update[] {
+    const ready: Update[] = [];
+    while (this.cursor && !this.fetching && !this.#mustFetch) {
+      const next = this.held.get(this.cursor.pts);
+      if (!next) break;
+      this.held.delete(this.cursor.pts);
+      ready.push(this.#apply(next));
+    }
+    return ready;
+  }
+
+  #apply(update: Update): Update {
+    this.cursor = { pts: update.pts, tag: update.tag ?? '' };
+    return update;
+  }
+}

@@ -1,0 +1,147 @@
+import type { Json } from '../protocol/json.ts';
+import type { Cursor, Difference, Update } from '../protocol/wire.ts';
+import type { Reset } from './feed.ts';
+import { type FetchReason, Sequencer } from './sequencer.ts';
+
+const MAX_FETCHES = 10;
+
+export interface StreamChanges {
+  items: (Update | Reset)[];
+  /** The cursors that go with `items`. `undefined` is a stream that is no longer tracked. */
+  cursors: Map<string, Cursor | undefined>;
+}
+
+export interface CatchUp {
+  done: number;
+  total: number;
+}
+
+/** All of an account's streams. Any mention of an unknown stream starts tracking it. */
+export class Streams {
+  readonly all = new Map<string, Sequencer>();
+  /** Those that are fetching or due to, so that a turn never costs as much as all streams. */
+  readonly #behind = new Map<string, Sequencer>();
+  #changes: StreamChanges = { items: [], cursors: new Map() };
+
+  constructor(cursors: Iterable<[string, Cursor]>) {
+    for (const [stream, cursor] of cursors) this.all.set(stream, new Sequencer(cursor));
+  }
+
+  cursors(): Record<string, Cursor> {
+    return Object.fromEntries(
+      [...this.all].flatMap(([stream, { cursor }]) => (cursor ? [[stream, cursor]] : [])),
+    );
+  }
+
+  push(update: Update, now: number): void {
+    this.#emit(update.stream, this.#touch(update.stream).push(update, now), now);
+  }
+
+  hint(stream: string, pts: number, now: number, reason: FetchReason): void {
+    this.#touch(stream).hint(pts, now, reason);
+  }
+
+  demand(stream: string, now: number, reason: FetchReason): void {
+    this.#touch(stream).demand(now, reason);
+  }
+
+  /** For a source with an opaque cursor, which keeps its own order. Its pts are counted here. */
+  append(stream: string, updates: Pick<Update, 'data'>[], tag: string, snapshot?: Json[]): void {
+    const sequencer = this.#touch(stream);
+    if (snapshot) this.#reset(stream, sequencer.cursor ? 'tooLong' : 'first', snapshot);
+    let pts = sequencer.cursor?.pts ?? 0;
+    for (const update of updates) this.#changes.items.push({ ...update, stream, pts: ++pts });
+    sequencer.cursor = { pts, tag };
+    this.#changes.cursors.set(stream, sequencer.cursor);
+  }
+
+  /** Marks the streams that are due as fetching, and returns them with the time when the next one is due. */
+  takeFetches(now: number): { due: [string, Sequencer][]; deadline: number } {
+    let open = 0;
+    for (const sequencer of this.#behind.values()) if (sequencer.fetching) open += 1;
+    const due: [string, Sequencer][] = [];
+    let deadline = Infinity;
+    for (const [stream, sequencer] of this.#behind) {
+      if (sequencer.fetching) continue;
+      if (sequencer.fetchAt === Infinity) {
+        this.#behind.delete(stream);
+      } else if (sequencer.fetchAt > now) {
+        deadline = Math.min(deadline, sequencer.fetchAt);
+      } else if (open + due.length < MAX_FETCHES) {
+        sequencer.beginFetch();
+        due.push([stream, sequencer]);
+      }
+    }
+    return { due, deadline };
+  }
+
+  finishFetch(stream: string, difference: Difference, now: number, jitter: number): void {
+    const sequencer = this.#touch(stream);
+    if (difference.type === 'gone') {
+      this.#forget(stream);
+      return;
+    }
+    if (difference.type === 'tooLong') {
+      this.#reset(stream, sequencer.cursor ? 'tooLong' : 'first', difference.snapshot);
+    }
+    const ready = sequencer.finishFetch(difference, now, jitter);
+    this.#changes.cursors.set(stream, sequencer.cursor);
+    this.#emit(stream, ready, now);
+  }
+
+  interrupt(): void {
+    for (const sequencer of this.#behind.values()) {
+      sequencer.interrupt();
+      sequencer.failures = 0;
+      sequencer.catchUp = undefined;
+    }
+    this.#behind.clear();
+  }
+
+  progress(): { catchUp: CatchUp | undefined; stalled: boolean } {
+    const sum = { done: 0, total: 0 };
+    let stalled = false;
+    for (const { catchUp, cursor, failures } of this.#behind.values()) {
+      stalled ||= failures > 0;
+      if (!catchUp || !cursor) continue;
+      sum.done += cursor.pts - catchUp.from;
+      sum.total += catchUp.to - catchUp.from;
+    }
+    return { catchUp: sum.total > 0 ? sum : undefined, stalled };
+  }
+
+  takeChanges(): StreamChanges {
+    const changes = this.#changes;
+    this.#changes = { items: [], cursors: new Map() };
+    return changes;
+  }
+
+  #touch(stream: string): Sequencer {
+    const sequencer = this.all.get(stream) ?? new Sequencer();
+    this.all.set(stream, sequencer);
+    this.#behind.set(stream, sequencer);
+    return sequencer;
+  }
+
+  #emit(stream: string, updates: Update[], now: number): void {
+    if (updates.length > 0) this.#changes.cursors.set(stream, this.all.get(stream)?.cursor);
+    for (const update of updates) {
+      this.#changes.items.push(update);
+      if (update.join) this.hint(update.join, 0, now, 'new');
+      if (update.leave) this.#forget(update.leave);
+    }
+  }
+
+  #reset(stream: string, reset: Reset['reset'], snapshot: Json[]): void {
+    this.#changes.items.push({ stream, reset, snapshot });
+  }
+
+  #forget(stream: string): void {
+    if (this.all.get(stream)?.cursor) {
+      this.#reset(stream, 'gone', []);
+      this.#changes.cursors.set(stream, undefined);
+    }
+    this.all.delete(stream);
+    this.#behind.delete(stream);
+  }
+}

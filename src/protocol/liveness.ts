@@ -1,0 +1,22 @@
+/** Ports never report that their other end is gone, so tabs and workers watch each other's Web Locks. */
+import { lifeLock } from './names.ts';
+
+/** Resolves once `instance` counts as alive, which it does until `signal` aborts or its context dies. */
+export function announceLife(instance: string, signal?: AbortSignal): Promise<void> {
+  return new Promise((held, failed) => {
+    const hold = () =>
+      new Promise((release) => {
+        if (signal?.aborted) release(undefined);
+        signal?.addEventListener('abort', release);
+        held();
+      });
+    navigator.locks.request(lifeLock(instance), hold).catch(failed);
+  });
+}
+
+/** Calls `onDeath` when `instance` is gone, unless `signal` aborts first. */
+export function watchLife(instance: string, onDeath: () => void, signal?: AbortSignal): void {
+  navigator.locks
+    .request(lifeLock(instance), { mode: 'shared', signal }, () => signal?.aborted || onDeath())
+    .catch((error) => signal?.aborted || reportError(error));
+}

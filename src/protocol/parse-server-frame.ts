@@ -1,0 +1,90 @@
+import { TabpostError } from './errors.ts';
+import { isCount, isObject } from './json.ts';
+import type { Difference, ServerFrame } from './wire.ts';
+
+type Check = (value: unknown) => boolean;
+
+const isText: Check = (value) => typeof value === 'string';
+const isDefined: Check = (value) => value !== undefined;
+const optional =
+  (check: Check): Check =>
+  (value) =>
+    value === undefined || check(value);
+const listOf =
+  (check: Check): Check =>
+  (value) =>
+    Array.isArray(value) && value.every(check);
+
+function shape(fields: Record<string, Check>): Check {
+  const checks = Object.entries(fields);
+  return (value) => isObject(value) && checks.every(([name, check]) => check(value[name]));
+}
+
+/** An object whose `field` picks its shape. */
+function oneOf(field: string, shapes: Record<string, Record<string, Check>>): Check {
+  const checks = new Map<unknown, Check>(
+    Object.entries(shapes).map(([kind, fields]) => [kind, shape(fields)]),
+  );
+  return (value) => isObject(value) && checks.get(value[field])?.(value) === true;
+}
+
+const error = shape({ code: isText, message: isText });
+const waitMs = optional((value) => typeof value === 'number' && value >= 0);
+const heads: Check = (value) => isObject(value) && Object.values(value).every(isCount);
+const maybeText = optional(isText);
+const updates = listOf(
+  shape({
+    stream: isText,
+    pts: isCount,
+    count: optional((value) => isCount(value) && value > 0),
+    tag: maybeText,
+    data: isDefined,
+    randomId: maybeText,
+    join: maybeText,
+    leave: maybeText,
+  }),
+);
+const outcome = oneOf('status', {
+  sent: { randomId: isText, at: optional(shape({ stream: isText, pts: isCount })) },
+  rejected: { randomId: isText, error },
+  retry: { randomId: isText, error, waitMs },
+  cancelled: { randomId: isText },
+});
+
+const isDifference = oneOf('type', {
+  empty: {},
+  difference: { updates },
+  slice: { updates, head: isCount },
+  tooLong: {
+    cursor: shape({ pts: isCount, tag: isText }),
+    snapshot: Array.isArray,
+    confirmed: optional(listOf(shape({ randomId: isText }))),
+  },
+  gone: {},
+});
+
+const isServerFrame = oneOf('t', {
+  welcome: { behind: heads },
+  results: { results: listOf(outcome) },
+  updates: { updates },
+  answer: { id: isCount, error: optional(error) },
+  signal: { data: isDefined },
+  pong: { id: isCount, heads },
+  alive: {},
+  error: { error, waitMs },
+});
+
+/** Returns nothing for a garbled or unknown frame: the heartbeat recovers whatever it was meant to carry. */
+export function parseServerFrame(text: string): ServerFrame | undefined {
+  try {
+    const frame: unknown = JSON.parse(text);
+    return isServerFrame(frame) ? (frame as ServerFrame) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export function parseDifference(value: unknown): Difference {
+  if (isDifference(value)) return value as Difference;
+  throw new TabpostError('invalid-frame', 'The server sent a malformed difference.');
+}

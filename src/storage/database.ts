@@ -1,0 +1,142 @@
+import { type IDBPDatabase, openDB, unwrap } from 'idb';
+import { TabpostError } from '../protocol/errors.ts';
+import { accountScope, randomId } from '../protocol/names.ts';
+
+/** docs/architecture.md describes each store. A change to any of them needs a new version and a migration. */
+const VERSION = 1;
+const STORES = ['meta', 'outbox', 'blobs', 'marks', 'cursors', 'feed', 'chats'] as const;
+export type Store = (typeof STORES)[number];
+
+const OPEN_DEADLINE_MS = 10_000;
+const COMMIT_DEADLINE_MS = 30_000;
+/** The slowest disk that a large file is given time for. */
+const BLOB_BYTES_PER_MS = 1000;
+
+/** Without a value it deletes the key, and without a key it clears the store. */
+export type Write = [store: Store, key?: IDBValidKey | IDBKeyRange, value?: unknown];
+
+interface Ownership {
+  device: string;
+  epoch: number;
+}
+
+const CLOSED = 'The browser closed the database.';
+
+function storageError(cause: unknown): TabpostError {
+  if (cause instanceof TabpostError) return cause;
+  const { name, message } = cause as DOMException;
+  if (name === 'QuotaExceededError') {
+    return new TabpostError('storage-full', 'There is no room to save. Free some disk space and retry.');
+  }
+  if (name === 'VersionError') {
+    return new TabpostError('storage-newer', 'A newer version of this app saved the data. Reload the page.');
+  }
+  return new TabpostError('storage-unavailable', `IndexedDB failed with ${name}: ${message}`);
+}
+
+/** One account's database, as its owner holds it. Opening it fences every earlier owner. */
+export class Database {
+  readonly device: string;
+  readonly epoch: number;
+  readonly #db: IDBPDatabase;
+
+  private constructor(db: IDBPDatabase, { device, epoch }: Ownership) {
+    this.#db = db;
+    this.device = device;
+    this.epoch = epoch;
+  }
+
+  /** Closes when `signal` aborts. `onClosed` reports a close by the browser, or for another version's sake. */
+  static async open(
+    account: string,
+    signal: AbortSignal,
+    onClosed: (error: TabpostError) => void,
+  ): Promise<Database> {
+    const closed = () => onClosed(new TabpostError('storage-closed', CLOSED));
+    const deadline = setTimeout(
+      () =>
+        onClosed(
+          new TabpostError('storage-blocked', 'The database is blocked. Close the other tabs of this app.'),
+        ),
+      OPEN_DEADLINE_MS,
+    );
+    try {
+      const db = await openDB(accountScope(account), VERSION, {
+        upgrade: (created) => {
+          for (const store of STORES) created.createObjectStore(store);
+        },
+        blocking: closed,
+        terminated: closed,
+      });
+      if (signal.aborted) db.close();
+      signal.addEventListener('abort', () => db.close());
+
+      const { store, done } = db.transaction('meta', 'readwrite', { durability: 'strict' });
+      const claim = async () => {
+        const last: Ownership = (await store.get('owner')) ?? { device: randomId(), epoch: 0 };
+        const next = { device: last.device, epoch: last.epoch + 1 };
+        await store.put(next, 'owner');
+        return next;
+      };
+      const [ownership] = await Promise.all([claim(), done]);
+      return new Database(db, ownership);
+    } catch (error) {
+      throw storageError(error);
+    } finally {
+      clearTimeout(deadline);
+    }
+  }
+
+  get<Value>(store: Store, key: IDBValidKey): Promise<Value | undefined> {
+    return this.#db.get(store, key).catch(rethrow);
+  }
+
+  getAll<Value>(store: Store, range?: IDBKeyRange): Promise<Value[]> {
+    return this.#db.getAll(store, range).catch(rethrow);
+  }
+
+  /** All or nothing, on disk when it resolves, and only while this is still the newest owner. */
+  async commit(writes: Write[]): Promise<void> {
+    let failure: TabpostError | undefined;
+    let deadline: ReturnType<typeof setTimeout> | undefined;
+    try {
+      const stores = new Set<Store>(['meta', ...writes.map(([store]) => store)]);
+      const transaction = this.#db.transaction([...stores], 'readwrite', { durability: 'strict' });
+      // Raw requests: a promise for each would only repeat what `done` reports.
+      const raw = unwrap(transaction) as IDBTransaction;
+      const abort = (code: string, message: string) => {
+        failure = new TabpostError(code, message);
+        raw.abort();
+      };
+      const fence = raw.objectStore('meta').get('owner');
+      fence.onsuccess = () => {
+        if (fence.result?.epoch !== this.epoch) abort('fenced', 'Another worker has taken over.');
+      };
+
+      let deadlineMs = COMMIT_DEADLINE_MS;
+      try {
+        for (const [name, key, value] of writes) {
+          const store = raw.objectStore(name);
+          if (key === undefined) store.clear();
+          else if (value === undefined) store.delete(key);
+          else store.put(value, key as IDBValidKey);
+          if (name === 'blobs' && value) deadlineMs += (value as Blob).size / BLOB_BYTES_PER_MS;
+        }
+      } catch (error) {
+        // Otherwise the writes before the one that threw would commit alone.
+        const { code, message } = storageError(error);
+        abort(code, message);
+      }
+      deadline = setTimeout(abort, deadlineMs, 'storage-blocked', 'IndexedDB stopped answering.');
+      await transaction.done.catch((error) => Promise.reject(raw.error ?? error));
+    } catch (error) {
+      throw failure ?? storageError(error);
+    } finally {
+      clearTimeout(deadline);
+    }
+  }
+}
+
+function rethrow(error: unknown): never {
+  throw storageError(error);
+}

@@ -1,0 +1,117 @@
+import type { FeedItem, FeedPosition } from '../core/feed.ts';
+import type { ChatEvent } from '../core/timeline.ts';
+import { randomId } from '../protocol/names.ts';
+import { ChatCache, type ChatIndex } from './chat-cache.ts';
+import type { Database, Write } from './database.ts';
+
+/** A checkpoint is due after this much, which bounds what a new owner must fold again. */
+const CHECKPOINT_ITEMS = 256;
+const CHECKPOINT_LENGTH = 512 * 1024;
+/** How much stays available for replay. */
+const KEEP_ITEMS = 10_000;
+const KEEP_LENGTH = 8 * 1024 * 1024;
+
+/** A position in the feed, and the length of all JSON written before it. */
+type Checkpoint = [at: number, length: number];
+
+interface FeedMeta {
+  log: string;
+  /** Oldest first. The feed is stored from the first, and the chat cache is stored as of the last. */
+  checkpoints: Checkpoint[];
+  chats: ChatIndex;
+}
+
+/**
+ * The feed, one record a transaction, and the chat cache that is derived from it. The cache is written only
+ * at checkpoints, so that one message doesn't rewrite its chat's window.
+ */
+export class FeedStore implements FeedPosition {
+  readonly log: string;
+  readonly chats: ChatCache;
+  at: number;
+  readonly #database: Database;
+  readonly #checkpoints: Checkpoint[];
+  #length: number;
+  #checkpointDue = false;
+
+  private constructor(database: Database, { log, checkpoints, chats }: FeedMeta) {
+    this.#database = database;
+    this.#checkpoints = checkpoints;
+    this.log = log;
+    this.chats = new ChatCache(database, chats);
+    [this.at, this.#length] = checkpoints.at(-1) as Checkpoint;
+  }
+
+  static async load(database: Database): Promise<FeedStore> {
+    const stored = await database.get<FeedMeta>('meta', 'feed');
+    const meta: FeedMeta = stored ?? { log: randomId(), checkpoints: [[0, 0]], chats: [] };
+    if (!stored) await database.commit([['meta', 'feed', meta]]);
+    const feed = new FeedStore(database, meta);
+    for (const json of await feed.#records(feed.at)) await feed.#advance(JSON.parse(json), json);
+    return feed;
+  }
+
+  /** Forgets everything received. The outbox stays. */
+  static wipe(): Write[] {
+    return [['meta', 'feed'], ['feed'], ['chats'], ['cursors']];
+  }
+
+  /** Adds the writes that store `items`, and returns them as JSON. */
+  async append(items: FeedItem[], writes: Write[]): Promise<string> {
+    const json = JSON.stringify(items);
+    if (items.length > 0) {
+      await this.#advance(items, json);
+      writes.push(['feed', this.at, json]);
+    }
+    const [at, length] = this.#checkpoints.at(-1) as Checkpoint;
+    if (
+      this.#checkpointDue ||
+      this.at - at >= CHECKPOINT_ITEMS ||
+      this.#length - length >= CHECKPOINT_LENGTH
+    ) {
+      this.#checkpoint(writes);
+    }
+    return json;
+  }
+
+  /** Pages are not in the feed, so only a checkpoint stores them. The next `append` makes one. */
+  async cachePage(events: ChatEvent[]): Promise<void> {
+    await this.chats.apply(events);
+    this.#checkpointDue = true;
+  }
+
+  /** The items after a position, by default all that are kept. Nothing if they are not all there. */
+  async since(position?: FeedPosition): Promise<FeedItem[] | undefined> {
+    const [oldest] = this.#checkpoints[0] as Checkpoint;
+    const { log, at } = position ?? { log: this.log, at: oldest };
+    if (log !== this.log || !(at >= oldest && at <= this.at)) return undefined;
+    if (at === this.at) return [];
+    return (await this.#records(at)).flatMap((json): FeedItem[] => JSON.parse(json)).slice(at - this.at);
+  }
+
+  /** A record's key is the position at its end. */
+  #records(after: number): Promise<string[]> {
+    return this.#database.getAll<string>('feed', IDBKeyRange.lowerBound(after, true));
+  }
+
+  #advance(items: FeedItem[], json: string): Promise<void> {
+    this.at += items.length;
+    this.#length += json.length;
+    return this.chats.fold(items);
+  }
+
+  #checkpoint(writes: Write[]): void {
+    const checkpoints = this.#checkpoints;
+    this.#checkpointDue = false;
+    if (checkpoints.at(-1)?.[0] !== this.at) checkpoints.push([this.at, this.#length]);
+    const oldest = checkpoints.findLastIndex(
+      ([at, length]) => this.at - at >= KEEP_ITEMS || this.#length - length >= KEEP_LENGTH,
+    );
+    if (oldest > 0) {
+      checkpoints.splice(0, oldest);
+      writes.push(['feed', IDBKeyRange.upperBound(checkpoints[0]?.[0])]);
+    }
+    const meta: FeedMeta = { log: this.log, checkpoints, chats: this.chats.write(writes) };
+    writes.push(['meta', 'feed', meta]);
+  }
+}

@@ -1,0 +1,61 @@
+import type { Entry } from '../core/entry.ts';
+import type { OutboxChanges } from '../core/outbox.ts';
+import type { Database, Write } from './database.ts';
+
+/** IndexedDB costs by the record, so a burst is stored in chunks. The bounds cap what one change rewrites. */
+const MAX_CHUNK_ENTRIES = 256;
+const MAX_CHUNK_BYTES = 64 * 1024;
+/** A later transaction adds to a chunk only while rewriting it is as cheap as starting another. */
+const MAX_REOPEN_ENTRIES = 16;
+
+interface Chunk {
+  key: number;
+  entries: Set<Entry>;
+  bytes: number;
+}
+
+export function blobKey(randomId: string, index: number): string {
+  return `${randomId}:${index}`;
+}
+
+/** Knows which record holds each entry. */
+export class OutboxStore {
+  readonly #chunks = new Map<Entry, Chunk>();
+  #open: Chunk = { key: 0, entries: new Set(), bytes: 0 };
+
+  async load(database: Database): Promise<Entry[]> {
+    for (const [key, json] of await database.getAll<[number, string]>('outbox')) {
+      const chunk: Chunk = { key, entries: new Set(JSON.parse(json)), bytes: MAX_CHUNK_BYTES };
+      for (const entry of chunk.entries) this.#chunks.set(entry, chunk);
+      this.#open = chunk;
+    }
+    return [...this.#chunks.keys()];
+  }
+
+  write({ changed, removed }: OutboxChanges, writes: Write[]): void {
+    const dirty = new Set<Chunk>();
+    for (const entry of removed.keys()) {
+      const chunk = this.#chunks.get(entry);
+      this.#chunks.delete(entry);
+      if (chunk?.entries.delete(entry)) dirty.add(chunk);
+      for (const index of entry.files?.keys() ?? []) writes.push(['blobs', blobKey(entry.randomId, index)]);
+    }
+    if (this.#open.entries.size >= MAX_REOPEN_ENTRIES) this.#seal();
+    for (const entry of changed) dirty.add(this.#chunks.get(entry) ?? this.#place(entry));
+    for (const { key, entries } of dirty) {
+      writes.push(['outbox', key, entries.size > 0 ? [key, JSON.stringify([...entries])] : undefined]);
+    }
+  }
+
+  #place(entry: Entry): Chunk {
+    if (this.#open.entries.size >= MAX_CHUNK_ENTRIES || this.#open.bytes >= MAX_CHUNK_BYTES) this.#seal();
+    this.#open.entries.add(entry);
+    this.#open.bytes += entry.size;
+    this.#chunks.set(entry, this.#open);
+    return this.#open;
+  }
+
+  #seal(): void {
+    this.#open = { key: this.#open.key + 1, entries: new Set(), bytes: 0 };
+  }
+}

@@ -1,0 +1,195 @@
+import { type Failure, toError, toFailure } from '../protocol/errors.ts';
+import type { Json } from '../protocol/json.ts';
+import { MAX_SENDS_PER_FRAME } from '../protocol/limits.ts';
+import { parseDifference, parseServerFrame } from '../protocol/parse-server-frame.ts';
+import { FrameJoiner, splitFrame } from '../protocol/parts.ts';
+import {
+  type Attempt,
+  type ClientFrame,
+  type Cursor,
+  type Difference,
+  type Outcome,
+  PROTOCOL_VERSION,
+  type ServerFrame,
+} from '../protocol/wire.ts';
+import { Heartbeat } from './heartbeat.ts';
+import type { Link, LinkHost, Transport } from './transport.ts';
+
+const MAX_SERVER_FRAME_LENGTH = 64 * 1024 * 1024;
+/** A frame is cut once it is this long, so that the server can start on it while the next is on its way. */
+const SEND_FRAME_LENGTH = 128 * 1024;
+const NO_ANSWER: Failure = { code: 'no-answer', message: 'The server did not answer.' };
+
+export interface WebSocketOptions {
+  /** Absolute, or relative to the worker's script. */
+  url: string;
+}
+
+/** Speaks docs/protocol.md to `tabpost/server`, or to any server that follows it. */
+export function webSocketTransport({ url }: WebSocketOptions): Transport {
+  return { pipelined: true, cancels: true, open: (host) => new SocketLink(url, host) };
+}
+
+interface Request {
+  id: number;
+  settle(value: unknown, error?: Failure): void;
+}
+
+class SocketLink implements Link {
+  readonly #host: LinkHost;
+  readonly #joiner = new FrameJoiner(MAX_SERVER_FRAME_LENGTH);
+  /** Frames are numbered. A pong proves that every earlier frame was answered, or that its answer is lost. */
+  #lastId = 0;
+  readonly #sends = new Map<string, number>();
+  readonly #requests = new Map<number, Request>();
+  #socket: WebSocket | undefined;
+  #heartbeat: Heartbeat | undefined;
+  #welcomed = false;
+
+  constructor(url: string, host: LinkHost) {
+    this.#host = host;
+    host.signal.addEventListener('abort', () => {
+      this.#socket?.close();
+      this.#giveUpBefore(Infinity);
+    });
+    this.#connect(url).catch((error) => host.lost(toFailure(error, 'network')));
+  }
+
+  send(attempts: Attempt[]): void {
+    let batch: string[] = [];
+    let length = 0;
+    for (const [index, attempt] of attempts.entries()) {
+      const json = JSON.stringify(attempt);
+      this.#sends.set(attempt.randomId, ++this.#lastId);
+      batch.push(json);
+      length += json.length;
+      if (
+        length >= SEND_FRAME_LENGTH ||
+        batch.length === MAX_SENDS_PER_FRAME ||
+        index === attempts.length - 1
+      ) {
+        this.#writeText(`{"t":"send","sends":[${batch.join()}]}`);
+        batch = [];
+        length = 0;
+      }
+    }
+    this.#heartbeat?.expectAnswer();
+  }
+
+  async difference(stream: string, cursor: Cursor | undefined): Promise<Difference> {
+    return parseDifference(await this.#request({ t: 'difference', id: ++this.#lastId, stream, cursor }));
+  }
+
+  query(name: string, params: Json): Promise<Json> {
+    return this.#request({ t: 'query', id: ++this.#lastId, name, params }) as Promise<Json>;
+  }
+
+  signal(data: Json): void {
+    this.#write({ t: 'signal', data });
+  }
+
+  probe(): void {
+    this.#heartbeat?.pingNow();
+  }
+
+  async #connect(url: string): Promise<void> {
+    const host = this.#host;
+    const token = await host.token();
+    if (host.signal.aborted) return;
+    const socket = new WebSocket(new URL(url, location.href).href.replace(/^http/, 'ws'));
+    this.#socket = socket;
+    this.#heartbeat = new Heartbeat(
+      {
+        ping: () => this.#welcomed && this.#write({ t: 'ping', id: ++this.#lastId }),
+        dead: () => host.lost({ code: 'timeout', message: 'The connection went silent.' }),
+        isWaiting: () => this.#sends.size + this.#requests.size > 0,
+      },
+      host.signal,
+    );
+    socket.onopen = () => {
+      const { account, device, epoch } = host;
+      this.#heartbeat?.heard();
+      this.#write({
+        t: 'hello',
+        version: PROTOCOL_VERSION,
+        account,
+        device,
+        epoch,
+        token,
+        cursors: host.cursors(),
+      });
+    };
+    socket.onclose = () => host.lost({ code: 'network', message: 'The connection closed.' });
+    socket.onmessage = ({ data }) => {
+      if (host.signal.aborted || typeof data !== 'string') return;
+      this.#heartbeat?.heard();
+      try {
+        const text = this.#joiner.push(data);
+        const frame = text && parseServerFrame(text);
+        if (frame) this.#receive(frame);
+      } catch (error) {
+        host.lost(toFailure(error, 'invalid-frame'));
+      }
+    };
+  }
+
+  #receive(frame: ServerFrame): void {
+    const host = this.#host;
+    if (frame.t === 'error') {
+      host.lost(frame.error, frame.waitMs);
+    } else if (!this.#welcomed) {
+      if (frame.t === 'alive') return;
+      // Without the welcome, the cursors are unchecked and nothing else can be trusted.
+      if (frame.t !== 'welcome') throw toError({ code: 'invalid-frame', message: 'The welcome is missing.' });
+      this.#welcomed = true;
+      this.#heartbeat?.answered();
+      host.ready(frame.behind);
+    } else if (frame.t === 'updates') {
+      host.updates(frame.updates);
+    } else if (frame.t === 'results') {
+      host.outcomes(
+        frame.results.filter(({ randomId, status }) => this.#sends.delete(randomId) || status === 'sent'),
+      );
+    } else if (frame.t === 'answer') {
+      this.#requests.get(frame.id)?.settle(frame.value, frame.error);
+    } else if (frame.t === 'signal') {
+      host.signalled(frame.data);
+    } else if (frame.t === 'pong') {
+      this.#heartbeat?.answered();
+      this.#giveUpBefore(frame.id);
+      host.heads(frame.heads);
+    }
+  }
+
+  #giveUpBefore(id: number): void {
+    const lost: Outcome[] = [];
+    for (const [randomId, sentAs] of this.#sends) {
+      if (sentAs < id && this.#sends.delete(randomId))
+        lost.push({ status: 'retry', randomId, error: NO_ANSWER });
+    }
+    if (lost.length > 0) this.#host.outcomes(lost);
+    for (const request of this.#requests.values()) if (request.id < id) request.settle(undefined, NO_ANSWER);
+  }
+
+  #request(frame: ClientFrame & { id: number }): Promise<unknown> {
+    const { id } = frame;
+    return new Promise((resolve, reject) => {
+      const settle: Request['settle'] = (value, error) => {
+        this.#requests.delete(id);
+        if (error) reject(toError(error));
+        else resolve(value);
+      };
+      this.#requests.set(id, { id, settle });
+      this.#write(frame);
+      this.#heartbeat?.expectAnswer();
+    });
+  }
+
+  #write(frame: ClientFrame): void {
+    this.#writeText(JSON.stringify(frame));
+  }
+
+  #writeText(text: string): void {
+    for (const part of splitFrame(text)) this.#socket?.send(part);
+  }
+}

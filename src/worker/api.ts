@@ -1,0 +1,87 @@
+/** What a tab and the owner say to each other. The tab imports only these types. */
+import type { Draft, Entry } from '../core/entry.ts';
+import type { FeedItem, FeedPosition } from '../core/feed.ts';
+import type { CatchUp } from '../core/streams.ts';
+import type { ChatEvent } from '../core/timeline.ts';
+import type { Failure } from '../protocol/errors.ts';
+import type { Json } from '../protocol/json.ts';
+
+export interface Status {
+  /** `unauthorized`: the server refused the credentials. `closed`: after `close()` or `signOut()`. */
+  connection: 'connecting' | 'online' | 'offline' | 'unauthorized' | 'closed';
+  /** Why the connection, the worker or storage is down. */
+  error?: Failure;
+  /** How many entries are unconfirmed, from all tabs. */
+  waiting: number;
+  /** The size of the outbox's payloads. */
+  bytes: number;
+  /** Present while missed updates arrive in slices. */
+  catchUp?: CatchUp;
+  /** A difference keeps failing or bringing nothing. It is asked for again, with backoff. */
+  stalled: boolean;
+}
+
+export type CommandBody =
+  /** `error` marks a send that its tab had already shown as failed. */
+  | { t: 'send'; draft: Draft; blobs?: Blob[]; error?: Failure }
+  | { t: 'retry' | 'cancel' | 'discard'; randomId: string };
+
+/** A change to the outbox. A tab numbers its commands, and offers each until it is saved. */
+export type Command = CommandBody & { n: number };
+
+/** Requests that are safe to repeat. Each answer is true as of its place among the feed messages. */
+export interface Calls {
+  open(chat: string): ChatEvent[];
+  history(chat: string, before: number | undefined, limit: number): ChatEvent[];
+  replay(after: FeedPosition): FeedItem[] | undefined;
+  /** From now on the tab gets every entry, not only its own and the restored ones. */
+  watch(): Entry[];
+  file(randomId: string, index: number): Blob | undefined;
+  query(name: string, params: Json): Json;
+  plugin(name: string, request: unknown): unknown;
+  signOut(discard: boolean): undefined;
+}
+
+export type TabMessage =
+  | { t: 'hello'; id: number; version: number; position?: FeedPosition; watching: boolean }
+  /** `tab` is another tab's when its stash is handed over. */
+  | { t: 'commands'; tab: string; commands: Command[] }
+  | { t: 'call'; id: number; name: keyof Calls; args: unknown[] }
+  | { t: 'token'; token: string | undefined; error?: Failure }
+  | { t: 'signal'; data: Json }
+  /** The network is back, or the tab was focused. */
+  | { t: 'nudge' }
+  | { t: 'ping' };
+
+export type OwnerMessage =
+  /** The sender is now the owner. With `again`, the tab has missed messages and must say hello anew. */
+  | { t: 'owner'; again?: boolean }
+  /** An owner could not start, or lost its storage. */
+  | { t: 'refused'; error: Failure }
+  /** `missed` is absent when the feed no longer reaches back to the tab's position. */
+  | { t: 'welcome'; id: number; position: FeedPosition; missed?: FeedItem[]; entries: Entry[] }
+  | { t: 'outdated' }
+  | { t: 'feed'; json: string }
+  | { t: 'entries'; entries: Entry[] }
+  | { t: 'sent'; sent: [randomId: string, result: Json | undefined][] }
+  | { t: 'saved'; tab: string; n: number }
+  | { t: 'answer'; id: number; value?: unknown; error?: Failure }
+  | { t: 'status'; status: Status }
+  | { t: 'token'; refresh: boolean }
+  | { t: 'signal'; data: Json }
+  | { t: 'signedOut'; discard: boolean }
+  | { t: 'pong' };
+
+/** What a worker exposes through Comlink. A tab speaks only to its own worker, which relays if need be. */
+export interface WorkerApi {
+  /** Returns the worker's instance id. */
+  attach(account: string, tab: string): Promise<string>;
+  post(owner: string, messages: TabMessage[]): void;
+  /** `owner` has missed its deadline: take the lock from it. */
+  steal(owner: string): void;
+}
+
+/** What a tab exposes on the same port. */
+export interface TabApi {
+  deliver(owner: string, messages: OwnerMessage[]): void;
+}

@@ -1,0 +1,60 @@
+import type { Settlement } from '../core/entry.ts';
+import { isSettlement } from '../core/feed.ts';
+import type { Write } from '../storage/database.ts';
+import { blobKey } from '../storage/outbox-store.ts';
+import type { Command } from './api.ts';
+import { now } from './clock.ts';
+import type { Owner } from './owner.ts';
+import { FILES_LOST } from './uploads.ts';
+
+/**
+ * Applies the commands of `tab` that were not saved before, and adds its new mark to `writes`.
+ * `stashed` means that they were written down as the tab closed, and may be old.
+ */
+export async function applyCommands(
+  owner: Owner,
+  tab: string,
+  commands: Command[],
+  stashed: boolean,
+  writes: Write[],
+): Promise<void> {
+  const { outbox, marks, tabs } = owner;
+  const saved = marks.get(tab);
+  let settlements: Map<string, Settlement> | undefined;
+
+  for (const command of commands) {
+    const time = now();
+    if (command.t !== 'send') {
+      const entry = outbox.entries.get(command.randomId);
+      if (entry && command.n > saved) outbox[command.t](entry, time);
+      continue;
+    }
+
+    const { draft, blobs, error } = command;
+    if (command.n > saved) {
+      // The tab may not have heard yet that the parent has left the outbox.
+      const parent = draft.parent?.randomId;
+      const parentLeft = parent !== undefined && !outbox.entries.has(parent);
+      if (parentLeft) settlements ??= await storedSettlements(owner);
+      const createdAt = stashed ? Math.min(time, draft.shownAt) : time;
+      const entry = outbox.add(draft, tab, createdAt, parentLeft ? settlements?.get(parent) : undefined);
+      if (entry && !tabs.living.has(tab)) entry.restored = true;
+      if (entry && error && outbox.entries.has(entry.randomId)) outbox.stop(entry, 'failed', error);
+    }
+
+    // Also for a repeat: a stash can't carry files, and its tab may come back from bfcache with them.
+    const entry = outbox.entries.get(draft.randomId);
+    if (!entry || !blobs) continue;
+    for (const [index, blob] of blobs.entries()) writes.push(['blobs', blobKey(draft.randomId, index), blob]);
+    if (entry.uploadError?.code === FILES_LOST.code) {
+      outbox.update(entry, { uploadError: undefined });
+      outbox.retry(entry, time);
+    }
+  }
+  marks.set(tab, Math.max(saved, commands.at(-1)?.n ?? 0), writes);
+}
+
+async function storedSettlements({ feed }: Owner): Promise<Map<string, Settlement>> {
+  const items = (await feed.since()) ?? [];
+  return new Map(items.filter(isSettlement).map((settlement) => [settlement.randomId, settlement]));
+}

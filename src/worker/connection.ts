@@ -1,0 +1,122 @@
+import { backoffMs, EAGER_RECONNECT, MAX_WAIT_MS, RECONNECT } from '../core/backoff.ts';
+import { type Failure, toError, toFailure } from '../protocol/errors.ts';
+import type { Link, LinkHost } from '../transports/transport.ts';
+import type { Status } from './api.ts';
+import { now } from './clock.ts';
+
+/** A connection that ends sooner than this counts as a failure, or a flapping server would be hammered. */
+const STABLE_MS = 1000;
+const AUTH_CODES = ['unauthorized', 'account-mismatch'];
+
+export type Lifecycle = Pick<LinkHost, 'signal' | 'ready' | 'lost'>;
+
+interface ConnectionEvents {
+  open(lifecycle: Lifecycle): Link;
+  ready: LinkHost['ready'];
+  lost(): void;
+}
+
+/** Keeps one link open: (connecting) -> online -> offline or unauthorized -> (backoff) -> connecting again. */
+export class Connection {
+  state: Status['connection'] = 'connecting';
+  error: Failure | undefined;
+  failures = 0;
+  /** When the next link is opened. */
+  deadline = Infinity;
+  readonly #events: ConnectionEvents;
+  #link: Link | undefined;
+  #controller: AbortController | undefined;
+  #changedAt = -Infinity;
+  #notBefore = 0;
+  #jitter = 0;
+  #waiters: ((error?: Failure) => void)[] = [];
+
+  constructor(events: ConnectionEvents) {
+    this.#events = events;
+  }
+
+  /** The link, while it is ready. */
+  get link(): Link | undefined {
+    return this.state === 'online' ? this.#link : undefined;
+  }
+
+  /** Opens a link if one is wanted and due. `eager` means that something is waiting to be sent. */
+  maintain(wanted: boolean, eager: boolean): void {
+    this.deadline = Infinity;
+    if (!wanted) this.close();
+    if (!wanted || this.#controller) return;
+    const delayMs = backoffMs(eager ? EAGER_RECONNECT : RECONNECT, this.failures, this.#jitter);
+    const dueAt = Math.max(this.#changedAt + delayMs, this.#notBefore);
+    if (dueAt > now()) this.deadline = dueAt;
+    else this.#open();
+  }
+
+  /** Skips the backoff, though not a wait that the server asked for. */
+  nudge(): void {
+    if (this.link) this.link.probe?.();
+    else this.#changedAt = -Infinity;
+  }
+
+  /** Resolves with the link, or rejects if the next try at opening one fails. */
+  whenReady(): Promise<Link> {
+    return new Promise((resolve, reject) => {
+      const settle = (error?: Failure) => (error ? reject(toError(error)) : resolve(this.#link as Link));
+      if (this.link || (this.error && this.#notBefore > now())) settle(this.error);
+      else this.#waiters.push(settle);
+    });
+  }
+
+  /** Ends the link without counting a failure. */
+  close(): void {
+    if (!this.#controller) return;
+    this.#changedAt = -Infinity;
+    this.#end('connecting', undefined);
+  }
+
+  #open(): void {
+    const controller = new AbortController();
+    const { signal } = controller;
+    this.#controller = controller;
+    const lifecycle: Lifecycle = {
+      signal,
+      ready: (behind) => {
+        if (signal.aborted) return;
+        this.#changedAt = now();
+        this.state = 'online';
+        this.error = undefined;
+        this.#events.ready(behind);
+        // A transport may be ready before `open` has returned its link.
+        queueMicrotask(() => signal.aborted || this.#settleWaiters());
+      },
+      lost: ({ code, message }, waitMs = 0) => {
+        if (signal.aborted) return;
+        const wasStable = this.state === 'online' && now() - this.#changedAt >= STABLE_MS;
+        this.failures = wasStable ? 1 : this.failures + 1;
+        this.#changedAt = now();
+        this.#jitter = Math.random();
+        // Every client gets the same wait, so spread it, or they would all return together.
+        this.#notBefore = now() + Math.min(waitMs, MAX_WAIT_MS) * (1 + this.#jitter / 2);
+        this.#end(AUTH_CODES.includes(code) ? 'unauthorized' : 'offline', { code, message });
+      },
+    };
+    try {
+      this.#link = this.#events.open(lifecycle);
+    } catch (error) {
+      lifecycle.lost(toFailure(error, 'transport-failed'));
+    }
+  }
+
+  #end(state: Status['connection'], error: Failure | undefined): void {
+    this.state = state;
+    this.error = error;
+    this.#controller?.abort();
+    this.#controller = this.#link = undefined;
+    if (error)
+      this.#settleWaiters({ code: 'offline', message: `The server can't be reached. ${error.message}` });
+    this.#events.lost();
+  }
+
+  #settleWaiters(error?: Failure): void {
+    for (const settle of this.#waiters.splice(0)) settle(error);
+  }
+}

@@ -1,0 +1,159 @@
+import type { Entry } from '../core/entry.ts';
+import type { Work } from '../core/lanes.ts';
+import type { Sequencer } from '../core/sequencer.ts';
+import { toFailure } from '../protocol/errors.ts';
+import type { Confirmation, Difference, Outcome, Update } from '../protocol/wire.ts';
+import type { Link, LinkHost, Transport } from '../transports/transport.ts';
+import { now } from './clock.ts';
+import { Connection, type Lifecycle } from './connection.ts';
+import type { Owner } from './owner.ts';
+
+/** Carries the outbox's and the streams' requests to the link, and the link's news back to them. */
+export class Exchange {
+  readonly connection: Connection;
+  readonly #owner: Owner;
+  /** The present link's. */
+  #lifecycle: Lifecycle | undefined;
+
+  constructor(owner: Owner, open: Transport['open']) {
+    this.#owner = owner;
+    this.connection = new Connection({
+      open: (lifecycle) => {
+        this.#lifecycle = lifecycle;
+        return open(this.#host(lifecycle));
+      },
+      ready: (behind = {}) => {
+        for (const stream of Object.keys(behind)) owner.streams.demand(stream, now(), 'connect');
+        for (const entry of owner.outbox.confirmed) this.#expectUpdate(entry);
+        owner.wake();
+      },
+      lost: () => {
+        if (this.connection.state === 'unauthorized') owner.tokens.refuse();
+        owner.outbox.lanes.rewind();
+        owner.streams.interrupt();
+        owner.turn();
+      },
+    });
+  }
+
+  /** Starts the differences that are due, and returns when the next one is. */
+  fetch(): number {
+    const { link } = this.connection;
+    if (!link?.difference) return Infinity;
+    const { due, deadline } = this.#owner.streams.takeFetches(now());
+    for (const [stream, sequencer] of due) void this.#fetch(link, stream, sequencer);
+    return deadline;
+  }
+
+  /** Call once the attempts are stored. Work taken for an earlier link is dropped: its lanes have rewound. */
+  dispatch(link: Link | undefined, { attempts, checks }: Work): void {
+    const lifecycle = this.#lifecycle;
+    if (!link || link !== this.connection.link || !lifecycle) return;
+    const { outbox } = this.#owner;
+    const broken = (error: unknown) => lifecycle.lost(toFailure(error, 'transport-failed'));
+    const run = async (task: () => unknown) => task();
+
+    if (attempts.length > 0) run(() => link.send(attempts)).catch(broken);
+    for (const attempt of checks) {
+      run(async () => {
+        const outcome = await link.check?.(attempt);
+        const entry = outbox.entries.get(attempt.randomId);
+        if (lifecycle.signal.aborted || !entry) return;
+        if (outcome) this.#takeOutcomes([outcome]);
+        else outbox.lanes.passedCheck(entry);
+        this.#owner.turn();
+      }).catch(broken);
+    }
+  }
+
+  #host(lifecycle: Lifecycle): LinkHost {
+    const owner = this.#owner;
+    const { streams, database } = owner;
+    const event =
+      <Args extends unknown[]>(handle: (...args: Args) => void) =>
+      (...args: Args) => {
+        if (lifecycle.signal.aborted) return;
+        handle(...args);
+        owner.turn();
+      };
+    return {
+      ...lifecycle,
+      account: owner.account,
+      device: database.device,
+      epoch: database.epoch,
+      token: (refresh) => owner.tokens.get(refresh),
+      cursors: () => streams.cursors(),
+      outcomes: event((outcomes) => this.#takeOutcomes(outcomes)),
+      acknowledge: event((randomId, result) => this.#confirm([{ randomId, result }])),
+      wake: event(() => owner.wake()),
+      updates: event((updates) => {
+        const time = now();
+        for (const update of updates) streams.push(update, time);
+        this.#confirmByUpdates(updates);
+      }),
+      heads: event((heads) => {
+        for (const [stream, pts] of Object.entries(heads)) streams.hint(stream, pts, now(), 'heartbeat');
+      }),
+      append: event((stream, updates, cursor) => {
+        streams.append(stream, updates, cursor);
+        this.#confirm(updates);
+      }),
+      reset: event((stream, cursor, snapshot = []) => streams.append(stream, [], cursor, snapshot)),
+      signalled: event((data) => owner.tabs.broadcast({ t: 'signal', data })),
+    };
+  }
+
+  async #fetch(link: Link, stream: string, sequencer: Sequencer): Promise<void> {
+    const { outbox, streams } = this.#owner;
+    const confirmedBefore = [...outbox.confirmed].filter((entry) => entry.at?.stream === stream);
+    let difference: Difference | undefined;
+    try {
+      difference = await link.difference?.(stream, sequencer.cursor);
+    } catch {
+      // Shown as `stalled`, and asked for again below.
+    }
+    if (link === this.connection.link && streams.all.get(stream) === sequencer) {
+      if (difference) streams.finishFetch(stream, difference, now(), Math.random());
+      else sequencer.failFetch(now(), Math.random());
+      if (difference && 'updates' in difference) this.#confirmByUpdates(difference.updates);
+      if (difference?.type === 'tooLong') this.#confirm(difference.confirmed ?? []);
+      // The server has told all that it has, so no update is still to come for these, whatever their pts.
+      if (difference && difference.type !== 'slice')
+        for (const entry of confirmedBefore) entry.at = undefined;
+    }
+    this.#owner.turn();
+  }
+
+  #takeOutcomes(outcomes: Outcome[]): void {
+    this.#confirm(outcomes.filter((outcome) => outcome.status === 'sent'));
+    for (const outcome of outcomes) {
+      if (outcome.status !== 'sent') this.#owner.outbox.answer(outcome, now(), Math.random());
+    }
+  }
+
+  #confirmByUpdates(updates: Update[]): void {
+    const own = updates.filter((update) => update.randomId);
+    this.#confirm(
+      own.map(({ randomId, result, stream, pts }) => ({ randomId, result, at: { stream, pts } })),
+    );
+  }
+
+  /** Tabs are told before the confirmation is stored: it is a fact of the server, not of the disk. */
+  #confirm(confirmations: (Partial<Confirmation> & Pick<Entry, 'at'>)[]): void {
+    const confirmed: Entry[] = [];
+    for (const { randomId, result, at } of confirmations) {
+      const entry = randomId && this.#owner.outbox.confirm(randomId, result, at);
+      if (!entry) continue;
+      confirmed.push(entry);
+      this.#expectUpdate(entry);
+    }
+    this.#owner.tabs.report(confirmed, (entries) => ({
+      t: 'sent',
+      sent: entries.map((entry) => [entry.randomId, entry.result]),
+    }));
+  }
+
+  #expectUpdate({ at }: Entry): void {
+    if (at) this.#owner.streams.hint(at.stream, at.pts, now(), 'reply');
+  }
+}

@@ -1,0 +1,274 @@
+import type { Entry } from '../core/entry.ts';
+import type { FeedItem } from '../core/feed.ts';
+import { Outbox } from '../core/outbox.ts';
+import { Streams } from '../core/streams.ts';
+import { randomId, TAB_PROTOCOL_VERSION } from '../protocol/names.ts';
+import type { Cursor } from '../protocol/wire.ts';
+import { Database, type Write } from '../storage/database.ts';
+import { FeedStore } from '../storage/feed-store.ts';
+import { Marks } from '../storage/marks.ts';
+import { OutboxStore } from '../storage/outbox-store.ts';
+import type { Transport } from '../transports/transport.ts';
+import type { Status, TabMessage } from './api.ts';
+import { answerCall } from './calls.ts';
+import { now } from './clock.ts';
+import { applyCommands } from './commands.ts';
+import { Exchange } from './exchange.ts';
+import type { PluginHooks, WorkerOptions } from './options.ts';
+import { type Deliver, Tabs } from './tabs.ts';
+import { Tokens } from './tokens.ts';
+import { Uploads } from './uploads.ts';
+
+/** One spell of ownership, as the worker that holds the lock grants it. */
+export interface Term {
+  account: string;
+  options: WorkerOptions;
+  signal: AbortSignal;
+  /** Ends the term. Memory may be ahead of the disk by then, so the next owner starts from the disk. */
+  stop(error?: unknown): void;
+  deliver: Deliver;
+}
+
+interface Stored {
+  database: Database;
+  feed: FeedStore;
+  marks: Marks;
+  outboxStore: OutboxStore;
+  entries: Entry[];
+  cursors: [string, Cursor][];
+}
+
+/**
+ * The worker in charge of one account. It works in turns, one at a time:
+ *
+ *     apply the tabs' commands -> take what is due -> one transaction -> tell tabs, send attempts -> reads
+ *
+ * A turn starts at once when none is running, and covers whatever arrived during the last.
+ */
+export class Owner {
+  readonly id = randomId();
+  readonly account: string;
+  readonly options: WorkerOptions;
+  readonly signal: AbortSignal;
+  readonly database: Database;
+  readonly feed: FeedStore;
+  readonly marks: Marks;
+  readonly outbox: Outbox;
+  readonly streams: Streams;
+  readonly tabs: Tabs;
+  readonly tokens: Tokens;
+  readonly plugins = new Map<string, PluginHooks>();
+  readonly exchange: Exchange;
+  /** While set, nothing is attempted. Call `wake()` after clearing it. */
+  paused = false;
+  readonly #term: Term;
+  readonly #outboxStore: OutboxStore;
+  readonly #uploads: Uploads;
+  readonly #offers: (TabMessage & { t: 'commands'; from: string })[] = [];
+  readonly #reads: (() => Promise<void>)[] = [];
+  /** Nothing is sent before a tab has asked for this account, so a signed-out account stays quiet. */
+  #greeted = false;
+  #turning = false;
+  #turnDue = false;
+  #timer: ReturnType<typeof setTimeout> | undefined;
+  #reportedStatus = '';
+
+  static async start(term: Term): Promise<Owner> {
+    const database = await Database.open(term.account, term.signal, term.stop);
+    const outboxStore = new OutboxStore();
+    const marks = new Marks();
+    const [feed, entries, cursors] = await Promise.all([
+      FeedStore.load(database),
+      outboxStore.load(database),
+      database.getAll<[string, Cursor]>('cursors'),
+      marks.load(database),
+    ]);
+    return new Owner(term, { database, feed, marks, outboxStore, entries, cursors });
+  }
+
+  private constructor(term: Term, stored: Stored) {
+    const { transport, plugins = {} } = term.options;
+    this.#term = term;
+    this.account = term.account;
+    this.options = term.options;
+    this.signal = term.signal;
+    this.database = stored.database;
+    this.feed = stored.feed;
+    this.marks = stored.marks;
+    this.#outboxStore = stored.outboxStore;
+    this.outbox = new Outbox(stored.entries, transport, now());
+    this.streams = new Streams(stored.cursors);
+    this.tabs = new Tabs(term.deliver, (tab) => this.#restore(tab), term.signal);
+    this.tokens = new Tokens(this.tabs);
+    for (const entry of stored.entries) if (!entry.restored) this.tabs.track(entry.tab);
+
+    let open: Transport['open'] = (host) => transport.open(host);
+    let { upload } = term.options;
+    for (const [name, plugin] of Object.entries(plugins)) {
+      const hooks = plugin(this);
+      this.plugins.set(name, hooks);
+      open = hooks.wrapOpen?.(open) ?? open;
+      upload &&= hooks.wrapUpload?.(upload) ?? upload;
+    }
+    this.exchange = new Exchange(this, open);
+    this.#uploads = new Uploads(this, upload);
+    term.signal.addEventListener('abort', () => {
+      clearTimeout(this.#timer);
+      this.exchange.connection.close();
+    });
+  }
+
+  get status(): Status {
+    const { entries, confirmed, bytes } = this.outbox;
+    const { state: connection, error } = this.exchange.connection;
+    return { connection, error, waiting: entries.size - confirmed.size, bytes, ...this.streams.progress() };
+  }
+
+  receive(tab: string, message: TabMessage): void {
+    if (message.t === 'ping') {
+      this.tabs.send(tab, { t: 'pong' });
+    } else if (message.t === 'hello') {
+      this.#greet(tab, message);
+    } else if (message.t === 'commands') {
+      this.#offers.push({ ...message, from: tab });
+      this.turn();
+    } else if (message.t === 'call') {
+      void answerCall(this, tab, message);
+    } else if (message.t === 'token') {
+      this.tokens.receive(message.token, message.error);
+    } else if (message.t === 'signal') {
+      this.exchange.connection.link?.signal?.(message.data);
+    } else if (message.t === 'nudge') {
+      this.exchange.connection.nudge();
+      this.wake();
+    }
+  }
+
+  /** Runs `task` between two transactions, when the feed holds exactly what the tabs have been sent. */
+  read<Value>(task: () => Value | Promise<Value>): Promise<Value> {
+    return new Promise((resolve, reject) => {
+      this.#reads.push(() => Promise.resolve().then(task).then(resolve, reject));
+      this.turn();
+    });
+  }
+
+  /** Ends the backoff of lanes and uploads. */
+  wake(): void {
+    this.outbox.lanes.wake();
+    this.#uploads.wake();
+    this.turn();
+  }
+
+  /** Asks for a turn. Call it after any change to the outbox or the streams. */
+  turn(): void {
+    this.#turnDue = true;
+    if (this.#turning) return;
+    this.#turning = true;
+    queueMicrotask(() => this.#run().catch((error) => this.stop(error)));
+  }
+
+  stop(error?: unknown): void {
+    this.tabs.flush();
+    this.#term.stop(error);
+  }
+
+  async #run(): Promise<void> {
+    while (this.#turnDue && !this.signal.aborted) {
+      this.#turnDue = false;
+      // Taken first, so that a read follows every command that its tab sent before it.
+      const reads = this.#reads.splice(0);
+      await this.#commit();
+      for (const read of reads) if (!this.signal.aborted) await read();
+    }
+    this.#turning = false;
+  }
+
+  async #commit(): Promise<void> {
+    const { outbox, streams, tabs, exchange } = this;
+    const { connection } = exchange;
+    const writes: Write[] = [];
+    const offers = this.#offers.splice(0);
+    for (const { tab, commands, from } of offers)
+      await applyCommands(this, tab, commands, tab !== from, writes);
+    if (this.signal.aborted) return;
+
+    // No await from here to `append`: the items, their cursors and the entries they settle must match.
+    const sending = outbox.lanes.busy;
+    connection.maintain(this.#greeted && (sending || tabs.attached.size > 0), sending);
+    const fetchAt = exchange.fetch();
+    const { link } = connection;
+    const work = outbox.lanes.take(now(), link && !this.paused ? { checks: !!link.check } : undefined);
+    for (const entry of outbox.confirmed) {
+      const { at } = entry;
+      const sequencer = at && streams.all.get(at.stream);
+      if (!sequencer || (sequencer.cursor?.pts ?? -1) >= at.pts) outbox.release(entry);
+    }
+    const changes = outbox.takeChanges();
+    const received = streams.takeChanges();
+    const items: FeedItem[] = [...received.items, ...changes.removed.values()];
+    this.#outboxStore.write(changes, writes);
+    for (const [stream, cursor] of received.cursors)
+      writes.push(['cursors', stream, cursor && [stream, cursor]]);
+    this.#schedule(Math.min(fetchAt, connection.deadline, outbox.lanes.deadline));
+
+    const json = await this.feed.append(items, writes);
+    if (writes.length > 0) await this.database.commit(writes);
+    if (this.signal.aborted) return;
+
+    if (items.length > 0) tabs.broadcast({ t: 'feed', json });
+    tabs.report([...changes.changed]);
+    for (const { from, tab, commands } of offers)
+      tabs.send(from, { t: 'saved', tab, n: commands.at(-1)?.n ?? 0 });
+    exchange.dispatch(link, work);
+    this.#uploads.sync([...changes.changed, ...changes.removed.keys()]);
+    this.#reportStatus();
+    for (const hooks of this.plugins.values()) hooks.committed?.(changes, items);
+  }
+
+  #schedule(deadline: number): void {
+    clearTimeout(this.#timer);
+    if (deadline < Infinity) this.#timer = setTimeout(() => this.turn(), deadline - now());
+  }
+
+  #reportStatus(): void {
+    const { status } = this;
+    const json = JSON.stringify(status);
+    if (json !== this.#reportedStatus) this.tabs.broadcast({ t: 'status', status });
+    this.#reportedStatus = json;
+  }
+
+  #greet(tab: string, { id, version, position, watching }: TabMessage & { t: 'hello' }): void {
+    const { tabs, feed, outbox } = this;
+    if (version !== TAB_PROTOCOL_VERSION) {
+      tabs.send(tab, { t: 'outdated' });
+      return;
+    }
+    tabs.track(tab);
+    this.read(async () => {
+      const missed = position && (await feed.since(position));
+      if (tabs.living.has(tab)) tabs.attached.set(tab, { watching });
+      const entries = [...outbox.entries.values()];
+      const { log, at } = feed;
+      tabs.send(tab, {
+        t: 'welcome',
+        id,
+        position: { log, at },
+        missed,
+        entries: tabs.visibleTo(tab, entries),
+      });
+      tabs.send(tab, { t: 'status', status: this.status });
+      if (!this.#greeted) this.#uploads.sync(entries);
+      this.#greeted = true;
+      // A tab that has just opened may bring a new sign-in, or a network that is back.
+      if (!position) this.exchange.connection.nudge();
+      this.turn();
+    }).catch((error) => this.stop(error));
+  }
+
+  #restore(tab: string): void {
+    for (const entry of this.outbox.entries.values()) {
+      if (entry.tab === tab) this.outbox.update(entry, { restored: true });
+    }
+    this.turn();
+  }
+}

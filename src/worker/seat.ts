@@ -1,0 +1,169 @@
+import { type Backoff, backoffMs } from '../core/backoff.ts';
+import { toFailure } from '../protocol/errors.ts';
+import { accountScope } from '../protocol/names.ts';
+import type { OwnerMessage, TabMessage } from './api.ts';
+import type { WorkerOptions } from './options.ts';
+import { Owner } from './owner.ts';
+
+/** Short at its longest, because a tab with something to save is waiting for the answer. */
+const STORAGE_RETRY: Backoff = { firstMs: 50, growth: 2, maxMs: 3000 };
+/** A term that lasted this long ends the run of failures. */
+const HEALTHY_MS = 10_000;
+
+export interface Identity {
+  build: string;
+  startedAt: number;
+}
+
+type Relayed =
+  | { t: 'who' }
+  | ({ t: 'owner'; owner: string } & Identity)
+  | { t: 'yield'; owner: string }
+  | { t: 'up'; owner: string; tab: string; messages: TabMessage[] }
+  /** To every tab when `tab` is absent. */
+  | { t: 'down'; owner: string; tab?: string; messages: OwnerMessage[] };
+
+export type Recipient = (owner: string, messages: OwnerMessage[]) => void;
+
+/**
+ * A worker's place in one account's election. Every worker queues for the account's Web Lock; the one that
+ * holds it runs the owner, and the others relay for their tabs over a BroadcastChannel.
+ *
+ *     queued -> owner -> (fenced, robbed, asked to yield, or storage failed) -> queued
+ */
+export class Seat {
+  readonly #account: string;
+  readonly #options: WorkerOptions;
+  readonly #identity: Identity;
+  readonly #channel: BroadcastChannel;
+  readonly #tabs = new Map<string, Recipient>();
+  #owner: Owner | undefined;
+  #lastOwnerId = '';
+  /** Present while waiting for the lock. */
+  #queued: AbortController | undefined;
+  #failures = 0;
+
+  constructor(account: string, options: WorkerOptions, identity: Identity) {
+    this.#account = account;
+    this.#options = options;
+    this.#identity = identity;
+    this.#channel = new BroadcastChannel(accountScope(account));
+    this.#channel.onmessage = ({ data }) => this.#hear(data);
+    this.#queue(false);
+  }
+
+  attach(tab: string, recipient: Recipient): void {
+    this.#tabs.set(tab, recipient);
+    if (this.#owner) recipient(this.#owner.id, [{ t: 'owner' }]);
+    else this.#relay({ t: 'who' });
+  }
+
+  detach(tab: string, recipient: Recipient): void {
+    if (this.#tabs.get(tab) === recipient) this.#tabs.delete(tab);
+  }
+
+  post(owner: string, tab: string, messages: TabMessage[]): void {
+    const up: Relayed = { t: 'up', owner, tab, messages };
+    if (this.#owner) this.#hear(up);
+    else this.#relay(up);
+  }
+
+  steal(owner: string): void {
+    // Several tabs miss the same deadline, and only the first to complain is still right.
+    if (!this.#queued || (this.#lastOwnerId && owner !== this.#lastOwnerId)) return;
+    this.#queued.abort();
+    this.#queue(true);
+  }
+
+  #queue(steal: boolean): void {
+    const queued = new AbortController();
+    const term = new AbortController();
+    this.#queued = steal ? undefined : queued;
+    const serve = () => {
+      if (queued.signal.aborted) return undefined;
+      this.#queued = undefined;
+      return this.#serve(term);
+    };
+    navigator.locks
+      .request(accountScope(this.#account), steal ? { steal } : { signal: queued.signal }, serve)
+      // Rejected when the lock is stolen.
+      .catch(() => term.abort())
+      .then(() => {
+        if (queued.signal.aborted) return;
+        const delayMs = this.#failures && backoffMs(STORAGE_RETRY, this.#failures, Math.random());
+        setTimeout(() => this.#queue(false), delayMs);
+      });
+  }
+
+  /** Resolves, and so releases the lock, when the term ends. */
+  #serve(term: AbortController): Promise<unknown> {
+    const { signal } = term;
+    const startedAt = performance.now();
+    let id = '';
+    const stop = (thrown?: unknown) => {
+      if (signal.aborted) return;
+      const error = thrown ? toFailure(thrown, 'worker-failed') : undefined;
+      const failed = error && error.code !== 'fenced';
+      if (!failed || performance.now() - startedAt > HEALTHY_MS) this.#failures = 0;
+      if (failed) {
+        this.#failures += 1;
+        this.#deliver({ t: 'down', owner: id, messages: [{ t: 'refused', error }] });
+      }
+      term.abort();
+    };
+    const deliver = (tab: string, messages: OwnerMessage[]) => {
+      if (!signal.aborted) this.#deliver({ t: 'down', owner: id, tab, messages });
+    };
+    Owner.start({ account: this.#account, options: this.#options, signal, stop, deliver }).then((owner) => {
+      if (signal.aborted) return;
+      id = owner.id;
+      this.#owner = owner;
+      this.#announce(owner);
+    }, stop);
+    return new Promise((resolve) => signal.addEventListener('abort', resolve)).then(() => {
+      this.#owner = undefined;
+    });
+  }
+
+  #hear(message: Relayed): void {
+    const owner = this.#owner;
+    if (message.t === 'down') {
+      this.#deliverLocally(message);
+    } else if (message.t === 'owner') {
+      this.#meet(message.owner);
+      const { build, startedAt } = this.#identity;
+      // A build that can't open the database must not keep unseating one that can.
+      const isSuccessor = build !== message.build && startedAt > message.startedAt && this.#failures === 0;
+      if (isSuccessor) this.#relay({ t: 'yield', owner: message.owner });
+    } else if (owner && message.t !== 'who' && message.owner === owner.id) {
+      if (message.t === 'yield') owner.stop();
+      else for (const posted of message.messages) owner.receive(message.tab, posted);
+    } else if (owner && message.t !== 'yield') {
+      this.#announce(owner);
+    }
+  }
+
+  #announce({ id }: Owner): void {
+    this.#relay({ t: 'owner', owner: id, ...this.#identity });
+    this.#meet(id);
+  }
+
+  #meet(owner: string): void {
+    this.#lastOwnerId = owner;
+    this.#deliverLocally({ t: 'down', owner, messages: [{ t: 'owner' }] });
+  }
+
+  #deliver(down: Relayed & { t: 'down' }): void {
+    this.#deliverLocally(down);
+    if (down.tab === undefined || !this.#tabs.has(down.tab)) this.#relay(down);
+  }
+
+  #deliverLocally({ owner, tab, messages }: Relayed & { t: 'down' }): void {
+    if (tab !== undefined) this.#tabs.get(tab)?.(owner, messages);
+    else for (const recipient of this.#tabs.values()) recipient(owner, messages);
+  }
+
+  #relay(message: Relayed): void {
+    this.#channel.postMessage(message);
+  }
+}

@@ -1,0 +1,78 @@
+import { type Endpoint, expose, wrap } from 'comlink';
+import { announceLife, watchLife } from '../protocol/liveness.ts';
+import { randomId } from '../protocol/names.ts';
+import type { TabApi, WorkerApi } from './api.ts';
+import type { WorkerOptions } from './options.ts';
+import { type Recipient, Seat } from './seat.ts';
+
+/** A frozen tab stops taking deliveries. Past this many it gets no more, and catches up when it wakes. */
+const MAX_UNREAD = 1000;
+/** A closing tab's last commands can arrive after the news of its death. */
+const LAST_WORDS_MS = 2000;
+
+/** Call once, at the top level of the app's worker file. It runs as a SharedWorker or a dedicated worker. */
+export function startWorker(options: WorkerOptions): void {
+  const instance = randomId();
+  const alive = announceLife(instance);
+  const identity = { build: options.build ?? location.href, startedAt: Date.now() };
+  const seats = new Map<string, Seat>();
+
+  function serve(port: Endpoint, close?: () => void): void {
+    const recipient = paced(wrap<TabApi>(port).deliver);
+    let attached: { seat: Seat; tab: string } | undefined;
+    // Throws if the browser has restarted this worker on an old port, which tells the tab to attach again.
+    const attachment = () => attached ?? raise('This port is not attached.');
+
+    const api: WorkerApi = {
+      async attach(account, tab) {
+        await alive;
+        const seat = seats.get(account) ?? new Seat(account, options, identity);
+        seats.set(account, seat);
+        attached = { seat, tab };
+        seat.attach(tab, recipient);
+        watchLife(tab, () => {
+          seat.detach(tab, recipient);
+          if (close) setTimeout(close, LAST_WORDS_MS);
+        });
+        return instance;
+      },
+      post: (owner, messages) => attachment().seat.post(owner, attachment().tab, messages),
+      steal: (owner) => attachment().seat.steal(owner),
+    };
+    expose(api, port);
+  }
+
+  if ('onconnect' in globalThis) {
+    addEventListener('connect', (event) => {
+      for (const port of (event as MessageEvent).ports) serve(port, () => port.close());
+    });
+  } else {
+    serve(globalThis as Endpoint);
+  }
+}
+
+function raise(message: string): never {
+  throw new Error(message);
+}
+
+function paced(deliver: (...args: Parameters<Recipient>) => Promise<void>): Recipient {
+  let unread = 0;
+  let skippedOwner: string | undefined;
+  const recipient: Recipient = (owner, messages) => {
+    if (skippedOwner !== undefined || unread >= MAX_UNREAD) {
+      skippedOwner = owner;
+      return;
+    }
+    unread += 1;
+    deliver(owner, messages)
+      .catch(reportError)
+      .then(() => {
+        unread -= 1;
+        const latest = skippedOwner;
+        if (unread > 0 || latest === undefined) return;
+        skippedOwner = undefined;
+        recipient(latest, [{ t: 'owner', again: true }]);
+      });
+  };
+  return recipient;
+}

@@ -1,0 +1,67 @@
+import type { Entry } from '../core/entry.ts';
+import { watchLife } from '../protocol/liveness.ts';
+import type { OwnerMessage } from './api.ts';
+
+export type Deliver = (tab: string, messages: OwnerMessage[]) => void;
+
+/** The tabs that the owner serves. What is sent to one within a task travels as one delivery. */
+export class Tabs {
+  /** Those that were welcomed, and whether each watches the whole outbox. */
+  readonly attached = new Map<string, { watching: boolean }>();
+  /** Those not known to be dead. After a hand-over that includes tabs that have yet to say hello. */
+  readonly living = new Set<string>();
+  readonly #outgoing = new Map<string, OwnerMessage[]>();
+  readonly #deliver: Deliver;
+  readonly #onGone: (tab: string) => void;
+  readonly #signal: AbortSignal;
+
+  constructor(deliver: Deliver, onGone: (tab: string) => void, signal: AbortSignal) {
+    this.#deliver = deliver;
+    this.#onGone = onGone;
+    this.#signal = signal;
+  }
+
+  track(tab: string): void {
+    if (this.living.has(tab)) return;
+    this.living.add(tab);
+    const gone = () => {
+      this.living.delete(tab);
+      this.attached.delete(tab);
+      this.#onGone(tab);
+    };
+    watchLife(tab, gone, this.#signal);
+  }
+
+  send(tab: string, message: OwnerMessage): void {
+    if (this.#outgoing.size === 0) queueMicrotask(() => this.flush());
+    const queued = this.#outgoing.get(tab);
+    if (queued) queued.push(message);
+    else this.#outgoing.set(tab, [message]);
+  }
+
+  broadcast(message: OwnerMessage): void {
+    for (const tab of this.attached.keys()) this.send(tab, message);
+  }
+
+  /** A tab hears of its own entries and of restored ones, and of the rest only if it has asked. */
+  visibleTo(tab: string, entries: Entry[]): Entry[] {
+    return this.attached.get(tab)?.watching
+      ? entries
+      : entries.filter((entry) => entry.restored || entry.tab === tab);
+  }
+
+  report(
+    entries: Entry[],
+    describe = (visible: Entry[]): OwnerMessage => ({ t: 'entries', entries: visible }),
+  ): void {
+    for (const tab of this.attached.keys()) {
+      const visible = this.visibleTo(tab, entries);
+      if (visible.length > 0) this.send(tab, describe(visible));
+    }
+  }
+
+  flush(): void {
+    for (const [tab, messages] of this.#outgoing) this.#deliver(tab, messages);
+    this.#outgoing.clear();
+  }
+}

@@ -1,0 +1,76 @@
+import { type Failure, toError } from '../protocol/errors.ts';
+import type { Tabs } from './tabs.ts';
+
+/** How long one tab gets before the next is asked as well. */
+const NEXT_TAB_MS = 1000;
+/** How long all of them get. A slow answer still counts until then. */
+const DEADLINE_MS = 20_000;
+
+/** Gets the token from whichever tab answers first, and keeps it in memory only. */
+export class Tokens {
+  readonly #tabs: Tabs;
+  #token: string | undefined;
+  #known = false;
+  #refused = false;
+  #request: Promise<string | undefined> | undefined;
+  #answer: ((token: string | undefined, error?: Failure) => void) | undefined;
+
+  constructor(tabs: Tabs) {
+    this.#tabs = tabs;
+  }
+
+  async get(refresh?: boolean): Promise<string | undefined> {
+    if (refresh) this.refuse();
+    // With no tab left to ask, the last token is the best there is.
+    if ((this.#known && !this.#refused) || this.#tabs.attached.size === 0) return this.#token;
+    this.#request ??= this.#ask().finally(() => {
+      this.#request = this.#answer = undefined;
+    });
+    return this.#request;
+  }
+
+  refuse(): void {
+    this.#refused = true;
+  }
+
+  receive(token: string | undefined, error?: Failure): void {
+    this.#answer?.(token, error);
+  }
+
+  #ask(): Promise<string | undefined> {
+    return new Promise((resolve, reject) => {
+      const asked = new Set<string>();
+      let failures = 0;
+      let waitedMs = 0;
+      const askNext = () => {
+        // Newest first: an old tab is the likeliest to be frozen.
+        const tab = [...this.#tabs.attached.keys()].findLast((candidate) => !asked.has(candidate));
+        if (tab) this.#tabs.send(tab, { t: 'token', refresh: this.#refused });
+        return tab && asked.add(tab);
+      };
+      const fail = (error: Failure) => {
+        clearInterval(timer);
+        reject(toError(error));
+      };
+      const timer = setInterval(() => {
+        waitedMs += NEXT_TAB_MS;
+        if (waitedMs < DEADLINE_MS && this.#tabs.attached.size > 0) askNext();
+        else fail({ code: 'no-token', message: 'No tab answered getToken in time.' });
+      }, NEXT_TAB_MS);
+
+      this.#answer = (token, error) => {
+        if (error) {
+          failures += 1;
+          if (!askNext() && failures >= asked.size) fail(error);
+          return;
+        }
+        clearInterval(timer);
+        this.#token = token;
+        this.#known = true;
+        this.#refused = false;
+        resolve(token);
+      };
+      askNext();
+    });
+  }
+}
