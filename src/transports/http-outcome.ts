@@ -1,0 +1,117 @@
+/** What an HTTP reply means for an entry. No I/O happens here. */
+import type { Failure } from '../protocol/errors.ts';
+import { isObject, type Json } from '../protocol/json.ts';
+import type { Outcome } from '../protocol/wire.ts';
+
+/** A response, read to its end. A redirect is never followed: it has the status 0, as browsers hide it. */
+export interface HttpReply {
+  status: number;
+  statusText: string;
+  headers: Headers;
+  bytes: Uint8Array<ArrayBuffer>;
+  text: string;
+  /** Absent unless the body is JSON. */
+  json: Json | undefined;
+}
+
+type WithoutId<Each> = Each extends unknown ? Omit<Each, 'randomId'> : never;
+
+/** An `Outcome` without its randomId. */
+export type HttpOutcome = WithoutId<Outcome>;
+
+/**
+ * These refuse a request before any handler runs. No 5xx but 511 is among them: gateways also answer
+ * 502, 503 and 504 when the server behind them took the request and then went quiet.
+ */
+const UNSENT_STATUSES = [407, 408, 421, 425, 429, 511];
+/** How servers word the 409 for a key whose first request has not finished. */
+const STILL_RUNNING = /key[ _-]in[ _-]use|request is outstanding|still[ _-](running|being processed)/i;
+const MAX_MESSAGE_LENGTH = 300;
+
+const REDIRECTED: Failure = {
+  code: 'redirected',
+  message: 'The server answered with a redirect, perhaps to a sign-in page. Sign in again, or check the URL.',
+};
+const UNEXPECTED_PAGE: Failure = {
+  code: 'unexpected-page',
+  message: 'A web page came in place of an answer. Sign in to the network or the site, or check the URL.',
+};
+const INVALID_REPLY: Failure = {
+  code: 'invalid-reply',
+  message: 'The answer is not the JSON it claims to be.',
+};
+
+export async function readReply(response: Response): Promise<HttpReply> {
+  const { status, statusText, headers } = response;
+  const bytes = new Uint8Array(await response.arrayBuffer());
+  const text = new TextDecoder().decode(bytes);
+  return { status, statusText, headers, bytes, text, json: parseJson(text) };
+}
+
+/** `mayBeRunning` says that an earlier attempt went unanswered a moment ago, which explains any 409. */
+export function httpOutcome(reply: HttpReply, mayBeRunning = false): HttpOutcome {
+  const { status, headers, text } = reply;
+  if (status >= 200 && status < 300) return successOutcome(reply);
+  // A login page looks the same from here as a 303 after success, so nothing is known of the effect.
+  if (status < 400) return { status: 'retry', error: REDIRECTED };
+
+  const error = describeError(reply);
+  const waitMs = retryAfterMs(headers);
+  if (isAuthFailure(error) || UNSENT_STATUSES.includes(status)) {
+    return { status: 'retry', error, waitMs, unsent: true };
+  }
+  const isRunning = status === 409 && (mayBeRunning || waitMs !== undefined || STILL_RUNNING.test(text));
+  return status >= 500 || isRunning ? { status: 'retry', error, waitMs } : { status: 'rejected', error };
+}
+
+export function isAuthFailure({ code }: Failure): boolean {
+  return code === 'unauthorized' || code === 'account-mismatch';
+}
+
+/** `Retry-After` holds seconds or a date. A date is read on the server's clock, where that can be seen. */
+export function retryAfterMs(headers: Headers): number | undefined {
+  const value = headers.get('retry-after') ?? '';
+  if (/^\d+(\.\d+)?$/.test(value)) return Number(value) * 1000;
+  // `Date.parse` makes a date of almost anything, such as "-5".
+  const until = /\d\d:\d\d/.test(value) ? Date.parse(value) : Number.NaN;
+  if (Number.isNaN(until)) return undefined;
+  return Math.max(0, until - (Date.parse(headers.get('date') ?? '') || Date.now()));
+}
+
+function successOutcome({ headers, text, json }: HttpReply): HttpOutcome {
+  if (json === undefined) {
+    const type = headers.get('content-type') ?? '';
+    // The type alone proves nothing: Express labels a plain "OK" as HTML.
+    const page = /html/i.test(type) ? /<[a-z!]/i : /^\s*<(!doctype html|html)/i;
+    if (page.test(text)) return { status: 'retry', error: UNEXPECTED_PAGE };
+    if (/json/i.test(type) && /^\s*[[{]/.test(text)) return { status: 'retry', error: INVALID_REPLY };
+  }
+  return { status: 'sent', result: json };
+}
+
+/** Takes the server's own code and message from the usual JSON shapes, problem+json included. */
+function describeError({ status, json }: HttpReply): Failure {
+  const outer = isObject(json) ? json : {};
+  const body = isObject(outer.error) ? outer.error : outer;
+  const code = firstText(body.code, body.errcode) ?? `http-${status}`;
+  const message = firstText(body.message, body.detail, body.title, body.error);
+  // Many servers say "unauthorized" in a 403, which no fresh token would cure.
+  const ownCode = code === 'unauthorized' ? `http-${status}` : code;
+  return {
+    code: status === 401 && code !== 'account-mismatch' ? 'unauthorized' : ownCode,
+    message: message ?? `The server answered with status ${status}.`,
+  };
+}
+
+function firstText(...values: unknown[]): string | undefined {
+  const text = values.find((value): value is string => typeof value === 'string' && value !== '');
+  return text?.slice(0, MAX_MESSAGE_LENGTH);
+}
+
+function parseJson(text: string): Json | undefined {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

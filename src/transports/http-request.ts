@@ -1,0 +1,55 @@
+import { TabpostError } from '../protocol/errors.ts';
+
+/** What `fetch` takes, with the URL and a shorthand for a JSON body. */
+export interface HttpRequest extends Omit<RequestInit, 'signal' | 'redirect'> {
+  /** Absolute, or relative to the worker's script. */
+  url: string | URL;
+  json?: unknown;
+}
+
+export interface HttpContext {
+  account: string;
+  /** From a tab's `getToken`. It goes out as a Bearer token, unless the request has its own `Authorization`. */
+  token: string | undefined;
+  /** Aborted at the deadline, and when the connection ends. */
+  signal: AbortSignal;
+}
+
+/** A header's name, or `false` to leave it out. Another origin must allow each one in its preflight. */
+export interface HeaderNames {
+  /** Carries the randomId. Defaults to `Idempotency-Key`. */
+  key?: string | false;
+  /** Carries the account, percent-encoded. Defaults to `Tabpost-Account`. */
+  account?: string | false;
+  /** Carries how often the user has retried after a rejection. Defaults to `Tabpost-Generation`. */
+  generation?: string | false;
+}
+
+/** Adds the headers that the app has not set itself. Without `send`, it is a request for updates. */
+export function buildRequest(
+  { url, json, ...init }: HttpRequest,
+  { account, token, signal }: HttpContext,
+  names: HeaderNames = {},
+  send?: { randomId: string; generation?: number },
+): Request {
+  try {
+    const headers = new Headers(init.headers);
+    const add = (name: string | false, value: string | undefined) => {
+      if (name && value && !headers.has(name)) headers.set(name, value);
+    };
+    add('authorization', token && `Bearer ${token}`);
+    add('content-type', json === undefined ? undefined : 'application/json');
+    add(names.account ?? 'tabpost-account', encodeURIComponent(account));
+    add(names.key ?? 'idempotency-key', send?.randomId);
+    add(names.generation ?? 'tabpost-generation', send && String(send.generation ?? 0));
+    const body = json === undefined ? init.body : JSON.stringify(json);
+    const method = init.method ?? (send || body ? 'POST' : 'GET');
+    return new Request(url, { ...init, method, headers, body, signal, redirect: 'manual' });
+  } catch {
+    // The browser's own message quotes the faulty value, which may be a credential.
+    throw new TabpostError(
+      'invalid-request',
+      'The request could not be built. Check its URL and method, and that its headers and token are ASCII.',
+    );
+  }
+}

@@ -1,0 +1,81 @@
+import { TabpostError } from '../protocol/errors.ts';
+import type { Json } from '../protocol/json.ts';
+import type { Attempt } from '../protocol/wire.ts';
+import { openHttpLink } from './http-link.ts';
+import type { HttpOutcome, HttpReply } from './http-outcome.ts';
+import type { HeaderNames, HttpContext, HttpRequest } from './http-request.ts';
+import { HttpSender } from './http-sender.ts';
+import type { Link, LinkHost, Transport } from './transport.ts';
+
+type Awaitable<Value> = Value | Promise<Value>;
+
+/**
+ * Feeds one connection with updates. It calls `host.ready()` once it is connected, which lets sends start,
+ * and `host.lost()` when it ends. The worker then calls it again, with backoff.
+ */
+// biome-ignore lint/suspicious/noConfusingVoidType: most sources return nothing
+export type UpdateSource = (host: LinkHost) => Omit<Link, 'send' | 'check'> | void;
+
+/** An attempt whose payload has the app's own type. */
+export type HttpAttempt<Payload = Json> = Omit<Attempt, 'payload'> & { payload: Payload };
+
+export interface HttpOptions<Payload = Json> {
+  /** Where each payload is posted as JSON. For anything else, use `request`. */
+  url?: string;
+  /**
+   * Runs for each attempt. A `TypeError`, which is how `fetch` reports the network, or an error with
+   * `temporary: true` is tried again with backoff. Any other error fails the entry.
+   */
+  request?(attempt: HttpAttempt<Payload>, context: HttpContext): Awaitable<HttpRequest>;
+  /**
+   * For how long the server remembers a key. Defaults to 0: an attempt that may have arrived is never
+   * repeated, and its entry is `unknown` until the user decides.
+   */
+  dedupWindowMs?: number | ((payload: Payload) => number);
+  /** Says what a reply means. Return nothing to keep `usual`. */
+  outcome?(
+    reply: HttpReply,
+    context: { attempt: HttpAttempt<Payload>; usual: HttpOutcome },
+  ): Awaitable<HttpOutcome | undefined>;
+  /**
+   * Runs before each attempt, and returns an outcome to hold it back. By default, where the dedup window is
+   * under an hour, a HEAD request makes sure that the server can be reached. `false` turns that off.
+   */
+  check?:
+    | false
+    | ((attempt: HttpAttempt<Payload>, context: HttpContext) => Awaitable<HttpOutcome | undefined>);
+  /** Leave out to only send. */
+  updates?: UpdateSource;
+  headerNames?: HeaderNames;
+  /** For one attempt, from building the request to the reply's last byte. Defaults to 30,000. */
+  timeoutMs?: number;
+  /** Across lanes. Defaults to 4, which leaves two of HTTP/1.1's six connections for updates and the page. */
+  maxParallel?: number;
+}
+
+/** Sends each entry as one HTTP request, one at a time in each lane. See docs/backends.md. */
+export function httpTransport<Payload = Json>(typedOptions: HttpOptions<Payload>): Transport {
+  const options = typedOptions as unknown as HttpOptions;
+  checkOptions(options);
+  const sender = new HttpSender(options);
+  return {
+    dedupWindowMs: (payload) => sender.dedupWindowMs(payload),
+    open: (host) => openHttpLink(sender, options, host),
+  };
+}
+
+function checkOptions({
+  url,
+  request,
+  dedupWindowMs = 0,
+  timeoutMs = 1,
+  maxParallel = 1,
+}: HttpOptions): void {
+  const need = (holds: boolean, what: string) => {
+    if (!holds) throw new TabpostError('invalid-option', `httpTransport needs ${what}.`);
+  };
+  need(!url !== !request, 'either `url` or `request`');
+  need(typeof dedupWindowMs === 'function' || dedupWindowMs >= 0, 'a `dedupWindowMs` of 0 or more');
+  need(timeoutMs > 0 && timeoutMs < 2 ** 31, 'a `timeoutMs` above 0 and under 24 days');
+  need(maxParallel >= 1 && Math.floor(maxParallel) === maxParallel, 'a whole `maxParallel` of 1 or more');
+}
