@@ -28,6 +28,11 @@ const UNSENT_STATUSES = [407, 408, 421, 425, 429, 511];
 const STILL_RUNNING = /key[ _-]in[ _-]use|request is outstanding|still[ _-](running|being processed)/i;
 const MAX_MESSAGE_LENGTH = 300;
 
+export const NETWORK: Failure = {
+  code: 'network',
+  message: 'The request failed: the server is out of reach, or CORS does not allow it.',
+};
+export const TIMEOUT: Failure = { code: 'timeout', message: 'The server did not answer in time.' };
 const REDIRECTED: Failure = {
   code: 'redirected',
   message: 'The server answered with a redirect, perhaps to a sign-in page. Sign in again, or check the URL.',

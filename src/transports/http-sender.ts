@@ -1,9 +1,9 @@
-import { type Failure, TabpostError, toFailure } from '../protocol/errors.ts';
+import { TabpostError, toFailure } from '../protocol/errors.ts';
 import type { Json } from '../protocol/json.ts';
 import type { Attempt } from '../protocol/wire.ts';
 import type { HttpOptions } from './http.ts';
 import { Deadline } from './http-deadline.ts';
-import { type HttpOutcome, httpOutcome, isAuthFailure, readReply } from './http-outcome.ts';
+import { type HttpOutcome, httpOutcome, isAuthFailure, NETWORK, readReply, TIMEOUT } from './http-outcome.ts';
 import { buildRequest, type HttpContext, type HttpRequest } from './http-request.ts';
 import type { LinkHost } from './transport.ts';
 
@@ -15,12 +15,6 @@ const REACHABLE_MS = 250;
 /** How long a server may still be working on a request that went unanswered. */
 const RUNNING_MS = 120_000;
 const GATEWAY_STATUSES = [502, 503, 504];
-
-export const NETWORK: Failure = {
-  code: 'network',
-  message: 'The request failed: the server is out of reach, or CORS does not allow it.',
-};
-export const TIMEOUT: Failure = { code: 'timeout', message: 'The server did not answer in time.' };
 
 /** Turns one attempt into its outcome, and never rejects. It outlives connections. */
 export class HttpSender {

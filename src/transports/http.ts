@@ -7,7 +7,7 @@ import type { HeaderNames, HttpContext, HttpRequest } from './http-request.ts';
 import { HttpSender } from './http-sender.ts';
 import type { Link, LinkHost, Transport } from './transport.ts';
 
-type Awaitable<Value> = Value | Promise<Value>;
+export type Awaitable<Value> = Value | Promise<Value>;
 
 /**
  * Feeds one connection with updates. It calls `host.ready()` once it is connected, which lets sends start,

@@ -1,0 +1,105 @@
+/** What Server-Sent Events and long polling have in common. */
+import { toError, toFailure } from '../protocol/errors.ts';
+import { parseDifference } from '../protocol/parse-server-frame.ts';
+import type { Cursor, Difference } from '../protocol/wire.ts';
+import type { Awaitable, UpdateSource } from './http.ts';
+import { Deadline } from './http-deadline.ts';
+import { type HttpReply, httpOutcome, NETWORK, readReply, TIMEOUT } from './http-outcome.ts';
+import { buildRequest, type HeaderNames, type HttpContext, type HttpRequest } from './http-request.ts';
+import type { LinkHost } from './transport.ts';
+
+const DEFAULT_SILENCE_MS = 60_000;
+/** A server may hold even the headers until it has news. Sends wait only this long for a quick failure. */
+const READY_MS = 500;
+
+export interface SourceOptions {
+  /** An opaque cursor is its stream's `tag`. A stream that was never heard of has no cursor. */
+  request(context: HttpContext & { cursors: Record<string, Cursor> }): Awaitable<HttpRequest>;
+  /** Sees a final 4xx before the source reconnects. If it means "can't resume", call `host.reset()`. */
+  refused?(reply: HttpReply, host: LinkHost): Awaitable<void>;
+  /** Needed if updates carry pts. It is called after each connect, and for each gap. */
+  difference?(stream: string, cursor: Cursor | undefined, context: HttpContext): Promise<Difference>;
+  /** The streams whose `difference` is wanted before any update has named them. */
+  streams?: string[];
+  headerNames?: Pick<HeaderNames, 'account'>;
+  /** The source reconnects after this long without a byte. Defaults to 60,000. */
+  silenceMs?: number;
+}
+
+export interface SourceConnection {
+  host: LinkHost;
+  /** Makes the app's request, and passes it to `read` with its response. Any failure ends the connection. */
+  fetch(read: (response: Response, deadline: Deadline, request: Request) => Promise<void>): Promise<void>;
+  ready(): void;
+  /** Ends the connection, with the reason that this reply gives. */
+  fail(reply: HttpReply): Promise<void>;
+}
+
+export function httpSource(
+  options: SourceOptions,
+  run: (connection: SourceConnection) => Promise<void>,
+): UpdateSource {
+  const { request, refused, difference, streams = [], headerNames, silenceMs = DEFAULT_SILENCE_MS } = options;
+  return (host) => {
+    let isReady = false;
+    let readyTimer: ReturnType<typeof setTimeout> | undefined;
+
+    function ready(): void {
+      if (isReady) return;
+      isReady = true;
+      const behind = difference ? [...streams, ...Object.keys(host.cursors())] : [];
+      host.ready(Object.fromEntries(behind.map((stream) => [stream, 0])));
+    }
+
+    async function withDeadline<Value>(task: (context: HttpContext, deadline: Deadline) => Promise<Value>) {
+      const deadline = new Deadline(host.signal, silenceMs);
+      const { account } = host;
+      try {
+        return await deadline.race(async () =>
+          task({ account, token: await host.token(), signal: deadline.signal }, deadline),
+        );
+      } catch (error) {
+        throw deadline.signal.aborted ? toError(TIMEOUT) : error;
+      } finally {
+        deadline.end();
+      }
+    }
+
+    const connection: SourceConnection = {
+      host,
+      ready,
+      fetch: (read) =>
+        withDeadline(async (context, deadline) => {
+          const parts = await request({ ...context, cursors: host.cursors() });
+          const built = buildRequest({ cache: 'no-store', ...parts }, context, headerNames);
+          readyTimer ??= setTimeout(ready, READY_MS);
+          await read(await fetch(built).catch(raiseNetwork), deadline, built);
+        }),
+      async fail(reply) {
+        const outcome = httpOutcome(reply);
+        if (outcome.status === 'rejected') await refused?.(reply, host);
+        if ('error' in outcome) host.lost(outcome.error, 'waitMs' in outcome ? outcome.waitMs : undefined);
+        else
+          host.lost({ code: 'invalid-reply', message: 'The answer is not an event stream. Check the URL.' });
+      },
+    };
+    run(connection)
+      .catch((error) => host.lost(toFailure(error, 'source-failed')))
+      .finally(() => clearTimeout(readyTimer));
+
+    return {
+      difference:
+        difference &&
+        ((stream, cursor) =>
+          withDeadline(async (context) => parseDifference(await difference(stream, cursor, context)))),
+    };
+  };
+}
+
+export function readWhole(response: Response): Promise<HttpReply> {
+  return readReply(response).catch(raiseNetwork);
+}
+
+export function raiseNetwork(): never {
+  throw toError(NETWORK);
+}

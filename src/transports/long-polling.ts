@@ -1,0 +1,33 @@
+import type { Awaitable, UpdateSource } from './http.ts';
+import { type HttpReply, httpOutcome } from './http-outcome.ts';
+import { httpSource, readWhole, type SourceOptions } from './http-source.ts';
+import type { LinkHost } from './transport.ts';
+
+export interface LongPollingOptions extends SourceOptions {
+  /** Hands a successful reply's updates to the host. A throw reconnects from the last cursor. */
+  receive(reply: HttpReply, host: LinkHost): Awaitable<void>;
+  /** The least time from a poll that moved no cursor to the next. Defaults to 1000. */
+  intervalMs?: number;
+}
+
+/** Asks again after each reply. It also suits a server that answers at once. */
+export function longPolling(options: LongPollingOptions): UpdateSource {
+  const { receive, intervalMs = 1000 } = options;
+  return httpSource(options, async ({ host, fetch, ready, fail }) => {
+    let isOpen = true;
+    while (isOpen && !host.signal.aborted) {
+      const startedAt = performance.now();
+      const before = JSON.stringify(host.cursors());
+      await fetch(async (response) => {
+        const reply = await readWhole(response);
+        isOpen = httpOutcome(reply).status === 'sent';
+        if (!isOpen) return fail(reply);
+        await receive(reply, host);
+        ready();
+      });
+      if (isOpen && JSON.stringify(host.cursors()) === before) {
+        await new Promise((resolve) => setTimeout(resolve, startedAt + intervalMs - performance.now()));
+      }
+    }
+  });
+}
