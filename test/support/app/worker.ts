@@ -1,0 +1,9 @@
+import { startWorker, webSocketTransport } from 'tabpost/worker';
+
+startWorker({
+  transport: webSocketTransport({ url: globalThis.SOCKET_URL }),
+  async upload(file, { signal }) {
+    const response = await fetch(globalThis.UPLOAD_URL, { method: 'PUT', body: file, signal });
+    return response.json();
+  },
+});

@@ -1,0 +1,90 @@
+import type { Browser } from './browser.ts';
+import { type ChatServer, startChatServer } from './chat-server.ts';
+import { FrameProxy } from './frame-proxy.ts';
+import { TcpProxy } from './proxy.ts';
+import { Site } from './site.ts';
+
+/** tab -> worker -> `link` (bytes) -> `wire` (frames) -> the real server. */
+export class World {
+  browser: Browser;
+  server: ChatServer;
+  wire: FrameProxy;
+  link: TcpProxy;
+  site: Site;
+
+  /** `direct` leaves the frame proxy out, for tests in which the server must see each part arrive. */
+  static async start(browser: Browser, { direct = false } = {}) {
+    const world = new World();
+    world.browser = browser;
+    world.server = await startChatServer();
+    world.wire = await FrameProxy.start(world.server.socketUrl);
+    world.link = await TcpProxy.start(direct ? world.server.port : world.wire.port);
+    world.site = await Site.start({
+      SOCKET_URL: `ws://127.0.0.1:${world.link.port}/sync`,
+      UPLOAD_URL: `${world.server.url}/upload`,
+    });
+    return world;
+  }
+
+  /** Opens a tab, without waiting for its client. */
+  async open(query = '') {
+    const page = await this.browser.context.newPage();
+    await page.goto(`${this.site.url}/?${query}`);
+    return page;
+  }
+
+  /** Opens a tab, and waits until it is online and has had every stream's first snapshot. */
+  async online(query = '') {
+    const page = await this.open(query);
+    await until(
+      page,
+      () =>
+        client.status.connection === 'online' && chat.loaded && (!chat.hasOlder || chat.messages.length > 0),
+    );
+    return page;
+  }
+
+  async tabs(count: number, query = '') {
+    const first = await this.online(query);
+    return [first, ...(await Promise.all(Array.from({ length: count - 1 }, () => this.online(query))))];
+  }
+
+  killWorker() {
+    return this.browser.killSharedWorkers(this.site.url);
+  }
+
+  inWorker(expression: string) {
+    return this.browser.commandWorker(this.site.url, 'Runtime.evaluate', { expression });
+  }
+
+  async close() {
+    const pages = this.browser?.context.pages().filter((page) => page.url().startsWith(this.site.url)) ?? [];
+    await Promise.all(pages.map((page) => page.close()));
+    await this.link.close();
+    await Promise.all([this.wire.close(), this.site.close(), this.server.stop()]);
+  }
+}
+
+export function until(page, condition, argument?) {
+  return page.waitForFunction(condition, argument, { polling: 10, timeout: 30_000 });
+}
+
+export const numbered = (prefix: string, count: number) =>
+  Array.from({ length: count }, (_, i) => `${prefix}${i + 1}`);
+
+export const texts = (page) => page.evaluate(() => chat.messages.map(({ body }) => body.text));
+
+/** Each message as `text:state`. */
+export const states = (page) =>
+  page.evaluate(() => chat.messages.map(({ body, state }) => `${body.text}:${state}`));
+
+export const sent = (all: string[]) => all.map((text) => `${text}:sent`);
+
+/** Sends in one task, waits for `saved`, and returns the keys. */
+export function send(page, ...all: string[]) {
+  return page.evaluate(async (all) => {
+    const handles = all.map((text) => chat.send({ text }));
+    await Promise.all(handles.map(({ saved }) => saved));
+    return handles.map(({ key }) => key);
+  }, all);
+}
