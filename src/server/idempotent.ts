@@ -86,8 +86,10 @@ function parseKey(header: IdempotentRequest['key']): string | undefined {
 
 /** A stored "try again" would answer every retry, so such a status undoes the handler and stores nothing. */
 function keepIfFinal({ status = 200, headers, body }: HandlerResponse): HandlerResponse {
+  // This throws for a header that could never be sent, while the handler can still be undone.
+  const checked = new Headers(headers);
   if (status < 500 && ![408, 425, 429].includes(status)) return { status, headers, body };
-  const waitMs = Number(new Headers(headers).get('retry-after')) * 1000 || undefined;
+  const waitMs = Number(checked.get('retry-after')) * 1000 || undefined;
   throw new RetryError(status === 429 ? 'rate-limited' : 'unavailable', 'Try again shortly.', { waitMs });
 }
 

@@ -1,0 +1,176 @@
+import pg from 'pg';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { hasPostgres, startPostgres } from '../support/postgres.ts';
+import { chats } from './suites/chats.ts';
+import { idempotency } from './suites/idempotency.ts';
+import { processes, startProcess } from './suites/processes.ts';
+import { sending } from './suites/sending.ts';
+import { streams } from './suites/streams.ts';
+import { holdNextNote, note, range, startApp } from './support/app.ts';
+import { attempt, Client } from './support/client.ts';
+import { Device } from './support/device.ts';
+
+const PATIENCE = { timeout: 20_000, interval: 20 };
+
+describe.runIf(hasPostgres("the server's tests on PostgreSQL"))('PostgreSQL', () => {
+  let postgres;
+  beforeAll(async () => {
+    postgres = await startPostgres();
+  }, 60_000);
+  afterAll(() => postgres?.stop());
+
+  async function openPool(url) {
+    const pool = new pg.Pool({ connectionString: url ?? (await postgres.freshUrl()) });
+    onTestFinished(() => pool.end());
+    return pool;
+  }
+
+  /** Two servers that share nothing but the database. */
+  async function startPair() {
+    const url = await postgres.freshUrl();
+    return Promise.all([startApp(await openPool(url)), startApp(await openPool(url))]);
+  }
+
+  const terminate = (where) =>
+    postgres.query(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE ${where}`);
+  const dropListeners = () => terminate("query LIKE 'LISTEN%'");
+
+  for (const suite of [sending, streams, chats, idempotency]) suite(openPool);
+  processes(async () => ({ databaseUrl: await postgres.freshUrl() }));
+
+  it('runs a send once when two servers get it at the same time', async () => {
+    const apps = await startPair();
+    const clients = await Promise.all(apps.map((app) => app.connect('ann')));
+    const sends = range(20).map((n) => attempt(note(`${n}`)));
+    const outcomes = await Promise.all(clients.map((client) => client.sendAll(sends)));
+    expect(outcomes.flat().filter(({ repeat }) => repeat)).toHaveLength(20);
+    expect(await apps[0].notes()).toEqual(range(20).map(String));
+  });
+
+  it('carries joins, signals, disconnects and superseding to the other server', async () => {
+    const [here, there] = await startPair();
+    const ann = await here.connect('ann', { device: 'd', epoch: 2 });
+    await there.channel('room', 'ann');
+    await ann.untilUpdates('seq', 1);
+    await there.publish({ channel: 'room' }, ['news']);
+    await ann.untilUpdates('channel:room', 1);
+    there.sync.signal({ channel: 'room' }, 'typing');
+    expect((await ann.until(() => ann.all('signal')[0])).data).toBe('typing');
+
+    const older = await there.connect('ann', { device: 'd', epoch: 1 });
+    expect((await older.error()).code).toBe('superseded');
+    expect(ann.isClosed).toBe(false);
+    const newer = await there.connect('ann', { device: 'd', epoch: 3 });
+    expect((await ann.error()).code).toBe('superseded');
+    here.sync.disconnect('ann');
+    expect((await newer.error()).code).toBe('unauthorized');
+  });
+
+  it('pushes nothing to a member that the other server removed, even before it hears of that', async () => {
+    const [here, there] = await startPair();
+    await here.channel('room', 'ann', 'bob');
+    const [ann, bob] = await Promise.all([here.connect('ann'), here.connect('bob')]);
+    await dropListeners();
+    await there.sync.transaction((tx) => tx.leave('ann', 'room'));
+    await here.publish({ channel: 'room' }, ['secret']);
+    await bob.untilUpdates('channel:room', 1);
+    expect(await ann.untilUpdates('seq', 1)).toMatchObject([{ leave: 'channel:room' }]);
+    expect(ann.updates('channel:room')).toEqual([]);
+  });
+
+  it('wakes the other server for more streams than one notification holds', async () => {
+    const [here, there] = await startPair();
+    const accounts = range(100).map((n) => `${'名'.repeat(200)}${n}`);
+    const clients = await Promise.all(accounts.map((account) => here.connect(account)));
+    await there.sync.transaction((tx) => accounts.map((account) => tx.publish({ account }, 'hi')));
+    for (const client of clients) expect(await client.untilUpdates('account', 1)).toHaveLength(1);
+  });
+
+  it('runs a transaction again when it loses a deadlock', async () => {
+    const apps = await startPair();
+    const holding = [Promise.withResolvers(), Promise.withResolvers()];
+    let runs = 0;
+    const transactions = apps.map((app, n) =>
+      app.sync.transaction(async (tx) => {
+        runs += 1;
+        await tx.lock(`lock ${n}`);
+        holding[n].resolve();
+        await holding[1 - n].promise;
+        await tx.lock(`lock ${1 - n}`);
+        tx.publish({ account: 'ann' }, n);
+      }),
+    );
+    await Promise.all(transactions);
+    expect(runs).toBeGreaterThan(2);
+    expect((await apps[0].sync.difference('ann', 'account')).cursor.pts).toBe(2);
+  });
+
+  it('asks for a retry when its connection is cut in mid-transaction', async () => {
+    const app = await startApp(await openPool());
+    const ann = await app.connect('ann');
+    const hold = holdNextNote(app);
+    const send = attempt(note('one'));
+    const first = ann.sendAll([send]);
+    await hold.entered;
+    await postgres.query(
+      "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE state = 'idle in transaction'",
+    );
+    hold.release();
+    expect(await first).toMatchObject([{ status: 'retry', error: { code: 'unavailable' } }]);
+    expect(await ann.sendAll([send])).toMatchObject([{ status: 'sent' }]);
+    expect(await app.notes()).toEqual(['one']);
+  });
+
+  it('commits durably where the database would not, and keeps a quoted question mark', async () => {
+    const url = (await postgres.freshUrl()) + encodeURIComponent(' -c synchronous_commit=off');
+    const app = await startApp(await openPool(url));
+    const select = "SELECT current_setting('synchronous_commit') AS setting, 'why?' || ? AS text";
+    expect(await app.sync.transaction((tx) => tx.sql.all(select, ['!']))).toEqual([
+      { setting: 'on', text: 'why?!' },
+    ]);
+  });
+
+  it('loses, doubles and reorders nothing across three processes, through a kill, a restart and a dropped LISTEN', async () => {
+    const databaseUrl = await postgres.freshUrl();
+    const servers = await Promise.all(range(3).map(() => startProcess({ databaseUrl })));
+    const scout = await Client.overWebSocket(servers[0].socketUrl);
+    await scout.hello('scout');
+    const origin = await scout.cursor('channel:general');
+    scout.close();
+    const devices = range(6).map((n) => new Device(`user${n}`, origin));
+    onTestFinished(() => devices.map((device) => device.stop()));
+    for (const [n, device] of devices.entries()) device.run(servers, n);
+    async function progress() {
+      const goals = devices.map(({ sent, seen }) => [sent + 30, seen.length + 100]);
+      const isReached = ({ sent, seen }, n) => sent >= goals[n][0] && seen.length >= goals[n][1];
+      await expect.poll(() => devices.every(isReached), PATIENCE).toBe(true);
+    }
+
+    await progress();
+    await servers[0].kill();
+    await progress();
+    await servers[0].start();
+    await postgres.restart();
+    await progress();
+    await expect.poll(async () => (await dropListeners()).length, PATIENCE).toBeGreaterThan(0);
+    await progress();
+    await servers[1].kill('SIGTERM');
+    await progress();
+    // The last updates are announced to nobody, and must still arrive.
+    await dropListeners();
+    for (const device of devices) device.isSending = false;
+    await expect.poll(() => devices.every((device) => device.isDrained), PATIENCE).toBe(true);
+
+    const stored = await servers[2].texts();
+    await expect
+      .poll(() => devices.map(({ seen }) => seen.length), PATIENCE)
+      .toEqual(Array(6).fill(stored.length));
+    for (const [n, device] of devices.entries()) {
+      expect(device.faults).toEqual([]);
+      expect(device.seen).toEqual(stored);
+      expect(stored.filter((text) => text.startsWith(`user${n} `))).toEqual(
+        range(device.sent).map((i) => `user${n} ${i}`),
+      );
+    }
+  }, 90_000);
+});

@@ -1,0 +1,236 @@
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { createSyncServer, RejectError } from '../../src/server/index.ts';
+import { holdNextNote, inMemory, note, range, startApp } from './support/app.ts';
+import { attempt, Client, chain } from './support/client.ts';
+
+const start = (options) => startApp(inMemory(), options);
+
+function useFakeClock() {
+  vi.useFakeTimers({ toFake: ['Date', 'setTimeout', 'clearTimeout'] });
+  onTestFinished(() => vi.useRealTimers());
+}
+
+describe('the hello', () => {
+  it.each([
+    ['unauthorized', { token: undefined }],
+    ['account-mismatch', { token: 'bob' }],
+    ['unsupported-version', { version: 2, device: undefined }],
+    ['invalid-frame', { epoch: -1 }],
+  ])('is refused with %s', async (code, hello) => {
+    const app = await start();
+    expect((await (await app.connect('ann', hello)).error()).code).toBe(code);
+    expect(app.sync.stats().sockets).toBe(0);
+  });
+
+  it('must come first, and be answered before anything else is sent', async () => {
+    const app = await start();
+    for (const greets of [false, true]) {
+      const client = Client.inProcess(app.sync);
+      if (greets) client.hello('ann');
+      client.post({ t: 'send', sends: [attempt(note('early'))] });
+      expect((await client.error()).code).toBe('invalid-frame');
+    }
+    expect(await app.notes()).toEqual([]);
+  });
+
+  it('tells a refusal from a broken authenticate, and keeps the token out of the log', async () => {
+    const app = await start({
+      authenticate({ token }) {
+        throw token === 'banned' ? new RejectError('banned', 'No.') : new Error(`cannot verify ${token}`);
+      },
+    });
+    expect((await app.connect('banned')).greeting.error.code).toBe('unauthorized');
+    expect((await app.connect('ann', { token: 's3cret' })).greeting.error.code).toBe('unavailable');
+    expect(app.logs.map(({ error }) => error.split('\n')[0])).toEqual(['Error: cannot verify [token]']);
+  });
+
+  it("supersedes the device's older socket, and yields to a higher epoch", async () => {
+    const app = await start();
+    const bob = await app.connect('bob', { device: 'd', epoch: 1 });
+    const first = await app.connect('ann', { device: 'd', epoch: 2 });
+    const second = await app.connect('ann', { device: 'd', epoch: 2 });
+    const stale = await app.connect('ann', { device: 'd', epoch: 1 });
+    expect([(await first.error()).code, stale.greeting.error.code]).toEqual(['superseded', 'superseded']);
+    expect([second.isClosed, bob.isClosed]).toEqual([false, false]);
+  });
+});
+
+describe('over time', () => {
+  it('closes a socket when its credentials expire, however far off that is', async () => {
+    useFakeClock();
+    const app = await start({
+      authenticate: ({ token }) => ({ account: 'ann', expiresAt: Date.now() + Number(token) }),
+    });
+    const [past, soon, far] = await Promise.all(
+      [0, 5000, 2 ** 40].map((ms) => app.connect('ann', { token: `${ms}` })),
+    );
+    expect(past.greeting.error.code).toBe('unauthorized');
+    await vi.advanceTimersByTimeAsync(4999);
+    expect(soon.isClosed).toBe(false);
+    await vi.advanceTimersByTimeAsync(1);
+    expect([(await soon.error()).code, far.isClosed]).toEqual(['unauthorized', false]);
+  });
+
+  it('closes a socket that never greets or falls silent, and leaves no timer behind', async () => {
+    useFakeClock();
+    const app = await start();
+    const [mute, silent, lively] = [
+      Client.inProcess(app.sync),
+      await app.connect('ann'),
+      await app.connect('bob'),
+    ];
+    await vi.advanceTimersByTimeAsync(80_000);
+    await lively.ping();
+    expect([mute.isClosed, silent.isClosed]).toEqual([true, false]);
+    await vi.advanceTimersByTimeAsync(10_000);
+    expect([silent.isClosed, lively.isClosed]).toEqual([true, false]);
+    await app.sync.close();
+    expect(vi.getTimerCount()).toBe(0);
+  });
+
+  it('holds a pong behind earlier work, and says alive meanwhile', async () => {
+    useFakeClock();
+    const app = await start();
+    const ann = await app.connect('ann');
+    const hold = holdNextNote(app);
+    ann.send(note('slow'));
+    ann.query('notes');
+    const pong = ann.ping();
+    await hold.entered;
+    await vi.advanceTimersByTimeAsync(4000);
+    hold.release();
+    await pong;
+    await vi.advanceTimersByTimeAsync(4000);
+    const kinds = ann.frames.map(({ t }) => t);
+    expect(kinds.filter((t) => t !== 'answer')).toEqual([
+      'welcome',
+      'alive',
+      'alive',
+      'updates',
+      'results',
+      'pong',
+    ]);
+    expect(kinds.slice(0, -1)).toContain('answer');
+  });
+
+  it('says alive while the parts of a frame arrive', async () => {
+    useFakeClock();
+    const ann = await (await start()).connect('ann');
+    ann.write('+{"t":"ping",');
+    await vi.advanceTimersByTimeAsync(4000);
+    ann.write('."id":7}');
+    await vi.advanceTimersByTimeAsync(4000);
+    expect(ann.frames.map(({ t }) => t)).toEqual(['welcome', 'alive', 'alive', 'pong']);
+  });
+
+  it('prunes the log by itself', async () => {
+    useFakeClock();
+    const app = await start({ retentionMs: 1000 });
+    await app.publish({ account: 'ann' }, ['old']);
+    await vi.advanceTimersByTimeAsync(300_000);
+    await expect.poll(() => app.metrics.at(-1)).toEqual({ name: 'prune', rows: 1 });
+  });
+});
+
+describe('limits', () => {
+  it('answers sends over the rate with a wait, per account, and keeps their order', async () => {
+    useFakeClock();
+    const app = await start({ limits: { sends: { perSecond: 2, burst: 2 } } });
+    const [ann, bob] = [await app.connect('ann'), await app.connect('bob')];
+    const lane = chain(range(4).map((n) => attempt(note(`${n}`))));
+    const limited = { status: 'retry', error: { code: 'rate-limited' }, waitMs: 1000 };
+    expect(await ann.sendAll(lane)).toMatchObject([{ status: 'sent' }, { status: 'sent' }, limited, limited]);
+    await bob.send(note('bob'));
+    await vi.advanceTimersByTimeAsync(1000);
+    await ann.sendAll(lane.slice(2));
+    expect(await app.notes()).toEqual(['0', '1', 'bob', '2', '3']);
+  });
+
+  it('limits requests and connections', async () => {
+    useFakeClock();
+    const app = await start({ limits: { requests: { perSecond: 1, burst: 2 } } });
+    const ann = await app.connect('ann');
+    expect((await ann.query('notes')).value).toEqual([]);
+    expect((await ann.query('notes')).error.code).toBe('rate-limited');
+    expect((await app.connect('ann')).greeting).toMatchObject({
+      error: { code: 'rate-limited' },
+      waitMs: 1000,
+    });
+  });
+
+  it('lets a client drain 10,000 sends and read 1,000 streams under the defaults', async () => {
+    const app = await start();
+    await app.channel('general', 'ann');
+    const ann = await app.connect('ann');
+    const outcomes = await ann.sendAll(
+      chain(range(10_000).map((body) => attempt({ type: 'chat.send', chat: 'general', body }))),
+    );
+    expect(outcomes.map(({ at }) => at?.pts)).toEqual(range(10_000, 1));
+    for (const n of range(1000)) expect(await ann.difference(`channel:${n}`)).toEqual({ type: 'gone' });
+  });
+
+  it('stops reading a socket while too much of it is unanswered', async () => {
+    const app = await start();
+    const ann = await app.connect('ann');
+    Object.assign(ann.socket, { pause: vi.fn(), resume: vi.fn() });
+    const sent = range(10).map(() => ann.send(note('x'.repeat(1_000_000))));
+    expect(ann.socket.pause).toHaveBeenCalledOnce();
+    expect(ann.socket.resume).not.toHaveBeenCalled();
+    await Promise.all([...sent, ann.ping()]);
+    expect(ann.socket.resume).toHaveBeenCalledOnce();
+  });
+});
+
+describe("the app's code", () => {
+  it('is asked before a query, and its errors are not shown', async () => {
+    const broken = { allow: () => true, run: () => Promise.reject(new Error('secret')) };
+    const sloppy = { allow: async () => 'yes', run: () => 'leaked' };
+    const eve = await (await start({ queries: { broken, sloppy } })).connect('eve');
+    const answers = await Promise.all(
+      ['notes', 'sloppy', 'broken', 'toString'].map((name) => eve.query(name)),
+    );
+    expect(answers.map(({ error }) => error.code)).toEqual([
+      'forbidden',
+      'forbidden',
+      'internal',
+      'unknown-query',
+    ]);
+    expect(eve.messages.join()).not.toContain('secret');
+  });
+
+  it('harms no send when a hook throws', async () => {
+    const error = vi.spyOn(console, 'error').mockImplementation(() => {});
+    onTestFinished(() => error.mockRestore());
+    const hook = () => {
+      throw new Error('broken hook');
+    };
+    const ann = await (await start({ onOutcome: hook, onMetric: async () => hook() })).connect('ann');
+    expect((await ann.send(note('one'))).status).toBe('sent');
+    expect(error).toHaveBeenCalled();
+  });
+
+  it.each([
+    ['database must be', { database: 'app.db' }],
+    ['authenticate must be', { authenticate: undefined }],
+    ['needs the functions allow and run', { operations: { add: { run() {} } } }],
+  ])('is told at the start that %s', async (message, options) => {
+    await expect(createSyncServer({ database: inMemory(), authenticate() {}, ...options })).rejects.toThrow(
+      message,
+    );
+  });
+});
+
+it('answers what has begun before it shuts down', async () => {
+  const app = await start();
+  const ann = await app.connect('ann');
+  const hold = holdNextNote(app);
+  const sent = ann.send(note('in flight'));
+  await hold.entered;
+  const closed = app.sync.close();
+  ann.post({ t: 'send', sends: [attempt(note('too late'))] });
+  expect((await Client.inProcess(app.sync).error()).code).toBe('shutting-down');
+  hold.release();
+  await closed;
+  expect([(await sent).status, (await ann.error()).code]).toEqual(['sent', 'shutting-down']);
+  expect(await app.notes()).toEqual(['in flight']);
+});
