@@ -1,0 +1,188 @@
+import { type Failure, toError, toFailure } from '../../../protocol/errors.ts';
+import type { Attempt, Confirmation, Difference, Outcome, Update } from '../../../protocol/wire.ts';
+import type { Link, LinkHost, Transport } from '../../../transports/transport.ts';
+import { methodsOf } from '../forward.ts';
+import { DelayLine } from './delay-line.ts';
+import type { Simulator } from './simulator.ts';
+
+/** How long a lost reply takes to be noticed: long enough for the pending icon to show. */
+export const LOST_REPLY_MS = 1500;
+export const OFFLINE: Failure = { code: 'simulated-offline', message: 'Offline is being simulated.' };
+const LOST_REPLY: Failure = { code: 'simulated-lost-reply', message: 'The reply was lost (simulated).' };
+const ENDED: Failure = { code: 'network', message: 'The connection closed.' };
+
+interface Withheld {
+  confirmations: Partial<Confirmation>[];
+  /** Set where the source keeps its own order, so that nothing of the stream may overtake. */
+  stream?: string;
+  deliver(): void;
+}
+
+/**
+ * One connection with the faults applied. With none in force, everything passes at once and unchanged.
+ *
+ * A send is also confirmed by its own update, so whatever would tell of a send whose reply was lost is
+ * withheld until the entry is settled some other way. It is never altered, so nothing false gets stored.
+ */
+export class FaultyLink {
+  readonly link: Link;
+  readonly #host: LinkHost;
+  readonly #simulator: Simulator;
+  readonly #up: DelayLine;
+  readonly #down: DelayLine;
+  /** The attempts in flight whose reply will be lost. */
+  readonly #doomed = new Set<string>();
+  #withheld: Withheld[] = [];
+
+  constructor(host: LinkHost, open: Transport['open'], simulator: Simulator) {
+    const oneWayMs = () => simulator.leases.faults.latencyMs / 2;
+    this.#host = host;
+    this.#simulator = simulator;
+    this.#up = new DelayLine(oneWayMs, host.signal);
+    this.#down = new DelayLine(oneWayMs, host.signal);
+    host.signal.addEventListener('abort', () => queueMicrotask(() => this.advance()));
+
+    const { send, check, difference, query, signal, probe } = methodsOf(open(this.#faultyHost()));
+    this.link = {
+      send: (attempts) => {
+        this.#doom(attempts);
+        this.#post(() => send(attempts));
+      },
+      check: check && ((attempt) => this.#request(() => check(attempt))),
+      difference:
+        difference &&
+        (async (stream, cursor) => {
+          const answer = await this.#request(() => difference(stream, cursor));
+          await new Promise<void>((deliver) =>
+            this.#tell({ confirmations: confirmationsIn(answer), deliver }),
+          );
+          return answer;
+        }),
+      query: query && ((name, params) => this.#request(() => query(name, params))),
+      signal: signal && ((data) => this.#post(() => signal(data))),
+      probe,
+    };
+  }
+
+  cut(): void {
+    this.#host.lost(OFFLINE);
+  }
+
+  /** Lets through whatever need wait no longer. */
+  advance(): void {
+    this.#up.advance();
+    this.#down.advance();
+    for (const item of this.#withheld.splice(0)) this.#tell(item);
+  }
+
+  #faultyHost(): LinkHost {
+    const host = this.#host;
+    const late =
+      <Args extends unknown[]>(handle: (...args: Args) => void) =>
+      (...args: Args) =>
+        this.#down.push(() => handle(...args));
+    return {
+      ...host,
+      ready: late(host.ready),
+      lost: late(host.lost),
+      heads: late(host.heads),
+      signalled: late(host.signalled),
+      outcomes: late((outcomes) => this.#takeOutcomes(outcomes)),
+      updates: late((updates) => this.#takeUpdates(updates)),
+      acknowledge: late((randomId, result) =>
+        this.#tell({ confirmations: [{ randomId }], deliver: () => host.acknowledge(randomId, result) }),
+      ),
+      // Never dropped: with an opaque cursor no gap would show, and the loss would be real.
+      append: late((stream, updates, cursor) =>
+        this.#tell({ confirmations: updates, stream, deliver: () => host.append(stream, updates, cursor) }),
+      ),
+      reset: late((stream, cursor, snapshot) =>
+        this.#tell({ confirmations: [], stream, deliver: () => host.reset(stream, cursor, snapshot) }),
+      ),
+    };
+  }
+
+  #post(write: () => unknown): void {
+    const attempt = async () => this.#host.signal.aborted || write();
+    this.#up.push(() => attempt().catch((error) => this.#host.lost(toFailure(error, 'transport-failed'))));
+  }
+
+  #request<Value>(ask: () => Promise<Value>): Promise<Value> {
+    const attempt = async () => (this.#host.signal.aborted ? Promise.reject(toError(ENDED)) : ask());
+    return new Promise((resolve, reject) => {
+      this.#up.push(() =>
+        attempt().then(
+          (value) => this.#down.push(() => resolve(value)),
+          (error) => this.#down.push(() => reject(error)),
+        ),
+      );
+    });
+  }
+
+  /** Decided on the way out, because the update can arrive before the reply. */
+  #doom(attempts: Attempt[]): void {
+    const { leases, hidden } = this.#simulator;
+    for (const { randomId } of leases.held ? attempts : []) {
+      if (!leases.hits('loseNextReply', 'lostReplies')) continue;
+      this.#doomed.add(randomId);
+      hidden.add(randomId);
+    }
+  }
+
+  #takeOutcomes(outcomes: Outcome[]): void {
+    if (this.#host.signal.aborted) return;
+    const simulator = this.#simulator;
+    const isLost = ({ randomId, status }: Outcome) => this.#doomed.delete(randomId) && status !== 'retry';
+    const lost = new Set(this.#doomed.size > 0 ? outcomes.filter(isLost) : []);
+    if (lost.size === 0) {
+      this.#report(outcomes);
+      return;
+    }
+    this.#report(outcomes.filter((outcome) => !lost.has(outcome)));
+    for (const { randomId } of lost) simulator.lostReply(randomId);
+    // The transport has had its answer and will say no more, so the lane must hear of the loss from here.
+    const retries = [...lost].map(
+      ({ randomId }): Outcome => ({ status: 'retry', randomId, error: LOST_REPLY }),
+    );
+    setTimeout(() => this.#report(retries), LOST_REPLY_MS);
+  }
+
+  #report(outcomes: Outcome[]): void {
+    if (outcomes.length === 0 || this.#host.signal.aborted) return;
+    this.#host.outcomes(outcomes);
+    this.#simulator.answered(outcomes);
+  }
+
+  #takeUpdates(updates: Update[]): void {
+    const { leases, hidden } = this.#simulator;
+    if (!leases.held) {
+      this.#host.updates(updates);
+      return;
+    }
+    const passed: Update[] = [];
+    for (const update of updates) {
+      if (update.randomId && hidden.has(update.randomId)) {
+        this.#tell({ confirmations: [update], deliver: () => this.#host.updates([update]) });
+      } else if (leases.hits('dropNextUpdate', 'droppedUpdates')) {
+        this.#simulator.droppedUpdate(update);
+      } else {
+        passed.push(update);
+      }
+    }
+    if (passed.length > 0) this.#host.updates(passed);
+  }
+
+  #tell(item: Withheld): void {
+    const { hidden } = this.#simulator;
+    const betrays = hidden.size > 0 && item.confirmations.some(({ randomId }) => hidden.has(randomId ?? ''));
+    const overtakes =
+      item.stream !== undefined && this.#withheld.some(({ stream }) => stream === item.stream);
+    if ((betrays || overtakes) && !this.#host.signal.aborted) this.#withheld.push(item);
+    else item.deliver();
+  }
+}
+
+function confirmationsIn(difference: Difference): Partial<Confirmation>[] {
+  if (difference.type === 'tooLong') return difference.confirmed ?? [];
+  return 'updates' in difference ? difference.updates : [];
+}

@@ -1,0 +1,43 @@
+import type { Failure } from '../../protocol/errors.ts';
+import { isObject, type Json } from '../../protocol/json.ts';
+
+export const REDACTED = '[redacted]';
+
+const SECRET_NAME =
+  /authori[sz]ation|cookie|token|secret|passw(or)?d|credential|api[-_]?key|[cx]srf|signature|session[-_]?(id|key)|^(x-)?(auth|jwt|sig|sid|pwd)$/i;
+const AUTH_VALUE = /\b(Bearer|Basic) [\w.~+/=-]{16,}/g;
+const JWT = /(?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*/g;
+const PARAMETER = /(^|[?&#;])([\w.[\]-]{1,64})=([^&#;\s"']+)/g;
+const URL_PASSWORD = /(:\/\/[^\s/:@]{0,256}:)[^\s/@]{1,256}@/g;
+
+/** Hides what looks like a credential inside a string: an Authorization value, a JWT, a URL's secrets. */
+export function redactText(text: string): string {
+  return text
+    .replace(AUTH_VALUE, `$1 ${REDACTED}`)
+    .replace(JWT, REDACTED)
+    .replace(URL_PASSWORD, `$1${REDACTED}@`)
+    .replace(PARAMETER, (whole, lead, name) =>
+      SECRET_NAME.test(name) ? `${lead}${name}=${REDACTED}` : whole,
+    );
+}
+
+/** Also hides the values of fields, and of `[name, value]` pairs, that are named like a credential. */
+export function redactJson(value: Json): Json {
+  if (typeof value === 'string') return redactText(value);
+  if (Array.isArray(value)) {
+    const [name] = value;
+    const isSecretPair = value.length === 2 && typeof name === 'string' && /^[\w-]+$/.test(name);
+    return isSecretPair && SECRET_NAME.test(name) ? [name, REDACTED] : value.map(redactJson);
+  }
+  if (!isObject(value)) return value;
+  return Object.fromEntries(
+    Object.entries(value).map(([key, child]) => [
+      key,
+      SECRET_NAME.test(key) ? REDACTED : redactJson(child as Json),
+    ]),
+  );
+}
+
+export function redactFailure(error: Failure | undefined): Failure | undefined {
+  return error && { code: error.code, message: redactText(error.message.slice(0, 1000)) };
+}
