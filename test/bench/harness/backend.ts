@@ -1,0 +1,49 @@
+import { type ChildProcess, fork } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { wrap } from 'comlink';
+import { build } from 'esbuild';
+import { ipcEndpoint } from './ipc.ts';
+
+const fromBench = (path: string) => fileURLToPath(new URL(`../${path}`, import.meta.url));
+
+/** An app's server, in a process of its own, with its database and its bundled pages in `dir`. */
+export class Backend {
+  readonly dir = mkdtempSync(join(tmpdir(), 'tabpost-bench-'));
+  /** The commands of backend-process.ts and of the app's server.ts. */
+  remote;
+  #child: ChildProcess;
+
+  /** `app` is a folder with a page.ts, a server.ts and perhaps a worker.ts. */
+  static async start(app: string) {
+    const backend = new Backend();
+    await build({
+      entryPoints: ['page.ts', 'worker.ts'].map((name) => fromBench(`${app}/${name}`)).filter(existsSync),
+      outdir: backend.dir,
+      bundle: true,
+      format: 'esm',
+      conditions: ['tabpost-source'],
+      define: { 'process.env.NODE_ENV': '"production"' },
+    });
+    const child = fork(fromBench('harness/backend-process.ts'), [app, backend.dir], {
+      execArgv: ['--conditions=tabpost-source', '--disable-warning=ExperimentalWarning'],
+      stdio: ['ignore', process.stderr, process.stderr, 'ipc'],
+    });
+    child.on('exit', (code) => {
+      if (!child.killed) throw new Error(`The server of ${app} exited with ${code}.`);
+    });
+    await once(child, 'message');
+    backend.#child = child;
+    backend.remote = wrap(ipcEndpoint(child));
+    return backend;
+  }
+
+  async stop() {
+    this.#child.kill('SIGKILL');
+    await once(this.#child, 'exit');
+    rmSync(this.dir, { recursive: true, force: true });
+  }
+}

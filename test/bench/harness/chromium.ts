@@ -1,0 +1,32 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { launch } from 'puppeteer-core';
+import { CHROMIUM_ARGS, chromiumPath } from '../../support/browser.ts';
+
+/** Longer than any measurement. A page that hangs fails the run. */
+const CALL_DEADLINE_MS = 120_000;
+
+/**
+ * Runs `use` with a Chromium that has a new profile on disk. Playwright always traces a page's network, which
+ * would tax the peers' requests and not a SharedWorker's, so this is Puppeteer with tracing off.
+ */
+export async function withChromium(use) {
+  const userDataDir = mkdtempSync(join(tmpdir(), 'tabpost-bench-profile-'));
+  const browser = await launch({
+    executablePath: chromiumPath(),
+    userDataDir,
+    // The sandbox is unavailable in most containers, and only the benchmark's own pages are loaded.
+    args: [...CHROMIUM_ARGS, '--no-sandbox'],
+    pipe: true,
+    networkEnabled: false,
+    issuesEnabled: false,
+    protocolTimeout: CALL_DEADLINE_MS,
+  });
+  try {
+    return await use(browser);
+  } finally {
+    await browser.close();
+    rmSync(userDataDir, { recursive: true, force: true, maxRetries: 5 });
+  }
+}
