@@ -1,0 +1,106 @@
+/** What users do. Each runs inside a task of its tab, and returns false if there is nothing to do it to. */
+import { Blob } from './browser/platform.ts';
+import type { Send } from './checker/sends.ts';
+import { checkChat } from './checker/views.ts';
+import type { Tab } from './tab.ts';
+
+function submit(tab: Tab, kind: Send['kind'], fields: Partial<Send>, call: (mark: string) => unknown): Send {
+  const { world } = tab;
+  const send = world.sends.add(tab, kind, fields);
+  world.sends.watch(send, call(send.mark));
+  tab.sends.push(send);
+  world.trace?.(tab.page.name, `sends ${send.mark} (${send.key}) on ${send.lane} ${send.targetMark ?? ''}`);
+  if (send.chat) checkChat(tab, tab.chat(send.chat));
+  return send;
+}
+
+export function sendMessage(tab: Tab, { chat = tab.chat(), files = [], replyTo, ordered = true } = {}): Send {
+  const fields = {
+    chat: chat.id,
+    lane: ordered ? chat.id : undefined,
+    files,
+    targetMark: replyTo?.body.mark,
+  };
+  const options = { files: files.map((name) => new Blob(name)), replyTo: replyTo?.key, ordered };
+  return submit(tab, 'message', fields, (mark) => chat.send({ mark }, options));
+}
+
+/** Acts on a message of some chat, mostly the newest, which is the likeliest to be unconfirmed. */
+function onMessage(name: string, isOwnOnly: boolean, act: (tab: Tab, chat, message, fields) => void) {
+  return (tab: Tab) => {
+    const { world, account } = tab;
+    const chat = tab.sends.at(-1)?.chat ? tab.chat(tab.sends.at(-1).chat) : tab.chat();
+    const messages = chat.messages.filter(({ from }) => !isOwnOnly || from === account);
+    const message = world.random.chance(0.6) ? messages.at(-1) : world.random.pick(messages);
+    if (!message) return false;
+    world.count(`state: ${name} of a ${message.state} message`);
+    act(tab, chat, message, { chat: chat.id, lane: chat.id, targetMark: message.body.mark });
+  };
+}
+
+/** Acts on an entry of any tab, mostly one that has stopped. */
+function onEntry(name: string, act: (tab: Tab, entry) => void) {
+  return (tab: Tab) => {
+    const { random } = tab.world;
+    const { entries } = tab.client.outbox;
+    const entry = (random.chance(0.7) && entries.find(isStopped)) || random.pick(entries);
+    if (!entry) return false;
+    tab.world.count(`state: ${name} of a ${entry.state} entry`);
+    act(tab, entry);
+  };
+}
+
+export const isStopped = ({ state }) => state === 'failed' || state === 'unknown';
+
+export function retry(tab: Tab, { key }): void {
+  const send = tab.world.sends.byKey.get(key);
+  tab.world.trace?.(tab.page.name, `retries ${send?.mark}`);
+  if (send) send.family.retried = true;
+  tab.expect(`retry of ${send?.mark}`, tab.client.outbox.retry(key).settled);
+}
+
+export function withdraw(tab: Tab, { key }, how: 'cancel' | 'discard'): void {
+  const send = tab.world.sends.byKey.get(key);
+  tab.world.trace?.(tab.page.name, `${how}s ${send?.mark}`);
+  if (send) send.withdrawn = true;
+  if (send && how === 'discard') send.family.discarded = true;
+  tab.expect(`${how} of ${send?.mark}`, tab.client.outbox[how](key));
+}
+
+export const ACTIONS: Record<string, (tab: Tab) => unknown> = {
+  send: (tab) => sendMessage(tab),
+  burst(tab) {
+    for (let left = tab.world.random.int(2, 5); left > 0; left--) sendMessage(tab);
+  },
+  'send files'(tab) {
+    const { random, sends } = tab.world;
+    const files = Array.from({ length: random.int(1, 2) }, (_, index) => `file-${sends.all.length}-${index}`);
+    sendMessage(tab, { files });
+  },
+  'send unordered': (tab) => sendMessage(tab, { ordered: false }),
+  'send an operation'(tab) {
+    const lane = tab.world.random.pick(['notes', 'more notes']);
+    submit(tab, 'note', { lane }, (mark) => tab.client.send(lane, { type: 'note', mark }));
+  },
+  reply: onMessage('reply', false, (tab, chat, replyTo) => sendMessage(tab, { chat, replyTo })),
+  edit: onMessage('edit', true, (tab, chat, { key, body }, fields) =>
+    submit(tab, 'edit', fields, (edit) => chat.edit(key, { mark: body.mark, edit })),
+  ),
+  react: onMessage('reaction', false, (tab, chat, { key }, fields) =>
+    submit(tab, 'react', fields, (mark) => chat.react(key, mark)),
+  ),
+  delete: onMessage('delete', true, (tab, chat, { key, body }, fields) => {
+    tab.world.sends.byMark.get(body.mark).withdrawn = true;
+    submit(tab, 'delete', fields, () => chat.delete(key));
+  }),
+  cancel: onEntry('cancel', (tab, entry) => withdraw(tab, entry, 'cancel')),
+  discard: onEntry('discard', (tab, entry) => withdraw(tab, entry, 'discard')),
+  retry: onEntry('retry', retry),
+  'load older': (tab) => tab.expect('loadOlder', tab.chat().loadOlder(tab.world.random.int(1, 4))),
+  'mark read'(tab) {
+    const handle = tab.chat().markRead();
+    if (handle) tab.expect('markRead', handle.settled);
+    return handle !== undefined;
+  },
+  focus: (tab) => tab.page.dispatch('focus'),
+};

@@ -1,0 +1,63 @@
+/** What must hold once the faults have stopped. Each function names the first thing that doesn't yet. */
+import { select } from '../backend.ts';
+import type { Tab } from '../tab.ts';
+import type { World } from '../world.ts';
+import { streamKey } from './history.ts';
+
+const essence = ({ id, from, body, replyTo, reactions, files }) =>
+  JSON.stringify([id, from, body, replyTo, reactions ?? [], files ?? []]);
+
+export function findDisagreement(world: World, tabs: Tab[]): string | undefined {
+  for (const tab of tabs) {
+    const problem =
+      unfinished(tab) ?? socketsAmiss(world, tab) ?? chatsAmiss(tab) ?? streamsAmiss(world, tab);
+    if (problem) return `${tab.page.name} ${problem}`;
+  }
+}
+
+function unfinished({ client, awaited, page }: Tab): string | undefined {
+  const { status, outbox } = client;
+  if (status.connection !== 'online' || status.waiting || status.bytes || status.stalled || status.catchUp)
+    return `has the status ${JSON.stringify(status)}`;
+  if (outbox.entries.length > 0) return `has in its outbox ${JSON.stringify(outbox.entries)}`;
+  if (awaited.size > 0) return `waits for ${[...awaited].map(({ name }) => name)}`;
+  const [stash] = Object.keys(page.device.stored);
+  return stash && `has left ${stash} in localStorage`;
+}
+
+function socketsAmiss(world: World, { page, account }: Tab): string | undefined {
+  const open = [...world.backend.sockets].filter(
+    (socket) => socket.context.device === page.device && socket.account === account,
+  );
+  return open.length === 1 && !open[0].silent ? undefined : `has ${open.length} sockets for ${account}`;
+}
+
+function isMember(account: string, chat: string): boolean {
+  return (
+    select('SELECT 1 FROM tabpost_chat_members WHERE chat = ? AND account = ?', chat, account).length > 0
+  );
+}
+
+function chatsAmiss({ chats, account }: Tab): string | undefined {
+  for (const chat of chats.values()) {
+    const rows = isMember(account, chat.id)
+      ? select('SELECT message FROM tabpost_messages WHERE chat = ? AND size > 0 ORDER BY position', chat.id)
+      : [];
+    const shown = chat.messages.map(essence);
+    const expected = rows
+      .slice(chat.hasOlder ? Math.max(0, rows.length - shown.length) : 0)
+      .map(({ message }) => essence(JSON.parse(message)));
+    if (!chat.loaded) return `has not loaded ${chat.id}`;
+    if (`${shown}` !== `${expected}`) return `shows ${chat.id} as ${shown}, and the server has ${expected}`;
+  }
+}
+
+function streamsAmiss({ history }: World, { bookmark, account }: Tab): string | undefined {
+  if (bookmark && !bookmark.cursor) return 'has a subscriber that never started';
+  for (const [stream, places] of Object.entries(bookmark?.places ?? {})) {
+    const head = history.heads.get(streamKey(stream, account));
+    const canRead = !stream.startsWith('channel:') || isMember(account, stream.slice('channel:'.length));
+    if (canRead ? head && !places.includes(head) : places.length > 0)
+      return `has ${stream} at [${places}], and the server ${canRead ? `at ${head}` : 'refuses it'}`;
+  }
+}

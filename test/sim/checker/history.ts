@@ -1,0 +1,71 @@
+/** What really happened, read from the server's log. */
+import type { World } from '../world.ts';
+
+/** An update's place in a stream. The tag tells the histories before and after a restore apart. */
+export const placeOf = ({ pts, tag }) => `${pts} ${tag}`;
+
+/** The server's name for a stream, which differs between accounts unless it is a channel. */
+export const streamKey = (stream: string, account: string) =>
+  stream.startsWith('channel:') ? stream : `${stream}:${account}`;
+
+export interface Posted {
+  id: string;
+  mark: string;
+  position: number;
+  /** The chat's message before it. */
+  previous: Posted | undefined;
+  deleted: boolean;
+}
+
+export class History {
+  /** Every update there ever was, by its stream's key and its place. */
+  readonly updates = new Map<string, { json: string; follows: string }>();
+  readonly messages = new Map<string, Posted>();
+  /** The newest place of each stream. */
+  heads = new Map<string, string>();
+  #newest = new Map<string, Posted>();
+  readonly #world: World;
+
+  constructor(world: World) {
+    this.#world = world;
+  }
+
+  record(row): void {
+    const owners = row.owners.split('\n');
+    let tag = row.previous;
+    for (const [index, line] of row.updates.split('\n').entries()) {
+      const update = JSON.parse(line);
+      const { data, pts } = update;
+      const follows = placeOf({ pts: pts - 1, tag });
+      tag = update.tag;
+      this.#world.trace?.('server', `commits ${row.stream} ${line}`);
+      this.updates.set(`${row.stream} ${placeOf(update)}`, { json: JSON.stringify(data), follows });
+      this.heads.set(row.stream, placeOf(update));
+      // A direct chat's update is logged once for each member.
+      if (row.stream.endsWith(':cy')) continue;
+      this.#follow(data);
+      if (owners[index]) this.#world.sends.tookEffect(JSON.parse(owners[index].split('\t')[0]), data);
+    }
+  }
+
+  /** Returns a function that goes back to this moment, as the server's database is about to. */
+  backUp(): () => void {
+    const heads = new Map(this.heads);
+    const newest = new Map(this.#newest);
+    const rewindSends = this.#world.sends.backUp();
+    return () => {
+      this.heads = new Map(heads);
+      this.#newest = new Map(newest);
+      rewindSends();
+    };
+  }
+
+  #follow(data): void {
+    if (data.type === 'chat.delete') this.messages.get(data.id).deleted = true;
+    if (data.type !== 'chat.message') return;
+    const { id, position, body } = data.message;
+    const posted = { id, position, mark: body.mark, previous: this.#newest.get(data.chat), deleted: false };
+    this.messages.set(id, posted);
+    this.#newest.set(data.chat, posted);
+  }
+}

@@ -1,0 +1,201 @@
+/**
+ * Promises 2, 3, 6 and 7 for each thing that a user sent. A send is known by a mark in its payload, never by
+ * its randomId, so a repeat under another randomId is still seen.
+ */
+import type { Tab } from '../tab.ts';
+import type { World } from '../world.ts';
+
+/** A message and the sends that refer to it. A retry or a withdrawal of one can reach the others. */
+interface Family {
+  retried?: boolean;
+  /** Discarding doesn't ask the server, so an attempt may still land, at any time. */
+  discarded?: boolean;
+}
+
+export interface Send {
+  mark: string;
+  index: number;
+  kind: 'message' | 'note' | 'edit' | 'react' | 'delete';
+  tab: Tab;
+  /** Absent for an unordered message. */
+  lane?: string;
+  chat?: string;
+  /** What it edits, reacts to, deletes or replies to, unless that is a post of the server. */
+  target?: Send;
+  targetMark?: string;
+  files: string[];
+  family: Family;
+  key?: string;
+  /** These three are step numbers. */
+  madeAt: number;
+  savedAt?: number;
+  /** Its tab was closed in good order, with time to hand it on. */
+  leftAt?: number;
+  saveFailed?: boolean;
+  settled?: string;
+  landed?: boolean;
+  /** Of a message, as it landed: the edit that was merged into it. */
+  mergedEdit?: Send;
+  /** The user cancelled, discarded or deleted it. */
+  withdrawn?: boolean;
+  /** Why no promise covers it any more. */
+  excuse?: string;
+}
+
+const SIGNED_OUT = 'discarded at sign-out';
+
+export class Sends {
+  readonly all: Send[] = [];
+  readonly byMark = new Map<string, Send>();
+  readonly byKey = new Map<string, Send>();
+  /** In the order of their effects. */
+  #landed: Send[] = [];
+  /** Tabs whose sign-out with `discard` is under way. */
+  readonly #discarding = new Set<Tab>();
+  readonly #world: World;
+
+  constructor(world: World) {
+    this.#world = world;
+  }
+
+  add(tab: Tab, kind: Send['kind'], fields: Partial<Send>): Send {
+    const index = this.all.length;
+    const target = this.byMark.get(fields.targetMark);
+    const mark = `${tab.account}-${kind}-${index}`;
+    const madeAt = this.#world.scheduler.steps;
+    const send = {
+      mark,
+      index,
+      kind,
+      tab,
+      target,
+      files: [],
+      family: target?.family ?? {},
+      madeAt,
+      ...fields,
+    };
+    for (const other of this.#discarding) if (other.sharesOutboxWith(tab)) send.excuse = SIGNED_OUT;
+    this.all.push(send);
+    this.byMark.set(mark, send);
+    return send;
+  }
+
+  /** Follows the handle that `send()` returned. */
+  watch(send: Send, handle): void {
+    const world = this.#world;
+    send.key = handle.key;
+    this.byKey.set(handle.key, send);
+    send.tab.expect(`saved of ${send.mark}`, handle.saved, (error) => {
+      if (error) send.saveFailed = true;
+      else send.savedAt = world.scheduler.steps;
+    });
+    this.watchEnd(send, handle);
+  }
+
+  /** What a handle reports must be true of the server. */
+  watchEnd(send: Send, handle): void {
+    send.tab.expect(`settled of ${send.mark}`, handle.settled, (_, state) => {
+      this.#world.count(`state: send settled as ${state}${handle.error ? ` (${handle.error.code})` : ''}`);
+      send.settled = state;
+      if (state === 'sent' && !send.excuse && !this.#isDone(send))
+        this.#world.fail('false sent', `${send.mark} is reported as sent, and had no effect`);
+      this.#checkDenial(send);
+    });
+  }
+
+  tookEffect(account: string, data): void {
+    const world = this.#world;
+    const body = data.message?.body ?? data.body ?? data;
+    const edit = this.byMark.get(body.edit);
+    const send = data.type === 'chat.edit' ? edit : this.byMark.get(data.emoji ?? body.mark);
+    const targetId = data.id ?? data.message?.replyTo;
+    const targetMark = world.history.messages.get(targetId)?.mark;
+    if (data.type === 'chat.delete' && !this.byMark.get(targetMark)?.withdrawn)
+      world.fail('wrong target', `${targetMark} was deleted, and nobody asked for that`);
+    if (!send) return;
+
+    if (send.tab.account !== account) world.fail('accounts mixed', `${send.mark} was sent as ${account}`);
+    if (send.landed) world.fail('doubled', `${send.mark} took effect twice`);
+    // The user's retry of a reply to a message that is gone sends it as a plain message.
+    if (targetMark !== send.targetMark && !(targetId === undefined && send.family.retried))
+      world.fail('wrong target', `${send.mark} was meant for ${send.targetMark}, and reached ${targetMark}`);
+    const files = data.message?.files?.map(({ media }) => media.split('/')[0]) ?? [];
+    if (`${files}` !== `${send.files}`) world.fail('wrong files', `${send.mark} arrived with [${files}]`);
+    const overtaker = this.#landed.find((other) => mustPrecede(send, other));
+    if (overtaker) world.fail('reordered', `${overtaker.mark} took effect before ${send.mark}`);
+
+    send.landed = true;
+    this.#landed.push(send);
+    if (send.kind === 'message') send.mergedEdit = edit;
+    if (send.mergedEdit) world.count('state: edit merged into a waiting message');
+    if (send.tab.page.dead) world.count(`state: ${send.savedAt ? 'saved' : 'unsaved'} send outlived its tab`);
+    this.#checkDenial(send);
+  }
+
+  /** Returns a function that forgets the effects from now on. Those sends may land again, or never. */
+  backUp(): () => void {
+    const kept = [...this.#landed];
+    return () => {
+      for (const send of this.all) {
+        send.landed = kept.includes(send);
+        if (!send.landed) send.excuse ??= 'the server lost its data';
+      }
+      this.#landed = [...kept];
+    };
+  }
+
+  excuse(reason: string, matches: (send: Send) => boolean): void {
+    for (const send of this.all) if (matches(send)) send.excuse ??= reason;
+  }
+
+  beginDiscarding(tab: Tab): void {
+    this.#discarding.add(tab);
+    this.excuse(SIGNED_OUT, (send) => send.tab.sharesOutboxWith(tab));
+  }
+
+  finishDiscarding(tab: Tab): void {
+    this.#discarding.delete(tab);
+  }
+
+  /** Call when every outbox is empty. */
+  checkNoneLost(): void {
+    for (const send of this.all) {
+      const { tab, files, kind, target } = send;
+      const isOwed = send.savedAt || (send.leftAt && files.length === 0) || tab.isOpen;
+      // Whatever depends on a message goes with it. A reply doesn't: it fails, and stays.
+      const isMoot = kind !== 'message' && target && (!target.landed || target.excuse);
+      const isWithdrawn = send.withdrawn || isMoot;
+      if (isOwed && !send.excuse && !isWithdrawn && !this.#isDone(send))
+        this.#world.fail('lost', `${send.mark} (${send.key}) never took effect, and is in no outbox`);
+    }
+  }
+
+  #isDone(send: Send): boolean {
+    const { kind, target } = send;
+    if (send.landed) return true;
+    if (kind === 'edit') return target.mergedEdit !== undefined && !mustPrecede(target.mergedEdit, send);
+    if (kind !== 'delete') return false;
+    return [...this.#world.history.messages.values()].some(
+      ({ mark, deleted }) => deleted && mark === target.mark,
+    );
+  }
+
+  #checkDenial(send: Send): void {
+    const { landed, settled, family, saveFailed, excuse } = send;
+    // An owner that a tab gave up on may have saved the send after all.
+    if (!landed || saveFailed || excuse || family.discarded) return;
+    if (settled === 'cancelled' || (settled === 'failed' && !family.retried))
+      this.#world.fail(`false ${settled}`, `${send.mark} is reported as ${settled}, and took effect`);
+  }
+}
+
+/** A retry moves a failed entry to its lane's tail, so it ends the promise of order for that entry. */
+function mustPrecede(first: Send, second: Send): boolean {
+  const { tab, lane, family } = first;
+  if (lane === undefined || lane !== second.lane || !tab.sharesOutboxWith(second.tab)) return false;
+  if (family.retried || family.discarded || first.saveFailed || first.excuse || second.excuse) return false;
+  // Files can't be stashed. If the tab comes back from bfcache with them, that counts as a retry.
+  if (first.files.length > 0 && tab.wasCached) return false;
+  if (tab === second.tab) return first.index < second.index;
+  return first.savedAt < second.madeAt || first.leftAt < second.tab.openedAt;
+}

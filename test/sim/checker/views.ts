@@ -1,0 +1,75 @@
+/** Promises 1, 4 and 7, for what a tab shows at any moment. */
+import type { Tab } from '../tab.ts';
+import type { World } from '../world.ts';
+import { type Posted, placeOf, streamKey } from './history.ts';
+
+/** What an app would store: a cursor, and for each stream the places at which its state may be. */
+export interface Bookmark {
+  cursor?: string;
+  places: Record<string, string[] | undefined>;
+}
+
+/** Returns the bookmark after an event of `client.subscribe()`. */
+export function checkEvent(tab: Tab, before: Bookmark, event): Bookmark {
+  const { world, account, page } = tab;
+  const places = event.type === 'reset' && !event.stream ? {} : { ...before.places };
+  if (event.type === 'reset') {
+    world.note(`state: subscriber reset (${event.reason})`, event.stream);
+    if (event.stream)
+      places[event.stream] =
+        event.reason === 'gone' ? [] : world.wire.snapshotPlaces.get(JSON.stringify(event.snapshot));
+  }
+  for (const update of event.updates ?? []) {
+    const { stream } = update;
+    const name = `${stream} ${placeOf(update)}`;
+    const real = world.history.updates.get(`${streamKey(stream, account)} ${placeOf(update)}`);
+    if (real?.json !== JSON.stringify(update.data))
+      world.fail('invented update', `${page.name} got ${name}, which is not in ${account}'s log`);
+    else if (places[stream]?.includes(real.follows) === false)
+      world.fail('hole or repeat', `${page.name} got ${name} after ${places[stream]}`);
+    places[stream] = [placeOf(update)];
+  }
+  return { cursor: event.cursor, places };
+}
+
+/** A message that its author is deleting may already be hidden. */
+function previousKept({ sends }: World, posted: Posted, stopAt?: Posted): Posted | undefined {
+  let { previous } = posted;
+  while (previous !== stopAt && sends.byMark.get(previous?.mark)?.withdrawn) previous = previous.previous;
+  return previous;
+}
+
+export function checkChat(tab: Tab, chat): void {
+  const { world, page, account } = tab;
+  const fail = (rule: string, what: string) => {
+    const shown = chat.messages.map(({ body, state }) => `${body.mark}:${state}`);
+    world.fail(rule, `${page.name} ${what} in ${chat.id}: [${shown.join(' ')}]`);
+  };
+  const marks = new Set<string>();
+  let last: Posted | undefined;
+  for (const { id, key, position, body, restored } of chat.messages) {
+    const send = world.sends.byMark.get(body.mark);
+    if (marks.has(body.mark) && !send?.excuse) fail('shown twice', `shows ${body.mark} twice`);
+    marks.add(body.mark);
+    if (send?.tab === tab && send.key !== key && !send.excuse)
+      fail('key changed', `has ${key} for ${body.mark}`);
+    if (position === undefined) {
+      if (send.tab.account !== account) fail('accounts mixed', `shows the unconfirmed ${body.mark}`);
+      if (restored) tab.sawRestored = true;
+      continue;
+    }
+    const posted = world.history.messages.get(id);
+    if ((last || !chat.hasOlder) && previousKept(world, posted, last) !== last)
+      fail('hole in a chat', `shows ${body.mark} right after ${last?.mark ?? 'the start'}`);
+    last = posted;
+  }
+
+  const oldest = chat.messages[0]?.position ?? Infinity;
+  for (const send of tab.isOpen ? tab.sends : []) {
+    if (send.kind !== 'message' || send.chat !== chat.id || marks.has(send.mark)) continue;
+    if (send.withdrawn || send.excuse || world.everLeft.has(`${account} ${chat.id}`)) continue;
+    const posted = [...world.history.messages.values()].find(({ mark }) => mark === send.mark);
+    const isOutOfWindow = chat.hasOlder && posted?.position < oldest;
+    if (!isOutOfWindow) fail('vanished', `does not show its own ${send.mark}`);
+  }
+}

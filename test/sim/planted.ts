@@ -1,0 +1,2 @@
+import type { Patch } from './bundle.ts';
+export const PLANTED: Record<string, Patch[]> = {};

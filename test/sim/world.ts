@@ -1,0 +1,95 @@
+import { Backend } from './backend.ts';
+import type { Device } from './browser/device.ts';
+import { History } from './checker/history.ts';
+import { Sends } from './checker/sends.ts';
+import { Wire } from './checker/wire.ts';
+import { Process } from './process.ts';
+import { Random } from './random.ts';
+import { realm, Scheduler } from './scheduler.ts';
+import type { Tab } from './tab.ts';
+
+export type Trace = (who: string, what: string) => void;
+
+/** What all parts of one schedule share. */
+export class World {
+  readonly scheduler = new Scheduler();
+  readonly random: Random;
+  readonly product;
+  /** Runs the user's actions and the faults, and never fails itself. */
+  readonly director: Process;
+  /** How often each fault and each state of interest occurred. */
+  readonly counts = new Map<string, number>();
+  readonly trace: Trace | undefined;
+  /** The first broken rule. It ends the schedule. */
+  failure: { rule: string; detail: string } | undefined;
+  /** The longest that a task waits in a busy process. */
+  jankMs = 20;
+  accounts: string[] = [];
+  chatCount = 1;
+  clocksJump = false;
+  /** The faults have stopped. */
+  healed = false;
+  readonly devices: Device[] = [];
+  /** Closed ones too. */
+  readonly tabs: Tab[] = [];
+  /** `<account> <chat>` for each membership that ever ended. */
+  readonly everLeft = new Set<string>();
+  readonly backend: Backend;
+  readonly sends = new Sends(this);
+  readonly history = new History(this);
+  readonly wire = new Wire(this);
+  readonly forgetHistory = this.history.backUp();
+  /** What ends each fault that is in force. */
+  readonly remedies = new Set<() => void>();
+
+  constructor(seed: number, product, write?: (line: string) => void) {
+    this.random = new Random(seed);
+    this.product = product;
+    this.director = new Process(this, 'world');
+    this.backend = new Backend(this);
+    this.trace =
+      write &&
+      ((who, what) => write(`${(this.now / 1000).toFixed(4).padStart(9)}  ${who.padEnd(14)} ${what}`));
+  }
+
+  get now(): number {
+    return this.scheduler.now;
+  }
+
+  /** How long a message between two processes of one machine takes. */
+  hopMs(): number {
+    const draw = this.random.next();
+    return draw < 0.97 ? draw : this.random.next() * this.jankMs;
+  }
+
+  after(delayMs: number, action: () => void): void {
+    this.director.setTimeout(action, delayMs);
+  }
+
+  /** Calls `end` after a random time, or when the schedule cuts all faults short. */
+  forAWhile(what: string, end: () => void, longestMs = 30_000): void {
+    const remedy = () => {
+      if (!this.remedies.delete(remedy)) return;
+      this.trace?.('world', `end of ${what}`);
+      end();
+    };
+    this.remedies.add(remedy);
+    this.after(this.random.spread(this.random.chance(0.5) ? 5 : 2000, longestMs), remedy);
+  }
+
+  count(name: string): void {
+    this.counts.set(name, (this.counts.get(name) ?? 0) + 1);
+  }
+
+  /** Counts an event, and puts it in the trace. */
+  note(name: string, detail = ''): void {
+    this.count(name);
+    this.trace?.(realm.scope.name, `* ${name} ${detail}`);
+  }
+
+  fail(rule: string, detail: string): void {
+    if (this.failure) return;
+    this.failure = { rule, detail };
+    this.trace?.('checker', `FAILED ${rule}: ${detail}`);
+  }
+}
