@@ -125,7 +125,7 @@ export class LiveChat implements Chat {
       return undefined;
     this.#markedRead = position;
     // Read marks only ever rise, so they share a lane where no upload can hold them up.
-    return this.#host.outbox.send('chat.read', this.#operation('read', { position }));
+    return this.#host.outbox.send('chat.read', this.#operation('read', { position }), { maxAgeMs: Infinity });
   }
 
   loadOlder(limit = PAGE_SIZE): Promise<void> {

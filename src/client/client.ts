@@ -128,8 +128,8 @@ export class Client<S extends Schema = Schema> {
 
   /** Detaches this tab. Its sends go on without it. */
   async close(): Promise<void> {
-    // Answered only after every earlier command is saved. If that fails, they are stashed instead.
-    if (this.#session.commands.count > 0) await this.#session.call('file', ['', 0]).catch(() => undefined);
+    // What can't be saved is stashed instead.
+    if (this.#session.commands.count > 0) await this.#session.call('flush', []).catch(() => undefined);
     this.#close(true);
   }
 

@@ -1,5 +1,5 @@
 export type { EntryFile, Parent } from '../core/entry.ts';
-export type { MessageId, Reaction } from '../protocol/chat.ts';
+export { directChatId, type MessageId, type Reaction } from '../protocol/chat.ts';
 export { type Failure, TabpostError } from '../protocol/errors.ts';
 export type { Json } from '../protocol/json.ts';
 export type { Update } from '../protocol/wire.ts';

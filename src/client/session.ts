@@ -103,8 +103,6 @@ export class Session {
 
   command(body: CommandBody, done: Done): void {
     this.commands.push(body, done);
-    // The app's own `pagehide` handler may run after this client's.
-    if (this.#visit.signal.aborted && !this.closed) this.commands.stash([]);
     this.#flushSoon();
   }
 
@@ -264,6 +262,9 @@ export class Session {
     if (this.#failure) {
       this.#outgoing = [];
       if (this.commands.count + this.#calls.size > 0) this.#fail(this.#failure, true);
+    } else if (this.#visit.signal.aborted) {
+      // The app's own `pagehide` handler ran after this client's.
+      this.commands.stash([]);
     } else if (this.#welcomed) {
       const messages = [...this.commands.takeOffers(), ...this.#outgoing.splice(0)];
       if (messages.length === 0) return;

@@ -105,13 +105,12 @@ export class WorkerLink {
       deliver: (owner, messages) => void (signal.aborted || this.#events.deliver(owner, messages)),
     };
     expose(tabApi, port);
-    const api = wrap<WorkerApi>(port);
-    this.#api = api;
+    this.#api = wrap<WorkerApi>(port);
     const instance = await Promise.race([
       broken,
-      this.#alive.then(() => api.attach(this.#options.account, this.#tab)),
+      this.#alive.then(() => !signal.aborted && this.#api?.attach(this.#options.account, this.#tab)),
     ]);
-    if (signal.aborted) return;
+    if (signal.aborted || !instance) return;
     clearTimeout(deadline);
     this.attached = true;
     this.#silences = this.#failures = 0;

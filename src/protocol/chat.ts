@@ -65,3 +65,9 @@ export function chatOf(data: unknown): string | undefined {
   const isChatData = isObject(data) && typeof data.type === 'string' && data.type.startsWith('chat.');
   return isChatData && typeof data.chat === 'string' ? data.chat : undefined;
 }
+
+/** The id of two accounts' direct chat. It is the same for both of them. */
+export function directChatId(one: string, other: string): string {
+  const names = [one, other].sort().map((account) => account.replace(/[%:]/g, encodeURIComponent));
+  return `direct:${names.join(':')}`;
+}

@@ -39,6 +39,8 @@ export interface Calls {
   file(randomId: string, index: number): Blob | undefined;
   query(name: string, params: Json): Json;
   plugin(name: string, request: unknown): unknown;
+  /** Answered once the tab's earlier commands are saved. */
+  flush(): undefined;
   signOut(discard: boolean): undefined;
 }
 

@@ -39,6 +39,7 @@ export async function answerCall(owner: Owner, tab: string, call: TabMessage & {
       if (!plugin?.call) throw new TabpostError('no-plugin', `Add "${name}" to the plugins of startWorker.`);
       reply(await plugin.call(request, tab));
     },
+    flush: (reply) => owner.read(() => reply(undefined)),
     signOut: (reply, discard) =>
       owner.read(async () => {
         const outbox: Write[] = discard ? [['outbox'], ['blobs']] : [];

@@ -1,4 +1,4 @@
-import { type Endpoint, expose, wrap } from 'comlink';
+import { type Endpoint, expose, type Remote, wrap } from 'comlink';
 import { announceLife, watchLife } from '../protocol/liveness.ts';
 import { randomId } from '../protocol/names.ts';
 import type { TabApi, WorkerApi } from './api.ts';
@@ -18,7 +18,9 @@ export function startWorker(options: WorkerOptions): void {
   const seats = new Map<string, Seat>();
 
   function serve(port: Endpoint, close?: () => void): void {
-    const recipient = paced(wrap<TabApi>(port).deliver);
+    // Dropped with the tab: Comlink keeps a port for as long as a proxy of it lives, and the port keeps this scope.
+    let deliver: Remote<TabApi>['deliver'] | undefined = wrap<TabApi>(port).deliver;
+    const recipient = paced(async (owner, messages) => deliver?.(owner, messages));
     let attached: { seat: Seat; tab: string } | undefined;
     // Throws if the browser has restarted this worker on an old port, which tells the tab to attach again.
     const attachment = () => attached ?? raise('This port is not attached.');
@@ -32,6 +34,7 @@ export function startWorker(options: WorkerOptions): void {
         seat.attach(tab, recipient);
         watchLife(tab, () => {
           seat.detach(tab, recipient);
+          deliver = undefined;
           if (close) setTimeout(close, LAST_WORDS_MS);
         });
         return instance;

@@ -11,6 +11,7 @@ export class World {
   wire: FrameProxy;
   link: TcpProxy;
   site: Site;
+  readonly #otherSites: Site[] = [];
 
   /** `direct` leaves the frame proxy out, for tests in which the server must see each part arrive. */
   static async start(browser: Browser, { direct = false } = {}) {
@@ -27,15 +28,15 @@ export class World {
   }
 
   /** Opens a tab, without waiting for its client. */
-  async open(query = '') {
+  async open(query = '', site = this.site) {
     const page = await this.browser.context.newPage();
-    await page.goto(`${this.site.url}/?${query}`);
+    await page.goto(`${site.url}/?${query}`);
     return page;
   }
 
   /** Opens a tab, and waits until it is online and has had every stream's first snapshot. */
-  async online(query = '') {
-    const page = await this.open(query);
+  async online(query = '', site = this.site) {
+    const page = await this.open(query, site);
     await until(
       page,
       () =>
@@ -49,6 +50,13 @@ export class World {
     return [first, ...(await Promise.all(Array.from({ length: count - 1 }, () => this.online(query))))];
   }
 
+  /** A tab with its own origin, so its own storage, and a link that has no faults. */
+  async otherDevice(query = '') {
+    const site = await Site.start({ SOCKET_URL: this.server.socketUrl });
+    this.#otherSites.push(site);
+    return this.online(query, site);
+  }
+
   killWorker() {
     return this.browser.killSharedWorkers(this.site.url);
   }
@@ -58,10 +66,13 @@ export class World {
   }
 
   async close() {
-    const pages = this.browser?.context.pages().filter((page) => page.url().startsWith(this.site.url)) ?? [];
-    await Promise.all(pages.map((page) => page.close()));
+    const sites = [this.site, ...this.#otherSites];
+    const pages = this.browser?.context
+      .pages()
+      .filter((page) => sites.some(({ url }) => page.url().startsWith(url)));
+    await Promise.all((pages ?? []).map((page) => page.close()));
     await this.link.close();
-    await Promise.all([this.wire.close(), this.site.close(), this.server.stop()]);
+    await Promise.all([this.wire.close(), this.server.stop(), ...sites.map((site) => site.close())]);
   }
 }
 

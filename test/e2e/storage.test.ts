@@ -1,0 +1,118 @@
+import { expect } from 'vitest';
+import { expectEverywhere, test } from '../support/fixtures.ts';
+import { send, states, until } from '../support/world.ts';
+
+const failureOf = (tab, text) =>
+  tab.evaluate(
+    (text) =>
+      chat.send({ text }).saved.then(
+        () => 'saved',
+        ({ code }) => code,
+      ),
+    text,
+  );
+const retryLast = (tab) => tab.evaluate(() => chat.retry(chat.messages.at(-1).key).settled);
+
+async function storageCommand(world, tab, method, params) {
+  const session = await world.browser.context.newCDPSession(tab);
+  await session.send(method, { origin: world.site.url, ...params });
+}
+
+test('a database connection closed under the worker is opened again', async ({ world }) => {
+  const tab = await world.online();
+  await world.inWorker(`{
+    const { transaction } = IDBDatabase.prototype;
+    IDBDatabase.prototype.transaction = function (...args) {
+      IDBDatabase.prototype.transaction = transaction;
+      this.close();
+      return this.transaction(...args);
+    };
+  }`);
+  expect(await failureOf(tab, 'hi')).toBe('saved');
+  await expectEverywhere(world, [tab], ['hi']);
+  expect(world.wire.frames('hello').at(-1).epoch).toBe(2);
+});
+
+test('a full disk gives a typed error, never a false saved, and the send can be retried', async ({
+  world,
+}) => {
+  const tab = await world.open('manual');
+  await storageCommand(world, tab, 'Storage.overrideQuotaForOrigin', { quotaSize: 300_000 });
+  await tab.evaluate(() => app.start());
+  await send(tab, 'small');
+  await expectEverywhere(world, [tab], ['small']);
+
+  const code = await tab.evaluate(() => {
+    const file = new File([new Uint8Array(2e6)], 'large.bin');
+    return chat.send({ text: 'large' }, { files: [file] }).saved.catch(({ code }) => code);
+  });
+  expect(code).toBe('storage-full');
+  expect(await states(tab)).toEqual(['small:sent', 'large:failed']);
+  expect(await tab.evaluate(() => chat.send({ text: 'fits' }).settled)).toBe('sent');
+
+  await storageCommand(world, tab, 'Storage.overrideQuotaForOrigin', {});
+  expect(await retryLast(tab)).toBe('sent');
+  await expectEverywhere(world, [tab], ['small', 'fits', 'large']);
+});
+
+test('when site data is cleared, a waiting text stays in its tab and can be sent', async ({ world }) => {
+  const tab = await world.online();
+  await send(tab, 'earlier');
+  await expectEverywhere(world, [tab], ['earlier']);
+  world.link.offline();
+  await send(tab, 'waiting');
+  await storageCommand(world, tab, 'Storage.clearDataForOrigin', { storageTypes: 'indexeddb' });
+
+  await until(tab, () => chat.messages.at(-1)?.error?.code === 'storage-lost');
+  expect(await tab.evaluate(() => app.events.at(-1).reason)).toBe('expired');
+  world.link.online();
+  expect(await retryLast(tab)).toBe('sent');
+  await expectEverywhere(world, [tab], ['earlier', 'waiting']);
+});
+
+test("the owner gives way to a newer version's upgrade, then reports a typed error", async ({ world }) => {
+  const tab = await world.online();
+  await tab.evaluate(
+    () =>
+      new Promise((resolve) => {
+        const request = indexedDB.open('tabpost:ann', 99);
+        request.onsuccess = () => resolve(request.result.close());
+      }),
+  );
+  expect(await failureOf(tab, 'kept')).toBe('storage-newer');
+  expect(await states(tab)).toEqual(['kept:failed']);
+  expect(await tab.evaluate(() => client.status.error.message)).toContain('Reload');
+});
+
+test('a blocked open gives a typed error, and recovers once the way is clear', async ({ world }) => {
+  world.site.script = (_, code) =>
+    code
+      .replace('var VERSION = 1', 'var VERSION = 2')
+      .replace('OPEN_DEADLINE_MS = 1e4', 'OPEN_DEADLINE_MS = 300');
+  const tab = await world.open('manual');
+  await tab.evaluate(
+    () =>
+      new Promise((resolve) => {
+        const request = indexedDB.open('tabpost:ann', 1);
+        request.onsuccess = () => resolve((globalThis.blocker = request.result) && app.start());
+      }),
+  );
+  expect(await failureOf(tab, 'kept')).toBe('storage-blocked');
+
+  await tab.evaluate(() => blocker.close());
+  await until(tab, () => client.status.connection === 'online');
+  expect(await retryLast(tab)).toBe('sent');
+  await expectEverywhere(world, [tab], ['kept']);
+});
+
+test('where IndexedDB is denied, a send fails with the cause and its text stays', async ({ world }) => {
+  const deny = `IDBFactory.prototype.open = () => { throw new DOMException('Access is denied.', 'SecurityError'); };`;
+  world.site.script = (_, code) => deny + code;
+  const tab = await world.open();
+  expect(await failureOf(tab, 'kept')).toBe('storage-unavailable');
+  expect(await tab.evaluate(() => chat.messages[0])).toMatchObject({
+    body: { text: 'kept' },
+    error: { message: expect.stringContaining('SecurityError') },
+  });
+  expect(await tab.evaluate(() => app.errors)).toEqual([]);
+});

@@ -1,0 +1,48 @@
+import { afterEach, expect, test, vi } from 'vitest';
+import { Heartbeat } from '../../src/transports/heartbeat.ts';
+
+afterEach(() => vi.useRealTimers());
+
+function welcomed() {
+  vi.useFakeTimers({ now: 0 });
+  const controller = new AbortController();
+  const link = { pings: [], deadAt: undefined, waiting: false, answers: true };
+  const heartbeat = new Heartbeat(
+    {
+      ping: () => link.pings.push(Date.now()) && link.answers && heartbeat.answered(),
+      dead: () => {
+        link.deadAt = Date.now();
+        controller.abort();
+      },
+      isWaiting: () => link.waiting,
+    },
+    controller.signal,
+  );
+  heartbeat.answered();
+  return { link, heartbeat };
+}
+
+test('an idle link is pinged about every 20 s', () => {
+  const { link } = welcomed();
+  vi.advanceTimersByTime(65_000);
+  expect(link).toMatchObject({ pings: [21_000, 42_000, 63_000], deadAt: undefined });
+});
+
+test('a silent link is given up 7 s after a send', () => {
+  const { link, heartbeat } = welcomed();
+  vi.advanceTimersByTime(5000);
+  Object.assign(link, { waiting: true, answers: false });
+  heartbeat.expectAnswer();
+  vi.advanceTimersByTime(60_000);
+  expect(link.deadAt).toBe(12_000);
+});
+
+test('any sign of life keeps a link whose pong is late', () => {
+  const { link, heartbeat } = welcomed();
+  Object.assign(link, { waiting: true, answers: false });
+  for (let i = 0; i < 30; i++) {
+    vi.advanceTimersByTime(4000);
+    heartbeat.heard();
+  }
+  expect(link.deadAt).toBeUndefined();
+});

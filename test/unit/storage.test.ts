@@ -1,0 +1,136 @@
+import 'fake-indexeddb/auto';
+import { IDBFactory } from 'fake-indexeddb';
+import { beforeEach, expect, test } from 'vitest';
+import { Outbox } from '../../src/core/outbox.ts';
+import { Database } from '../../src/storage/database.ts';
+import { FeedStore } from '../../src/storage/feed-store.ts';
+import { Marks } from '../../src/storage/marks.ts';
+import { OutboxStore } from '../../src/storage/outbox-store.ts';
+
+beforeEach(() => {
+  globalThis.indexedDB = new IDBFactory();
+});
+
+const open = (account = 'ann') => Database.open(account, new AbortController().signal, () => undefined);
+
+async function commit(database, write) {
+  const writes = [];
+  await write(writes);
+  await database.commit(writes);
+  return writes;
+}
+
+const posted = (position, chat = 'a', body = 'hi') => ({
+  stream: `channel:${chat}`,
+  pts: position,
+  data: { type: 'chat.message', chat, message: { id: position, position, from: 'ann', sentAt: 0, body } },
+});
+const posts = (from, count, ...rest) => Array.from({ length: count }, (_, i) => posted(from + i, ...rest));
+
+test('a former owner cannot write', async () => {
+  const former = await open();
+  const owner = await open();
+  expect([owner.device, owner.epoch]).toEqual([former.device, former.epoch + 1]);
+  await expect(former.commit([['cursors', 's', 1]])).rejects.toMatchObject({ code: 'fenced' });
+  expect(await owner.getAll('cursors')).toEqual([]);
+});
+
+test('a write that throws takes the rest of its transaction with it', async () => {
+  const database = await open();
+  await expect(
+    database.commit([
+      ['cursors', 's', 1],
+      ['feed', 1, () => 1],
+    ]),
+  ).rejects.toMatchObject({ code: 'storage-unavailable' });
+  expect(await database.getAll('cursors')).toEqual([]);
+});
+
+test('accounts have separate databases', async () => {
+  await (await open('ann')).commit([['cursors', 's', 1]]);
+  expect(await (await open('bob')).getAll('cursors')).toEqual([]);
+});
+
+test('a burst is stored in bounded chunks, one change rewrites one, and empty ones are deleted', async () => {
+  const database = await open();
+  const store = new OutboxStore();
+  const outbox = new Outbox([], {}, 0);
+  const save = () => commit(database, (writes) => store.write(outbox.takeChanges(), writes));
+  for (let i = 0; i < 1000; i++)
+    outbox.add({ randomId: `${i}`, lane: 'a', payload: i, size: 100, shownAt: 0 }, 'tab', 0);
+  expect(await save()).toHaveLength(4);
+  outbox.discard(outbox.entries.get('500'));
+  expect(await save()).toHaveLength(1);
+  expect(await new OutboxStore().load(database)).toEqual([...outbox.entries.values()]);
+
+  for (const entry of outbox.entries.values()) outbox.discard(entry);
+  await save();
+  expect(await database.getAll('outbox')).toEqual([]);
+});
+
+test("a removed entry's files go with it", async () => {
+  const database = await open();
+  const outbox = new Outbox([], {}, 0);
+  await database.commit([['blobs', 'id:0', new Blob(['bytes'])]]);
+  outbox.discard(outbox.add({ randomId: 'id', lane: 'a', payload: 0, size: 1, files: [{}] }, 'tab', 0));
+  await commit(database, (writes) => new OutboxStore().write(outbox.takeChanges(), writes));
+  expect(await database.getAll('blobs')).toEqual([]);
+});
+
+test('a new owner has every message, whether or not a checkpoint stored its window', async () => {
+  const database = await open();
+  const feed = await FeedStore.load(database);
+  await commit(database, (writes) => feed.append(posts(1, 300), writes));
+  const writes = await commit(database, (writes) => feed.append(posts(301, 2), writes));
+  expect(writes.map(([store]) => store)).toEqual(['feed']);
+
+  const next = await FeedStore.load(await open());
+  expect((await next.chats.read('a')).messages).toHaveLength(302);
+  expect(await next.since({ log: feed.log, at: 299 })).toEqual(posts(300, 3));
+  expect(await next.since({ log: 'another', at: 299 })).toBeUndefined();
+});
+
+test('the feed and the windows are bounded, by count and by size', async () => {
+  const database = await open();
+  const feed = await FeedStore.load(database);
+  for (let i = 0; i < 30; i++)
+    await commit(database, (writes) => feed.append(posts(1 + i * 1000, 1000), writes));
+  expect(await feed.since()).toHaveLength(10_000);
+  expect(await database.getAll('feed')).toHaveLength(10);
+  expect(await feed.since({ log: feed.log, at: 19_999 })).toBeUndefined();
+  expect((await feed.chats.read('a')).messages.map(({ id }) => id)).toEqual(
+    posts(29_501, 500).map(({ pts }) => pts),
+  );
+
+  for (let i = 0; i < 20; i++)
+    await commit(database, (writes) => feed.append(posts(i * 10, 10, 'b', 'x'.repeat(64_000)), writes));
+  expect((await database.getAll('feed')).join('').length).toBeLessThan(9.5e6);
+  expect((await database.get('chats', 'b')).length).toBeLessThanOrEqual(512 * 1024);
+});
+
+test("a reset erases its stream's chats and no others", async () => {
+  const database = await open();
+  const feed = await FeedStore.load(database);
+  await commit(database, (writes) => feed.append([...posts(1, 200, 'a'), ...posts(1, 200, 'b')], writes));
+  await commit(database, (writes) =>
+    feed.append([{ stream: 'channel:a', reset: 'gone', snapshot: [] }], writes),
+  );
+  const next = await FeedStore.load(await open());
+  expect([
+    (await next.chats.read('a')).messages.length,
+    (await next.chats.read('b')).messages.length,
+  ]).toEqual([0, 200]);
+});
+
+test('marks outlive their owner, and only the most recent are kept', async () => {
+  const database = await open();
+  const marks = new Marks();
+  await commit(database, (writes) => {
+    for (let i = 0; i < 1005; i++) marks.set(i % 100 === 0 ? 'busy' : `tab${i}`, i, writes);
+    for (let i = 0; i < 10; i++) marks.set(`late${i}`, 1, writes);
+  });
+  const loaded = new Marks();
+  await loaded.load(database);
+  expect([loaded.get('busy'), loaded.get('tab1'), loaded.get('tab1004')]).toEqual([1000, 0, 1004]);
+  expect(await database.getAll('marks')).toHaveLength(1000);
+});
