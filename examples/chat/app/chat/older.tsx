@@ -1,0 +1,44 @@
+import { type RefObject, useEffect, useState } from 'react';
+import type { Chat } from 'tabpost';
+import { useStatus } from 'tabpost/react';
+import type { Body } from '../../shared/types.ts';
+import { useDemoClient } from '../session.ts';
+
+const PAGE_SIZE = 100;
+const NEAR_TOP_PX = 800;
+
+interface Props {
+  chat: Chat<Body>;
+  hasOlder: boolean;
+  empty: boolean;
+  scroller: RefObject<HTMLElement | null>;
+}
+
+/** The top of the log. It fetches the page before whenever it comes near the view. */
+export function Older({ chat, hasOlder, empty, scroller }: Props) {
+  const online = useStatus(useDemoClient()).connection === 'online';
+  const [state, setState] = useState<'idle' | 'loading' | 'failed'>('idle');
+  if (!online && state === 'failed') setState('idle');
+
+  useEffect(() => {
+    if (!online || !hasOlder || state !== 'idle' || (scroller.current?.scrollTop ?? 0) > NEAR_TOP_PX) return;
+    setState('loading');
+    chat.loadOlder(PAGE_SIZE).then(
+      () => setState('idle'),
+      () => setState('failed'),
+    );
+  });
+
+  if (!hasOlder)
+    return <p className="older">{empty ? 'Nothing here yet. Say hello.' : 'This is the beginning.'}</p>;
+  if (state !== 'failed')
+    return <p className="older">{online ? 'Loading…' : 'History loads once you are online.'}</p>;
+  return (
+    <p className="older">
+      History could not be loaded.
+      <button type="button" className="link" onClick={() => setState('idle')}>
+        Try again
+      </button>
+    </p>
+  );
+}

@@ -1,0 +1,22 @@
+/** Small conveniences kept in Web Storage under the account's name. Losing one costs nothing. */
+
+const prefix = (account: string) => `demo:${encodeURIComponent(account)}:`;
+
+export function readStored(storage: Storage, account: string, name: string): string | undefined {
+  return storage.getItem(prefix(account) + name) ?? undefined;
+}
+
+export function writeStored(storage: Storage, account: string, name: string, value: string): void {
+  try {
+    if (value) storage.setItem(prefix(account) + name, value);
+    else storage.removeItem(prefix(account) + name);
+  } catch {
+    // The storage is full.
+  }
+}
+
+export function forgetStored(account: string): void {
+  for (const storage of [localStorage, sessionStorage]) {
+    for (const key of Object.keys(storage)) if (key.startsWith(prefix(account))) storage.removeItem(key);
+  }
+}

@@ -1,0 +1,4 @@
+export { type ChatState, useChat } from './use-chat.ts';
+export { useClient } from './use-client.ts';
+export { useOutbox } from './use-outbox.ts';
+export { useStatus } from './use-status.ts';
