@@ -1,0 +1,90 @@
+import { type KeyboardEvent, type ReactNode, useMemo, useState } from 'react';
+import { isSettled, needsUser } from '../explain.ts';
+import type { Source } from '../hook/source.ts';
+import { ConnectionBadge, ConnectionView } from './connection-view.tsx';
+import { Badge, Empty, Problem } from './controls.tsx';
+import { ExportMenu } from './export-menu.tsx';
+import { FaultBar, isSimulating } from './fault-controls.tsx';
+import { useRun, useSource } from './hooks.ts';
+import { OutboxView } from './outbox-view.tsx';
+import { StreamsView } from './streams-view.tsx';
+import { type Scheme, Theme } from './theme.tsx';
+
+const VIEWS = ['Outbox', 'Streams', 'Connection'] as const;
+
+export interface InspectorProps {
+  source: Source;
+  scheme?: Scheme;
+  /** Shown in the top bar, such as a choice of sources. */
+  toolbar?: ReactNode;
+}
+
+/** The whole inspector. It fills its parent, which needs a height, and adapts to its width. */
+export function Inspector({ source, scheme, toolbar }: InspectorProps): ReactNode {
+  const { snapshot, error, faults } = useSource(source);
+  const [run, problem, dismiss] = useRun();
+  const [view, setView] = useState<(typeof VIEWS)[number]>('Outbox');
+  const entries = snapshot?.entries;
+  const open = useMemo(() => entries?.filter((row) => !isSettled(row)) ?? [], [entries]);
+  const stuck = useMemo(() => open.some(needsUser), [open]);
+  const props = snapshot && { snapshot, source, run };
+
+  function onTabKey(event: KeyboardEvent<HTMLElement>): void {
+    const step = { ArrowRight: 1, ArrowLeft: VIEWS.length - 1 }[event.key];
+    if (!step) return;
+    const index = (VIEWS.indexOf(view) + step) % VIEWS.length;
+    setView(VIEWS[index] ?? view);
+    (event.currentTarget.children[index] as HTMLElement).focus();
+  }
+
+  return (
+    <Theme scheme={scheme} className="tp-inspector">
+      <div className="tp-bar tp-top">
+        <div role="tablist" aria-label="Inspector" onKeyDown={onTabKey}>
+          {VIEWS.map((name) => (
+            <button
+              key={name}
+              type="button"
+              role="tab"
+              aria-selected={name === view}
+              tabIndex={name === view ? 0 : -1}
+              onClick={() => setView(name)}
+            >
+              {name}
+              {name === 'Outbox' && open.length > 0 && (
+                <span className={`tp-count ${stuck ? 'tp-bad' : ''}`}>
+                  {open.length.toLocaleString('en')}
+                </span>
+              )}
+            </button>
+          ))}
+        </div>
+        <div className="tp-spacer" />
+        {toolbar}
+        <span className="tp-standing">
+          {isSimulating(faults) && <Badge tone="warn">{faults.paused ? 'Paused' : 'Simulating'}</Badge>}
+          {snapshot && !error && <ConnectionBadge state={snapshot.connection.state} />}
+        </span>
+        {snapshot && <ExportMenu source={source} run={run} />}
+      </div>
+      {snapshot && <FaultBar source={source} faults={faults} run={run} />}
+      <Problem text={problem} onDismiss={dismiss} />
+      {snapshot && <Problem text={error && `This view is out of date. ${error.message}`} />}
+      <div className="tp-view" role="tabpanel" aria-label={view}>
+        {!props && (
+          <Empty title={error ? "The outbox can't be inspected" : 'Connecting to the worker…'}>
+            {error?.message}
+          </Empty>
+        )}
+        {/* Kept while hidden, with its filter and selection. */}
+        {props && (
+          <div className="tp-view" hidden={view !== 'Outbox'}>
+            <OutboxView {...props} />
+          </div>
+        )}
+        {props && view === 'Streams' && <StreamsView {...props} />}
+        {props && view === 'Connection' && <ConnectionView {...props} />}
+      </div>
+    </Theme>
+  );
+}
