@@ -3,13 +3,17 @@ import { compare } from './compare/compare.ts';
 import { KEYS } from './compare/keys.ts';
 import { printComparison } from './compare/report.ts';
 import { printHardware } from './harness/print.ts';
+import { printWide } from './wide/report.ts';
+import { goWide, WIDE_NAMES } from './wide/wide.ts';
 
 const USAGE = `npm run bench -- [key…]        tabpost beside its peers: ${Object.keys(KEYS).join(', ')}
+npm run bench -- wide [name…]  tabpost at two sizes: ${WIDE_NAMES.join(', ')}
 
   --json       Print one JSON object and nothing else
   --ours       Leave out the peers and the floor
-  --rounds N   Runs of each contender
-  --profile    Save CPU profiles of one more run in test-results/bench, and print their top functions`;
+  --rounds N   Runs of each contender or size
+  --scale X    Multiply the sizes of wide by X
+  --profile    Save CPU profiles of one run in test-results/bench, and print their top functions`;
 
 function refuse(reason: string): never {
   console.error(`${reason}\n\n${USAGE}`);
@@ -18,11 +22,15 @@ function refuse(reason: string): never {
 
 function readArguments() {
   const flag = { type: 'boolean' };
-  const options = { json: flag, ours: flag, profile: flag, help: flag, rounds: { type: 'string' } };
+  const text = { type: 'string' };
+  const options = { json: flag, ours: flag, profile: flag, help: flag, rounds: text, scale: text };
   try {
     const { values, positionals } = parseArgs({ options, allowPositionals: true });
+    const rounds = values.rounds && Number(values.rounds);
+    const scale = Number(values.scale ?? 1);
     if (!/^[1-9]\d*$/.test(values.rounds ?? '1')) refuse('--rounds takes a whole number from 1 up.');
-    return { options: { ...values, rounds: values.rounds && Number(values.rounds) }, words: positionals };
+    if (!(scale > 0)) refuse('--scale takes a number above 0.');
+    return { options: { ...values, rounds, scale }, words: positionals };
   } catch (error) {
     refuse(error.message);
   }
@@ -44,11 +52,14 @@ const { options, words } = readArguments();
 if (options.help) {
   console.log(USAGE);
 } else {
-  const results = await runAll(Object.keys(KEYS), words, compare);
+  const isWide = words[0] === 'wide';
+  const results = await (isWide
+    ? runAll(WIDE_NAMES, words.slice(1), goWide)
+    : runAll(Object.keys(KEYS), words, compare));
   if (options.json) {
     console.log(JSON.stringify(results, null, 2));
   } else {
-    printComparison(results);
+    (isWide ? printWide : printComparison)(results);
     printHardware();
   }
 }

@@ -3,7 +3,7 @@ import { withContenders } from './run.ts';
 
 const MIN_ROUNDS = 3;
 /** On a slow machine a key stops after this long, with fewer rounds. */
-const BUDGET_MS = 55_000;
+const BUDGET_MS = 45_000;
 
 /**
  * Runs each contender once a round, starting one further along each time, and returns each one's samples.

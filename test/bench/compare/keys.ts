@@ -92,7 +92,7 @@ export const KEYS = {
     beside: ['tanstackStrict'],
     rounds: 5,
     sample: interleaved({
-      ...sendsAt(0, 60),
+      ...sendsAt(0, 40),
       async measure(run, texts) {
         const { stored, confirmed } = medians(
           await run.call('oneByOne', texts, { pauseMs: 10, timeStored: true }),
@@ -107,7 +107,7 @@ export const KEYS = {
     goal: 2,
     peerName: 'Socket.IO',
     peers: ['socketIo'],
-    rounds: 3,
+    rounds: 4,
     sample: measureRecovery,
   },
 

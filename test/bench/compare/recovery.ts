@@ -5,7 +5,7 @@ import { type Run, withContenders } from './run.ts';
  * Chromium delays the WebSockets of a process in which many have failed. Each tab here has a process of its own,
  * and connects between its outages, which keeps that delay to a few milliseconds.
  */
-const TABS = 20;
+const TABS = 30;
 const FLOOR_TABS = 3;
 const SHORTEST_OUTAGE_MS = 5000;
 const LONGEST_OUTAGE_MS = 15_000;

@@ -9,6 +9,8 @@ import { ipcEndpoint } from './ipc.ts';
 
 const PAGE =
   '<!doctype html><title>bench</title><link rel="icon" href="data:,"><script type="module" src="/page.js"></script>';
+/** Cached, as an app must be for it to start offline. */
+const headersFor = (type: string) => ({ 'content-type': type, 'cache-control': 'max-age=3600' });
 
 const [folder, dir] = process.argv.slice(2);
 const { start } = await import(`../${folder}/server.ts`);
@@ -18,9 +20,9 @@ const inspector = new Session();
 
 function route(request, response) {
   const [path] = request.url.split('?');
-  if (path === '/') return response.writeHead(200, { 'content-type': 'text/html' }).end(PAGE);
-  if (path === '/page.js' || path === '/worker.js')
-    return response.writeHead(200, { 'content-type': 'text/javascript' }).end(readFileSync(join(dir, path)));
+  if (path === '/') return response.writeHead(200, headersFor('text/html')).end(PAGE);
+  if (/^\/[\w-]+\.js$/.test(path))
+    return response.writeHead(200, headersFor('text/javascript')).end(readFileSync(join(dir, path)));
   return handle ? handle(request, response) : response.writeHead(404).end();
 }
 

@@ -1,6 +1,6 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { globSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -17,11 +17,13 @@ export class Backend {
   remote;
   #child: ChildProcess;
 
-  /** `app` is a folder with a page.ts, a server.ts and perhaps a worker.ts. */
+  /** `app` is a folder with a page.ts, a server.ts and any number of files that end in worker.ts. */
   static async start(app: string) {
     const backend = new Backend();
     await build({
-      entryPoints: ['page.ts', 'worker.ts'].map((name) => fromBench(`${app}/${name}`)).filter(existsSync),
+      entryPoints: globSync('{page,*worker}.ts', { cwd: fromBench(app) }).map((name) =>
+        fromBench(`${app}/${name}`),
+      ),
       outdir: backend.dir,
       bundle: true,
       format: 'esm',

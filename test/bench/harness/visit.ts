@@ -3,6 +3,9 @@ import { TcpProxy } from '../../support/proxy.ts';
 import type { Backend } from './backend.ts';
 import { assertSameTexts } from './texts.ts';
 
+/** The system may hand out a port again, and the browser would still have that origin's cache and storage. */
+const usedOrigins = new Set<string>();
+
 /** One run's origin, with an account and a chat of its own. */
 export class Visit {
   readonly account = `user-${randomUUID().slice(0, 8)}`;
@@ -16,13 +19,16 @@ export class Visit {
   readonly #errors: Error[] = [];
 
   /** With `proxied`, every byte passes through `proxy`, which can delay and count them. */
-  static async start(browser, backend: Backend, { proxied = false } = {}) {
+  static async start(browser, backend: Backend, { proxied = false } = {}): Promise<Visit> {
     const visit = new Visit();
     visit.#browser = browser;
     visit.backend = backend;
     visit.#port = await backend.remote.listen();
     if (proxied) visit.proxy = await TcpProxy.start(visit.#port);
     visit.origin = `http://127.0.0.1:${visit.proxy?.port ?? visit.#port}`;
+    if (usedOrigins.has(visit.origin))
+      return visit.end().then(() => Visit.start(browser, backend, { proxied }));
+    usedOrigins.add(visit.origin);
     await backend.remote.join(visit.account, [visit.chat]);
     return visit;
   }

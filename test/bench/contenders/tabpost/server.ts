@@ -4,12 +4,14 @@ import { createChatModule, createSyncServer } from '../../../../src/server/index
 
 const POSTS_PER_TRANSACTION = 100;
 
-export async function start(dir: string, chatOptions = {}) {
-  const chats = createChatModule(chatOptions);
+export const authenticate = ({ token }) => token;
+
+export async function start(dir: string, files?) {
+  const chats = createChatModule({ checkFile: files?.checkFile });
   const sync = await createSyncServer({
     database: new DatabaseSync(join(dir, 'chat.db')),
-    authenticate: ({ token }) => token,
-    modules: [chats],
+    authenticate,
+    modules: files ? [chats, files] : [chats],
   });
 
   const commands = {

@@ -1,0 +1,5 @@
+import { startWorker, webSocketTransport } from '../../../../src/worker/index.ts';
+import { countWakeUps } from './wake-ups.ts';
+
+countWakeUps();
+startWorker({ transport: webSocketTransport({ url: '/sync' }) });

@@ -1,0 +1,4 @@
+import { httpTransport } from '../../../../src/transports/http.ts';
+import { startWorker } from '../../../../src/worker/index.ts';
+
+startWorker({ transport: httpTransport({ url: '/send', dedupWindowMs: Infinity }) });

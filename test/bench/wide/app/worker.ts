@@ -1,0 +1,3 @@
+import { startWorker, webSocketTransport } from '../../../../src/worker/index.ts';
+
+startWorker({ transport: webSocketTransport({ url: '/sync' }) });
