@@ -5,7 +5,7 @@ import { RateLimiter } from './rate-limiter.ts';
 import { Router } from './router.ts';
 import { coreSchema } from './schema.ts';
 import { Devices } from './socket/devices.ts';
-import { type Database, MAX_MESSAGE_BYTES, type Sql } from './sql/database.ts';
+import { type Connection, type Database, MAX_MESSAGE_BYTES, type Sql } from './sql/database.ts';
 import { migrate } from './sql/migrate.ts';
 import { PostgresDatabase } from './sql/postgres.ts';
 import { SqliteDatabase } from './sql/sqlite.ts';
@@ -49,13 +49,15 @@ export class Engine {
       throw new TabpostError('invalid-options', 'authenticate must be a function that returns the account.');
     }
     const monitor = new Monitor(options);
-    const database = openDatabase(options, monitor);
+    const limits = { ...DEFAULT_LIMITS, ...options.limits };
+    const database = await openDatabase(options, limits, monitor);
     try {
-      const log = await database.write(async (connection) => {
+      const prepare = async (connection: Connection) => {
         await migrate(connection, database.dialect, [coreSchema, ...(options.modules ?? [])]);
         return Log.open(connection);
-      });
-      const engine = new Engine(options, monitor, database, log);
+      };
+      const log = await database.write(prepare, { mayTakeLong: true });
+      const engine = new Engine(options, limits, monitor, database, log);
       await database.watch({ message: (text) => engine.#hear(text), missed: () => engine.hub.wake() });
       return engine;
     } catch (error) {
@@ -64,8 +66,13 @@ export class Engine {
     }
   }
 
-  private constructor(options: ServerOptions, monitor: Monitor, database: Database, log: Log) {
-    const limits = { ...DEFAULT_LIMITS, ...options.limits };
+  private constructor(
+    options: ServerOptions,
+    limits: Limits,
+    monitor: Monitor,
+    database: Database,
+    log: Log,
+  ) {
     const peers = new Peers(database);
     const hub = new Hub(database, log, monitor);
     const failures = new Failures(limits.maxHandlerFailures, monitor);
@@ -131,11 +138,16 @@ export class Engine {
   }
 }
 
-function openDatabase({ database, durability }: ServerOptions, monitor: Monitor): Database {
+function openDatabase(
+  { database, durability }: ServerOptions,
+  { handlerTimeoutMs }: Limits,
+  monitor: Monitor,
+): Awaitable<Database> {
   const isStrict = durability !== 'relaxed';
   if (typeof database === 'object' && database) {
-    if ('prepare' in database) return new SqliteDatabase(database, isStrict);
-    if ('totalCount' in database) return new PostgresDatabase(database, isStrict, monitor);
+    if ('prepare' in database) return SqliteDatabase.open(database, isStrict);
+    if ('totalCount' in database)
+      return new PostgresDatabase(database, { isStrict, handlerTimeoutMs, monitor });
   }
   throw new TabpostError(
     'invalid-options',

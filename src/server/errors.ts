@@ -19,6 +19,10 @@ export function isDeliberate(thrown: unknown): thrown is RejectError | RetryErro
 }
 
 export const INTERNAL = { code: 'internal', message: 'The server failed to handle this. Try again later.' };
+export const UNAUTHORIZED = {
+  code: 'unauthorized',
+  message: 'The credentials are missing, wrong or expired. Sign in again.',
+};
 export const UNAVAILABLE = { code: 'unavailable', message: 'The server is unavailable. Try again shortly.' };
 export const RATE_LIMITED = { code: 'rate-limited', message: 'Too many requests. Try again shortly.' };
 export const SHUTTING_DOWN = {

@@ -3,7 +3,7 @@ import type { Failure } from '../protocol/errors.ts';
 import type { Outcome } from '../protocol/wire.ts';
 import type { Engine } from './engine.ts';
 import { RATE_LIMITED, RetryError } from './errors.ts';
-import { checkName } from './streams/names.ts';
+import { checkName, scoped } from './streams/names.ts';
 import type { Awaitable, SendContext } from './types.ts';
 import { fingerprintOf } from './write/outcomes.ts';
 
@@ -31,6 +31,8 @@ export interface IdempotentResponse {
   status: number;
   headers: Record<string, string>;
   body: string | undefined;
+  /** The last update that the handler caused and the account can read. */
+  at?: { stream: string; pts: number };
 }
 
 export type IdempotentHandler = (transaction: SendContext) => Awaitable<HandlerResponse | undefined>;
@@ -62,6 +64,7 @@ export async function runIdempotent(
     engine.committer.submit({
       account,
       attempt: { randomId, generation },
+      id: scoped(account, randomId),
       // Marked, so that a send over the socket with the same key never passes for this request.
       fingerprint: `http ${fingerprintOf(content)}`,
       size: content.length,
@@ -97,7 +100,8 @@ function toResponse(outcome: Outcome): IdempotentResponse {
   switch (outcome.status) {
     case 'sent': {
       const { status = 200, headers, body } = outcome.result as HandlerResponse;
-      return json(status, { ...headers, ...(outcome.repeat && { 'idempotent-replayed': 'true' }) }, body);
+      const replayed = outcome.repeat ? { 'idempotent-replayed': 'true' } : undefined;
+      return { ...json(status, { ...headers, ...replayed }, body), at: outcome.at };
     }
     case 'rejected':
       // A 5xx would be retried for ever, and this answer is final.

@@ -1,8 +1,8 @@
 export type { ChatOperation, ChatPage, ChatUpdate, MessageId, StoredMessage } from '../protocol/chat.ts';
+export { directChatId } from '../protocol/chat.ts';
 export { TabpostError } from '../protocol/errors.ts';
 export type { Json } from '../protocol/json.ts';
 export type { Cursor, Difference, Outcome, SentFile, Update } from '../protocol/wire.ts';
-export { directChatId } from './chat/ids.ts';
 export { type ChatModule, createChatModule } from './chat/module.ts';
 export type { ChatInfo, ChatListUpdate, ChatOptions, ChatSummary } from './chat/types.ts';
 export { RejectError, RetryError } from './errors.ts';

@@ -5,6 +5,7 @@ import { MAX_PAYLOAD_BYTES, MAX_PAYLOAD_DEPTH } from '../protocol/limits.ts';
 import { isDeeperThan, isLargerThan } from '../protocol/parse-client-frame.ts';
 import type { Attempt } from '../protocol/wire.ts';
 import { forbidden, RejectError } from './errors.ts';
+import { scoped } from './streams/names.ts';
 import type { Handler, Handlers, Operation, ReadContext, SignalContext } from './types.ts';
 import type { KeyedJob } from './write/job.ts';
 import { fingerprintOf } from './write/outcomes.ts';
@@ -36,6 +37,7 @@ export class Router {
     const job: KeyedJob = {
       account,
       attempt,
+      id: scoped(account, attempt.randomId),
       fingerprint: fingerprintOf(json + filesJson),
       size,
       settle,

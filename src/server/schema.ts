@@ -9,13 +9,14 @@ export const coreSchema: Module = {
 
     CREATE TABLE tabpost_locks (name TEXT PRIMARY KEY) WITHOUT ROWID;
 
+    -- Keys are random. With a rowid, rows are appended and only the narrow index is written all over.
     CREATE TABLE tabpost_outcomes (
       id TEXT PRIMARY KEY,
       status TEXT NOT NULL,
       generation BIGINT NOT NULL,
       fingerprint TEXT NOT NULL,
       detail TEXT NOT NULL
-    ) WITHOUT ROWID;
+    );
 
     CREATE TABLE tabpost_streams (
       stream TEXT PRIMARY KEY,

@@ -1,5 +1,5 @@
 import pg from 'pg';
-import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { hasPostgres, startPostgres } from '../support/postgres.ts';
 import { chats } from './suites/chats.ts';
 import { idempotency } from './suites/idempotency.ts';
@@ -119,6 +119,23 @@ describe.runIf(hasPostgres("the server's tests on PostgreSQL"))('PostgreSQL', ()
     expect(await first).toMatchObject([{ status: 'retry', error: { code: 'unavailable' } }]);
     expect(await ann.sendAll([send])).toMatchObject([{ status: 'sent' }]);
     expect(await app.notes()).toEqual(['one']);
+  });
+
+  it('gives up on a connection that does not answer, and goes on with another', async () => {
+    const pool = await openPool();
+    const app = await startApp(pool);
+    const ann = await app.connect('ann');
+    const blocker = await pool.connect();
+    await blocker.query('BEGIN; LOCK tabpost_locks');
+    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+    onTestFinished(() => vi.useRealTimers());
+    const send = attempt(note('one'));
+    const first = ann.sendAll([send]);
+    while ((await blocker.query('SELECT 1 FROM pg_locks WHERE NOT granted')).rowCount === 0);
+    await vi.advanceTimersByTimeAsync(30_000);
+    expect(await first).toMatchObject([{ status: 'retry', error: { code: 'unavailable' } }]);
+    blocker.release(true);
+    expect(await ann.sendAll([send])).toMatchObject([{ status: 'sent' }]);
   });
 
   it('commits durably where the database would not, and keeps a quoted question mark', async () => {

@@ -44,6 +44,27 @@ describe('the hello', () => {
     expect(app.logs.map(({ error }) => error.split('\n')[0])).toEqual(['Error: cannot verify [token]']);
   });
 
+  it('tells the app when authenticate returns a number or an expiry in seconds', async () => {
+    const app = await start({
+      authenticate: ({ token }) =>
+        token === '7' ? 7 : { account: token, expiresAt: Date.now() / 1000 + 60 },
+    });
+    for (const account of ['7', 'ann']) expect((await app.connect(account)).greeting.t).toBe('error');
+    expect(app.logs).toMatchObject([
+      { error: expect.stringContaining('as text') },
+      { message: expect.stringContaining('seconds') },
+    ]);
+  });
+
+  it("keeps the newer socket when an older one's credentials are checked later", async () => {
+    const slow = Promise.withResolvers();
+    const app = await start({ authenticate: ({ token }) => (token === 'slow' ? slow.promise : token) });
+    const older = app.connect('ann', { device: 'd', token: 'slow' });
+    const newer = await app.connect('ann', { device: 'd' });
+    slow.resolve('ann');
+    expect([(await older).greeting.error.code, newer.isClosed]).toEqual(['superseded', false]);
+  });
+
   it("supersedes the device's older socket, and yields to a higher epoch", async () => {
     const app = await start();
     const bob = await app.connect('bob', { device: 'd', epoch: 1 });
@@ -196,6 +217,16 @@ describe("the app's code", () => {
       'unknown-query',
     ]);
     expect(eve.messages.join()).not.toContain('secret');
+  });
+
+  it('harms no other socket when its own kind of socket throws', async () => {
+    const app = await start();
+    const [broken, ann] = [await app.connect('ann'), await app.connect('ann')];
+    broken.socket.send = () => {
+      throw new Error('closed');
+    };
+    expect((await ann.send(note('one'))).status).toBe('sent');
+    expect([ann.updates('account').length, app.sync.stats().sockets]).toEqual([1, 1]);
   });
 
   it('harms no send when a hook throws', async () => {

@@ -1,15 +1,14 @@
+import { directChatId } from '../../protocol/chat.ts';
 import type { Json } from '../../protocol/json.ts';
+import { isName } from '../../protocol/parse-client-frame.ts';
 import { randomTag } from '../random.ts';
-import { checkName } from '../streams/names.ts';
 import type { Target } from '../types.ts';
 import type { ChatInfo } from './types.ts';
 
 const DIRECT = 'direct:';
 
-/** `direct:ann:bob`: the two accounts, sorted, with `%` and `:` in them percent-encoded. */
-export function directChatId(one: string, other: string): string {
-  const names = [one, other].sort().map((account) => account.replace(/[%:]/g, encodeURIComponent));
-  return checkName(DIRECT + names.join(':'), "A direct chat's id");
+export function isChatId(chat: unknown): chat is string {
+  return isName(chat) && (isDirect(chat) || isName(`channel:${chat}`));
 }
 
 export function isDirect(chat: string): boolean {
@@ -21,8 +20,7 @@ export function directMembers(chat: string): string[] {
   if (!isDirect(chat)) return [];
   const names = chat.slice(DIRECT.length).split(':');
   const [one, other] = names.map((name) => name.replace(/%25|%3A/g, decodeURIComponent));
-  const isCanonical = one && other && one <= other && names.length === 2 && !/%(?!25|3A)/.test(chat);
-  return isCanonical ? [...new Set([one, other])] : [];
+  return one && other && directChatId(one, other) === chat ? [...new Set([one, other])] : [];
 }
 
 export function toChatInfo(id: string, name: string): ChatInfo {

@@ -1,10 +1,12 @@
 /** Chats and their members. Each change to an account's chat list is an update on its `seq` stream. */
+
+import { directChatId } from '../../protocol/chat.ts';
 import { TabpostError } from '../../protocol/errors.ts';
 import { RejectError } from '../errors.ts';
 import type { Sql } from '../sql/database.ts';
 import { checkName, keyOfTarget } from '../streams/names.ts';
 import type { Transaction } from '../types.ts';
-import { chatLock, directChatId, directMembers, isDirect, toChatInfo } from './ids.ts';
+import { chatLock, directMembers, isDirect, toChatInfo } from './ids.ts';
 import type { ChatListUpdate } from './types.ts';
 
 const ADD_CHAT = 'INSERT INTO tabpost_chats (id, name) VALUES (?, ?) ON CONFLICT DO NOTHING';
@@ -46,6 +48,7 @@ export async function leave(tx: Transaction, id: string, account: string): Promi
 /** Creates the two accounts' direct chat unless it exists, and returns its id. */
 export async function openDirect(tx: Transaction, one: string, other: string): Promise<string> {
   const id = directChatId(checkName(one, 'An account'), checkName(other, 'An account'));
+  checkName(id, "A direct chat's id");
   if ((await tx.sql.run(ADD_CHAT, [id, ''])) === 0) return id;
   for (const account of directMembers(id)) {
     await tx.sql.run(ADD_MEMBER, [id, account]);

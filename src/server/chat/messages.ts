@@ -3,6 +3,7 @@ import type { ChatUpdate, MessageId, StoredMessage } from '../../protocol/chat.t
 import type { Json } from '../../protocol/json.ts';
 import type { SentFile } from '../../protocol/wire.ts';
 import { RejectError } from '../errors.ts';
+import { keyOfTarget } from '../streams/names.ts';
 import type { Transaction } from '../types.ts';
 import type { Step } from '../write/step.ts';
 import { mediaKey, newMessageId, positionOfId, targetsOf } from './ids.ts';
@@ -11,6 +12,8 @@ import { MEDIA, MESSAGES } from './schema.ts';
 /** What a batch knows of a chat, its buffered messages included. It lets a run of sends go without any SQL. */
 export interface ChatState {
   id: string;
+  /** Of the streams that its updates go to. */
+  keys: string[];
   lastPosition: number;
   isMember: Map<string, boolean>;
 }
@@ -37,8 +40,9 @@ export async function loadChat(step: Step, chat: string, account: string): Promi
             (SELECT MAX(position) FROM tabpost_messages WHERE chat = ?) AS last`,
     [chat, account, chat],
   );
-  const state = (cache.get(chat) as ChatState) ?? {
+  const state: ChatState = (cache.get(chat) as ChatState | undefined) ?? {
     id: chat,
+    keys: targetsOf(chat).map(keyOfTarget),
     lastPosition: row?.last ?? 0,
     isMember: new Map(),
   };
@@ -65,7 +69,7 @@ export function addMessage(
   step.insertLater(MESSAGES, [chat.id, position, from, randomId, sentAt, json.length, json]);
   for (const { media } of files ?? []) step.insertLater(MEDIA, [mediaKey(media), chat.id, position]);
   const update = `{"type":"chat.message","chat":${JSON.stringify(chat.id)},"message":${json}}`;
-  for (const target of targetsOf(chat.id)) step.publishJson(target, update);
+  for (const key of chat.keys) step.publishJson(key, update);
   return message;
 }
 

@@ -89,13 +89,25 @@ const typingSignal: Handler<SignalContext, { chat: string }> = {
   },
 };
 
-async function post(tx: Transaction, id: string, message: NewMessage): Promise<StoredMessage> {
-  const step = tx as Step;
+const lastPosts = new WeakMap<Transaction, Promise<unknown>>();
+
+/** Posts of one transaction take turns, so `Promise.all` gives each its own position. */
+function post(tx: Transaction, id: string, message: NewMessage): Promise<StoredMessage> {
+  const postNow = () => postInTurn(tx as Step, id, message);
+  const posted = lastPosts.get(tx)?.then(postNow, postNow) ?? postNow();
+  lastPosts.set(tx, posted);
+  return posted;
+}
+
+async function postInTurn(step: Step, id: string, message: NewMessage): Promise<StoredMessage> {
   checkName(message.from, 'from');
   await step.lock(chatLock(checkName(id, "A chat's id")));
   const found = await step.sql.all('SELECT 1 FROM tabpost_chats WHERE id = ?', [id]);
   if (found.length === 0) throw new RejectError('not-found', `There is no chat "${id}".`);
-  return addMessage(step, await loadChat(step, id, message.from), message);
+  const stored = addMessage(step, await loadChat(step, id, message.from), message);
+  // The app's own SQL may have emptied the cache meanwhile, so the row cannot wait in the buffer.
+  await step.enter();
+  return stored;
 }
 
 async function canReadMedia(sql: Sql, account: string, media: Json): Promise<boolean> {

@@ -6,7 +6,7 @@ import { forbidden, RejectError, RetryError } from '../errors.ts';
 import type { ContainedOperation } from '../router.ts';
 import type { Awaitable, Operation } from '../types.ts';
 import type { Step } from '../write/step.ts';
-import { chatLock, directMembers, mediaKey, positionOfId } from './ids.ts';
+import { chatLock, directMembers, isChatId, mediaKey, positionOfId } from './ids.ts';
 import { openDirect } from './membership.ts';
 import {
   addMessage,
@@ -113,7 +113,7 @@ function inChat(step: Step, chat: string): ChatContext {
 function mayWrite(step: Step, { type, chat }: ChatOperation, options: ChatOptions): Awaitable<boolean> {
   const { account } = step;
   if (cachedChat(step, chat, account)?.isMember.get(account)) return true;
-  if (!isName(chat)) throw invalid("chat must be a chat's id.");
+  if (!isChatId(chat)) throw invalid("chat must be a chat's id.");
   return loadChat(step, chat, account).then(async (state) => {
     if (state.isMember.get(account)) return true;
     const members = directMembers(chat);

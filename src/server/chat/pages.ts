@@ -13,6 +13,8 @@ const MAX_PAGE_LENGTH = 1024 * 1024;
 /** A page names the reader and this many members who have read furthest. */
 const MAX_READS = 100;
 const MAX_UNREAD = 100;
+/** Keeps the list of 1,000 chats within a frame, whatever was last said in them. */
+const MAX_PREVIEW_LENGTH = 16 * 1024;
 const MAX_SNAPSHOT_CHATS = 100;
 const MAX_SNAPSHOT_LENGTH = 4 * 1024 * 1024;
 
@@ -71,24 +73,23 @@ export async function listChats(sql: Sql, account: string): Promise<ChatSummary[
     unread: number;
   }>(
     `SELECT chats.id, chats.name, member.read_position,
-       (SELECT message FROM tabpost_messages WHERE chat = chats.id AND size > 0 ORDER BY position DESC LIMIT 1) AS last,
+       CASE WHEN newest.size <= ${MAX_PREVIEW_LENGTH} THEN newest.message END AS last,
        (SELECT COUNT(*) FROM (
-          SELECT 1 FROM tabpost_messages
-          WHERE chat = chats.id AND position > member.read_position AND size > 0 AND author <> member.account
-          LIMIT ${MAX_UNREAD}) AS later) AS unread
-     FROM tabpost_chat_members AS member JOIN tabpost_chats AS chats ON chats.id = member.chat
-     WHERE member.account = ? ORDER BY chats.id`,
+          SELECT author FROM tabpost_messages WHERE chat = chats.id AND position > member.read_position AND size > 0
+          ORDER BY position DESC LIMIT ${MAX_UNREAD}) AS later WHERE author <> member.account) AS unread
+     FROM tabpost_chat_members AS member
+     JOIN tabpost_chats AS chats ON chats.id = member.chat
+     LEFT JOIN tabpost_messages AS newest ON newest.chat = chats.id AND newest.position =
+       (SELECT position FROM tabpost_messages WHERE chat = chats.id AND size > 0 ORDER BY position DESC LIMIT 1)
+     WHERE member.account = ? ORDER BY COALESCE(newest.sent_at, 0) DESC, chats.id`,
     [account],
   );
-  const chats = rows.map(
-    (row): ChatSummary => ({
-      ...toChatInfo(row.id, row.name),
-      lastMessage: row.last === null ? undefined : JSON.parse(row.last),
-      readPosition: row.read_position,
-      unread: row.unread,
-    }),
-  );
-  return chats.sort((a, b) => (b.lastMessage?.sentAt ?? 0) - (a.lastMessage?.sentAt ?? 0));
+  return rows.map((row) => ({
+    ...toChatInfo(row.id, row.name),
+    lastMessage: row.last === null ? undefined : JSON.parse(row.last),
+    readPosition: row.read_position,
+    unread: row.unread,
+  }));
 }
 
 export async function readSnapshot({ sql, account, stream, confirm }: SnapshotContext): Promise<unknown[]> {

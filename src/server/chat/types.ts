@@ -21,9 +21,10 @@ export type ChatInfo =
   { id: string; kind: 'channel'; name: string } | { id: string; kind: 'direct'; members: string[] };
 
 export type ChatSummary = ChatInfo & {
+  /** Absent if there is none, or it is over 16 kB. */
   lastMessage?: StoredMessage;
   readPosition: number;
-  /** Other people's messages after `readPosition`, counted up to 100. */
+  /** Other people's messages after `readPosition`, among the newest 100. */
   unread: number;
 };
 

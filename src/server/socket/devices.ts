@@ -1,6 +1,8 @@
 import type { DeviceClaim, Peers } from '../peers.ts';
 
 export interface DeviceHolder extends DeviceClaim {
+  /** When its hello arrived in this process. Credentials can be checked in another order. */
+  order: number;
   supersede(): void;
 }
 
@@ -8,14 +10,19 @@ export interface DeviceHolder extends DeviceClaim {
 export class Devices {
   readonly #peers: Peers;
   readonly #holders = new Map<string, DeviceHolder>();
+  #hellos = 0;
 
   constructor(peers: Peers) {
     this.#peers = peers;
   }
 
+  nextOrder(): number {
+    return ++this.#hellos;
+  }
+
   claim(holder: DeviceHolder): void {
     const rival = this.#holders.get(holder.device);
-    if (rival && rival.epoch > holder.epoch) {
+    if (rival && (rival.epoch - holder.epoch || rival.order - holder.order) > 0) {
       holder.supersede();
       return;
     }

@@ -99,12 +99,12 @@ export class Link {
 
   sendParts(parts: string[]): void {
     if ((this.#socket.bufferedAmount ?? 0) > this.#maxBufferedBytes) this.fail(SLOW_READER);
-    else if (this.#isOpen) for (const part of parts) this.#socket.send(part);
+    else for (const part of parts) this.#write(part);
   }
 
   fail({ code, message }: Failure, waitMs?: number): void {
     if (!this.#isOpen) return;
-    this.#socket.send(JSON.stringify({ t: 'error', error: { code, message }, waitMs } satisfies ServerFrame));
+    this.#write(JSON.stringify({ t: 'error', error: { code, message }, waitMs } satisfies ServerFrame));
     this.end(code);
     // A paused socket would never read the peer's half of the close.
     if (this.#isPaused) this.#socket.resume?.();
@@ -117,6 +117,15 @@ export class Link {
     clearTimeout(this.#aliveTimer);
     clearTimeout(this.#silenceTimer);
     this.#listener.ended(code);
+  }
+
+  #write(message: string): void {
+    try {
+      if (this.#isOpen) this.#socket.send(message);
+    } catch {
+      // Some sockets throw once closed. That must not reach a commit's other recipients.
+      this.end('closed');
+    }
   }
 
   #weigh(bytes: number): void {

@@ -1,26 +1,16 @@
-import type { Json } from '../../protocol/json.ts';
 import { splitFrame } from '../../protocol/parts.ts';
 import type { Attempt, ClientFrame, Cursor, Outcome } from '../../protocol/wire.ts';
 import type { Engine } from '../engine.ts';
-import {
-  INTERNAL,
-  isDeliberate,
-  RATE_LIMITED,
-  RejectError,
-  RetryError,
-  SHUTTING_DOWN,
-  UNAVAILABLE,
-} from '../errors.ts';
-import type { Push, Subscriber } from '../streams/hub.ts';
+import { RATE_LIMITED, SHUTTING_DOWN, UNAUTHORIZED, UNAVAILABLE } from '../errors.ts';
+import type { Push, Subscriber } from '../streams/feed.ts';
 import { isAt } from '../streams/log.ts';
 import { scoped } from '../streams/names.ts';
-import { background, type Timer, withDeadline } from '../timers.ts';
-import type { Identity, UpgradeRequest } from '../types.ts';
-import { toJson } from '../write/step.ts';
+import { background, type Timer } from '../timers.ts';
+import type { UpgradeRequest } from '../types.ts';
+import { admit, type Hello } from './admit.ts';
 import type { DeviceHolder } from './devices.ts';
 import { Link, type LinkListener, type ServerSocket } from './link.ts';
-
-type Hello = Extract<ClientFrame, { t: 'hello' }>;
+import { Reads } from './reads.ts';
 
 const HELLO_TIMEOUT_MS = 30_000;
 const MAX_TIMER_MS = 2 ** 31 - 1;
@@ -28,14 +18,6 @@ const MAX_TIMER_MS = 2 ** 31 - 1;
 const FRAME_WEIGHT = 1024;
 const READ_WEIGHT = 128 * 1024;
 
-const UNAUTHORIZED = {
-  code: 'unauthorized',
-  message: 'The credentials are missing, wrong or expired. Sign in again.',
-};
-const MISMATCH = {
-  code: 'account-mismatch',
-  message: 'The credentials belong to another account. Sign in again.',
-};
 const SUPERSEDED = { code: 'superseded', message: 'A newer socket of this device is connected.' };
 const NO_HELLO = {
   code: 'invalid-frame',
@@ -48,6 +30,7 @@ export class Session implements LinkListener, Subscriber {
   /** Empty until the credentials have been checked. */
   account = '';
   readonly #engine: Engine;
+  readonly #reads: Reads;
   readonly #onEnded: (session: Session) => void;
   #state: 'new' | 'greeting' | 'open' | 'closing' = 'new';
   /** These two are dropped once used, to keep an idle socket small. */
@@ -68,6 +51,7 @@ export class Session implements LinkListener, Subscriber {
     this.#request = request;
     this.#onEnded = onEnded;
     this.link = new Link(socket, this, engine.limits.maxBufferedBytes);
+    this.#reads = new Reads(engine, this.link);
     this.#deadline = background(
       () => this.link.fail(this.#state === 'new' ? NO_HELLO : UNAVAILABLE),
       HELLO_TIMEOUT_MS,
@@ -90,10 +74,9 @@ export class Session implements LinkListener, Subscriber {
     if (frame.t === 'hello' && this.#state === 'new') this.link.track(this.#greet(frame), FRAME_WEIGHT);
     else if (frame.t === 'hello' || this.#state !== 'open') this.link.fail(NO_HELLO);
     else if (Date.now() >= this.#expiresAt) this.revoke();
-    else {
-      const isRead = frame.t !== 'send' && frame.t !== 'ping';
-      this.link.track(this.#serve(frame), size + (isRead ? READ_WEIGHT : FRAME_WEIGHT));
-    }
+    else if (frame.t === 'send') this.link.track(this.#submit(frame.sends), size + FRAME_WEIGHT);
+    else if (frame.t === 'ping') this.link.track(this.#pong(frame.id), size + FRAME_WEIGHT);
+    else this.link.track(this.#reads.serve(this.account, frame), size + READ_WEIGHT);
   }
 
   ended(code: string): void {
@@ -133,45 +116,25 @@ export class Session implements LinkListener, Subscriber {
   }
 
   async #greet(hello: Hello): Promise<void> {
-    const { hub, devices, rates, monitor } = this.#engine;
+    const { hub, devices } = this.#engine;
+    const request = this.#request as UpgradeRequest;
+    const order = devices.nextOrder();
     this.#state = 'greeting';
-    let identity: Identity | undefined;
-    try {
-      identity = await this.#authenticate(hello.token);
-    } catch (error) {
-      if (!isDeliberate(error)) monitor.error('authenticate failed.', redact(error, hello.token));
-      if (error instanceof RejectError) return this.revoke();
-      return this.link.fail(UNAVAILABLE, error instanceof RetryError ? error.waitMs : undefined);
-    }
+    this.#request = undefined;
+    const verdict = await admit(this.#engine, hello, request);
+    if ('refusal' in verdict) return this.link.fail(verdict.refusal, verdict.waitMs);
     if (!this.link.isOpen) return;
-    this.#expiresAt = identity?.expiresAt ?? Number.POSITIVE_INFINITY;
-    if (!identity || !(Date.now() < this.#expiresAt)) return this.revoke();
-    if (identity.account !== hello.account) return this.link.fail(MISMATCH);
-    const { granted, waitMs } = rates.requests.take(hello.account);
-    if (!granted) return this.link.fail(RATE_LIMITED, waitMs);
 
     this.account = hello.account;
+    this.#expiresAt = verdict.expiresAt;
     this.#cursors = hello.cursors;
-    this.#device = this.#holdDevice(scoped(hello.account, hello.device), hello.epoch);
+    this.#device = this.#holdDevice(scoped(hello.account, hello.device), hello.epoch, order);
     devices.claim(this.#device);
     if (this.link.isOpen) hub.subscribe(this);
   }
 
-  #holdDevice(device: string, epoch: number): DeviceHolder {
-    return { device, epoch, at: Date.now(), supersede: () => this.link.fail(SUPERSEDED) };
-  }
-
-  async #authenticate(token: string | undefined): Promise<Identity | undefined> {
-    const { options, limits } = this.#engine;
-    const request = this.#request as UpgradeRequest;
-    this.#request = undefined;
-    const found = await withDeadline(
-      options.authenticate({ token, request }),
-      limits.handlerTimeoutMs,
-      'authenticate',
-    );
-    if (!found) return undefined;
-    return typeof found === 'string' ? { account: found } : found;
+  #holdDevice(device: string, epoch: number, order: number): DeviceHolder {
+    return { device, epoch, order, at: Date.now(), supersede: () => this.link.fail(SUPERSEDED) };
   }
 
   #watchExpiry(): void {
@@ -183,30 +146,9 @@ export class Session implements LinkListener, Subscriber {
     }
   }
 
-  #serve(frame: Exclude<ClientFrame, Hello>): Promise<void> {
-    const engine = this.#engine;
-    const { account } = this;
-    switch (frame.t) {
-      case 'send':
-        return this.#submit(frame.sends);
-      case 'difference':
-        return this.#answer(frame.id, () =>
-          engine.difference({ account, stream: frame.stream, cursor: frame.cursor }),
-        );
-      case 'query':
-        return this.#answer(frame.id, async () => {
-          const value = await engine.read((sql) =>
-            engine.router.query({ account, sql }, frame.name, frame.params),
-          );
-          return toJson(value ?? null);
-        });
-      case 'signal':
-        return this.#relay(frame.data);
-      case 'ping':
-        return this.link
-          .answered()
-          .then(() => this.link.send({ t: 'pong', id: frame.id, heads: engine.hub.takeMoved(this) }));
-    }
+  async #pong(id: number): Promise<void> {
+    await this.link.answered();
+    this.link.send({ t: 'pong', id, heads: this.#engine.hub.takeMoved(this) });
   }
 
   async #submit(sends: Attempt[]): Promise<void> {
@@ -239,36 +181,4 @@ export class Session implements LinkListener, Subscriber {
   #flushResults(): void {
     if (this.#results.length > 0) this.link.send({ t: 'results', results: this.#results.splice(0) });
   }
-
-  async #answer(id: number, readJson: () => Promise<string>): Promise<void> {
-    const { rates, monitor } = this.#engine;
-    if (!rates.requests.take(this.account).granted)
-      return this.link.send({ t: 'answer', id, error: RATE_LIMITED });
-    try {
-      this.link.sendText(`{"t":"answer","id":${id},"value":${await readJson()}}`);
-    } catch (error) {
-      if (!isDeliberate(error)) monitor.error('A read failed.', error, this.account);
-      const { code, message } = isDeliberate(error) ? error : INTERNAL;
-      this.link.send({ t: 'answer', id, error: { code, message } });
-    }
-  }
-
-  async #relay(data: Json): Promise<void> {
-    const engine = this.#engine;
-    const { account } = this;
-    if (!engine.rates.signals.take(account).granted) return;
-    try {
-      await engine.read((sql) =>
-        engine.router.signal({ account, sql, signal: engine.signal.bind(engine) }, data),
-      );
-    } catch (error) {
-      if (!isDeliberate(error)) engine.monitor.error('A signal handler failed.', error, account);
-    }
-  }
-}
-
-/** A token library's error may quote the token, and the log must not. */
-function redact(error: unknown, token: string | undefined): string {
-  const text = error instanceof Error ? (error.stack ?? error.message) : String(error);
-  return token ? text.replaceAll(token, '[token]') : text;
 }

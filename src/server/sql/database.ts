@@ -40,7 +40,7 @@ export interface Watcher {
 export interface Database {
   readonly dialect: 'sqlite' | 'postgres';
   /** Runs `work` again if it loses a deadlock. */
-  write<T>(work: (connection: Connection) => Promise<T>): Promise<T>;
+  write<T>(work: (connection: Connection) => Promise<T>, options?: { mayTakeLong?: boolean }): Promise<T>;
   /** `work` sees one committed state. */
   read<T>(work: (sql: Sql) => Promise<T>): Promise<T>;
   /** Whether the error is the database's trouble, and no fault of the statement. */

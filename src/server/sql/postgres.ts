@@ -37,6 +37,13 @@ export interface PostgresPool {
   options?: { max?: number };
 }
 
+interface PostgresSettings {
+  isStrict: boolean;
+  handlerTimeoutMs: number;
+  monitor: Monitor;
+}
+
+const DEADLINE_MARGIN_MS = 10_000;
 const BIGINT_TYPE = 20;
 const MAX_TRIES = 5;
 /** Serialisation failure and deadlock. */
@@ -60,6 +67,7 @@ export class PostgresDatabase implements Database {
   readonly #pool: PostgresPool;
   readonly #monitor: Monitor;
   readonly #beginWrite: string;
+  readonly #deadlineMs: number;
   /** Errors of a broken connection have no SQLSTATE to tell them by. */
   readonly #connectionErrors = new WeakSet<object>();
   #channel = '';
@@ -67,7 +75,7 @@ export class PostgresDatabase implements Database {
   #unsent: string[] = [];
   #broadcasting: Promise<void> | undefined;
 
-  constructor(pool: PostgresPool, isStrict: boolean, monitor: Monitor) {
+  constructor(pool: PostgresPool, { isStrict, handlerTimeoutMs, monitor }: PostgresSettings) {
     if ((pool.options?.max ?? 2) < 2) {
       throw new TabpostError(
         'invalid-options',
@@ -76,14 +84,15 @@ export class PostgresDatabase implements Database {
     }
     this.#pool = pool;
     this.#monitor = monitor;
+    this.#deadlineMs = 2 * handlerTimeoutMs + DEADLINE_MARGIN_MS;
     this.#beginWrite = isStrict ? `${BEGIN_WRITE}; ${BE_STRICT}` : BEGIN_WRITE;
     pool.on('error', this.#onIdleError);
   }
 
-  async write<T>(work: (connection: Connection) => Promise<T>): Promise<T> {
+  async write<T>(work: (connection: Connection) => Promise<T>, { mayTakeLong = false } = {}): Promise<T> {
     for (let tries = 1; ; tries++) {
       try {
-        return await this.#transact(this.#beginWrite, work);
+        return await this.#transact(this.#beginWrite, work, mayTakeLong);
       } catch (error) {
         if (tries === MAX_TRIES || !LOST_RACE.test(Object(error).code)) throw error;
         await sleep(Math.random() * 20 * tries);
@@ -134,7 +143,11 @@ export class PostgresDatabase implements Database {
     this.#broadcasting = undefined;
   }
 
-  async #transact<T>(begin: string, work: (connection: Connection) => Promise<T>): Promise<T> {
+  async #transact<T>(
+    begin: string,
+    work: (connection: Connection) => Promise<T>,
+    mayTakeLong = false,
+  ): Promise<T> {
     const blameConnection = (error: unknown): never => {
       this.#connectionErrors.add(Object(error));
       throw error;
@@ -146,6 +159,20 @@ export class PostgresDatabase implements Database {
       isBroken = true;
     };
     client.on('error', onError);
+    let isReleased = false;
+    const release = () => {
+      if (isReleased) return;
+      isReleased = true;
+      // A broken client may report once more, and an 'error' that nobody hears ends the process.
+      if (!isBroken) client.off('error', onError);
+      client.release(isBroken);
+    };
+    // A link that drops bytes without closing would stall every later commit. Destroying the client fails its query.
+    const giveUp = () => {
+      isBroken = true;
+      release();
+    };
+    const deadline = mayTakeLong ? undefined : setTimeout(giveUp, this.#deadlineMs);
     try {
       await client.query(begin);
       const value = await work(connection);
@@ -160,9 +187,8 @@ export class PostgresDatabase implements Database {
       if (isBroken) blameConnection(error);
       throw error;
     } finally {
-      // A broken client may report once more, and an 'error' that nobody hears ends the process.
-      if (!isBroken) client.off('error', onError);
-      client.release(isBroken);
+      clearTimeout(deadline);
+      release();
     }
   }
 }

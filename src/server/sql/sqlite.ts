@@ -1,4 +1,4 @@
-import { background, type Timer } from '../timers.ts';
+import { background, sleep, type Timer } from '../timers.ts';
 import {
   type Connection,
   cacheByText,
@@ -23,6 +23,10 @@ export interface SqliteHandle {
 }
 
 const BUSY_TIMEOUT_MS = 5000;
+const MAX_OPEN_TRIES = 10;
+/** SQLite reads a negative size as KiB. */
+const DEFAULT_CACHE_SIZE = -2000;
+const CACHE_SIZE = -32_000;
 const POLL_MS = 1000;
 const ROWS_PER_INSERT = 32;
 /** BUSY, LOCKED, NOMEM, READONLY, IOERR, FULL and CANTOPEN: by number in `node:sqlite`, by name in better-sqlite3. */
@@ -34,20 +38,30 @@ export class SqliteDatabase implements Database {
   readonly dialect = 'sqlite';
   readonly #handle: SqliteHandle;
   readonly #prepare: (text: string) => Statement;
-  readonly #isShared: boolean;
+  #isShared = false;
   #turn: Promise<unknown> = Promise.resolve();
   #poll: Timer | undefined;
 
-  constructor(handle: SqliteHandle, isStrict: boolean) {
+  static async open(handle: SqliteHandle, isStrict: boolean): Promise<SqliteDatabase> {
+    const database = new SqliteDatabase(handle);
+    for (let tries = 1; ; tries++) {
+      try {
+        database.#configure(isStrict);
+        return database;
+      } catch (error) {
+        // Two processes that switch a new file to WAL together get BUSY at once, whatever the timeout.
+        if (tries === MAX_OPEN_TRIES || !database.isTransient(error)) throw error;
+        await sleep(Math.random() * 20 * tries);
+      }
+    }
+  }
+
+  private constructor(handle: SqliteHandle) {
     this.#handle = handle;
     this.#prepare = cacheByText(
       (text) =>
         handle.prepare(text.replaceAll('= ANY(?)', 'IN (SELECT value FROM json_each(?))')) as Statement,
     );
-    if (!Number(this.#pragma('busy_timeout'))) handle.exec(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}`);
-    this.#isShared = this.#pragma('journal_mode = WAL') !== 'memory';
-    // Only macOS knows fullfsync. Its plain fsync stops at the drive's cache.
-    if (isStrict) handle.exec('PRAGMA synchronous = FULL; PRAGMA fullfsync = ON');
   }
 
   write<T>(work: (connection: Connection) => Promise<T>): Promise<T> {
@@ -60,9 +74,7 @@ export class SqliteDatabase implements Database {
 
   isTransient(error: unknown): boolean {
     const { code, errcode } = Object(error);
-    return (
-      TRANSIENT_NUMBERS.has(errcode & 0xff) || TRANSIENT_NAMES.test(code) || code === 'ERR_INVALID_STATE'
-    );
+    return TRANSIENT_NUMBERS.has(errcode & 0xff) || TRANSIENT_NAMES.test(code);
   }
 
   broadcast(): void {
@@ -89,6 +101,17 @@ export class SqliteDatabase implements Database {
   async close(): Promise<void> {
     clearTimeout(this.#poll);
     await this.#turn;
+  }
+
+  #configure(isStrict: boolean): void {
+    const handle = this.#handle;
+    if (!Number(this.#pragma('busy_timeout'))) handle.exec(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}`);
+    this.#isShared = this.#pragma('journal_mode = WAL') !== 'memory';
+    // A batch that outgrows the default 2 MB writes its pages more than once.
+    if (Number(this.#pragma('cache_size')) === DEFAULT_CACHE_SIZE)
+      handle.exec(`PRAGMA cache_size = ${CACHE_SIZE}`);
+    // Only macOS knows fullfsync. Its plain fsync stops at the drive's cache.
+    if (isStrict) handle.exec('PRAGMA synchronous = FULL; PRAGMA fullfsync = ON');
   }
 
   #pragma(text: string): unknown {

@@ -1,7 +1,7 @@
 import type { Cursor, Difference } from '../../protocol/wire.ts';
 import type { Engine } from '../engine.ts';
 import type { DifferenceRequest } from './difference.ts';
-import type { Subscriber } from './hub.ts';
+import type { Subscriber } from './feed.ts';
 
 /**
  * Yields a stream's differences from a cursor on, for as long as the caller listens. It reads the log at the caller's

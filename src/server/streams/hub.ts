@@ -6,44 +6,19 @@
  * Nothing is pushed during that read, so no feed is ever ahead of it.
  */
 import type { Heads } from '../../protocol/wire.ts';
+import { chunk, getOrCreate } from '../collections.ts';
 import type { Monitor } from '../monitor.ts';
-import type { Database, Sql } from '../sql/database.ts';
+import type { Database } from '../sql/database.ts';
 import { background } from '../timers.ts';
+import type { Feed, Push, Subscriber } from './feed.ts';
+import { readSync, type Sync } from './hub-sync.ts';
 import { type Appended, follows, type Head, isAt, type Log } from './log.ts';
-import { channelsChangedBy, type LogRow, ownersOf, renderRows } from './log-row.ts';
-import { findMemberships, readChannels } from './members.ts';
-import { keyOfTarget, ownKeys, scoped, streamOfKey } from './names.ts';
+import { type LogRow, ownersOf, renderRows } from './log-row.ts';
+import { isSeq, keyOfTarget, streamOfKey } from './names.ts';
 
 const RESYNC_MS = 500;
+const MAX_PUSH_LENGTH = 1024 * 1024;
 const MAX_ARRIVALS_PER_SYNC = 500;
-
-export interface Subscriber {
-  readonly account: string;
-  /** Called once, before any update, with the head of each stream that the account can read. */
-  start(heads: Map<string, Head>): void;
-  /** A JSON list of one stream's updates. Subscribers that see the same get the same object. */
-  updates(push: Push): void;
-  signal(push: Push): void;
-  /** The hub cannot continue without a hole. The subscriber must unsubscribe, and may start again. */
-  lost(): void;
-  /** Its credentials must be checked again. It must unsubscribe. */
-  revoke(): void;
-}
-
-export interface Push {
-  readonly json: string;
-  /** For subscribers to share the frame that they make of it. */
-  parts?: string[];
-}
-
-interface Feed {
-  key: string;
-  /** How far subscribers have been pushed. */
-  head: Head;
-  /** The hub's clock when `head` last moved. */
-  movedAt: number;
-  subscribers: Set<Subscriber>;
-}
 
 interface Subscription {
   feeds: Set<Feed>;
@@ -145,7 +120,7 @@ export class Hub {
 
     this.#isSyncing = true;
     try {
-      this.#apply(await this.#database.read((sql) => this.#read(sql, feeds, arrivals)));
+      this.#apply(await this.#database.read((sql) => readSync(sql, this.#log, feeds, arrivals)));
     } catch (error) {
       this.#monitor.error('Could not read the log. Trying again.', error);
       for (const subscriber of arrivals) if (this.#arriving.delete(subscriber)) subscriber.lost();
@@ -153,43 +128,6 @@ export class Hub {
     }
     this.#isSyncing = false;
     this.committed(this.#held.splice(0));
-  }
-
-  async #read(sql: Sql, feeds: Feed[], arrivals: Subscriber[]) {
-    const staleHeadOf = await this.#log.readHeads(
-      sql,
-      feeds.map((feed) => feed.key),
-    );
-    const moves: { feed: Feed; rows: LogRow[]; head: Head }[] = [];
-    const doubts: { subscriber: Subscriber; key: string }[] = [];
-    for (const feed of feeds) {
-      const head = staleHeadOf(feed.key);
-      if (isAt(feed.head, head)) continue;
-      const rows = await this.#log.readAfter(sql, feed.key, feed.head);
-      moves.push({ feed, rows, head });
-      const doubted = isSeq(feed.key)
-        ? channelsChangedBy(rows)
-        : head.leaves !== feed.head.leaves
-          ? [feed.key]
-          : [];
-      for (const key of doubted) for (const subscriber of feed.subscribers) doubts.push({ subscriber, key });
-    }
-
-    const memberships = await findMemberships(
-      sql,
-      doubts.map(({ subscriber, key }) => scoped(subscriber.account, key)),
-    );
-    const channels = await readChannels(sql, [...new Set(arrivals.map(({ account }) => account))]);
-    const readers = doubts.map((doubt) => ({
-      ...doubt,
-      canRead: memberships.has(scoped(doubt.subscriber.account, doubt.key)),
-    }));
-    const starts = arrivals.map((subscriber) => ({
-      subscriber,
-      keys: ownKeys(subscriber.account).concat(channels.get(subscriber.account) ?? []),
-    }));
-    const needed = new Set([...readers.map(({ key }) => key), ...starts.flatMap(({ keys }) => keys)]);
-    return { moves, readers, starts, headOf: await this.#log.readHeads(sql, needed) };
   }
 
   #apply({ moves, readers, starts, headOf }: Sync): void {
@@ -217,13 +155,13 @@ export class Hub {
   #push(feed: Feed, rows: LogRow[], head: Head): void {
     feed.head = head;
     feed.movedAt = ++this.#clock;
-    const owners = ownersOf(rows);
-    const pushes = new Map<string | undefined, Push>();
-    for (const subscriber of feed.subscribers) {
-      const viewer = owners.has(subscriber.account) ? subscriber.account : undefined;
-      const push = pushes.get(viewer) ?? { json: renderRows(rows, viewer) };
-      pushes.set(viewer, push);
-      subscriber.updates(push);
+    for (const run of chunk(rows, Number.POSITIVE_INFINITY, MAX_PUSH_LENGTH, (row) => row.updates.length)) {
+      const owners = ownersOf(run);
+      const pushes = new Map<string | undefined, Push>();
+      for (const subscriber of feed.subscribers) {
+        const viewer = owners.has(subscriber.account) ? subscriber.account : undefined;
+        subscriber.updates(getOrCreate(pushes, viewer, () => ({ json: renderRows(run, viewer) })));
+      }
     }
   }
 
@@ -241,16 +179,4 @@ export class Hub {
     this.#subscriptions.get(subscriber)?.feeds.delete(feed);
     if (feed.subscribers.size === 0) this.#feeds.delete(feed.key);
   }
-}
-
-interface Sync {
-  /** A feed without rows cannot be continued: its place in the log is pruned, or from another history. */
-  moves: { feed: Feed; rows: LogRow[]; head: Head }[];
-  readers: { subscriber: Subscriber; key: string; canRead: boolean }[];
-  starts: { subscriber: Subscriber; keys: string[] }[];
-  headOf(key: string): Head;
-}
-
-function isSeq(key: string): boolean {
-  return key.startsWith('seq:');
 }

@@ -1,6 +1,11 @@
 /** Who may read which channel. An account's own two streams need no row. */
 import type { Sql } from '../sql/database.ts';
-import { scoped } from './names.ts';
+import { isChannel, ownKeys, scoped } from './names.ts';
+
+interface Member {
+  account: string;
+  stream: string;
+}
 
 export async function addMember(sql: Sql, account: string, key: string): Promise<boolean> {
   const insert = 'INSERT INTO tabpost_members (id, account, stream) VALUES (?, ?, ?) ON CONFLICT DO NOTHING';
@@ -15,21 +20,29 @@ export async function isMember(sql: Sql, account: string, key: string): Promise<
   return (await sql.all('SELECT 1 FROM tabpost_members WHERE id = ?', [scoped(account, key)])).length > 0;
 }
 
-/** Those of the `scoped(account, key)` ids that are memberships. */
-export async function findMemberships(sql: Sql, ids: Iterable<string>): Promise<Set<string>> {
-  const list = [...ids];
-  if (list.length === 0) return new Set();
-  const rows = await sql.all<{ id: string }>('SELECT id FROM tabpost_members WHERE id = ANY(?)', [list]);
-  return new Set(rows.map((row) => row.id));
+/** Narrows each account's stream keys to those that it may read. */
+export async function keepReadable(
+  sql: Sql,
+  asked: Map<string, Set<string>>,
+): Promise<Map<string, Set<string>>> {
+  const readable = new Map<string, Set<string>>();
+  const ids: string[] = [];
+  for (const [account, keys] of asked) {
+    readable.set(account, new Set(ownKeys(account).filter((key) => keys.has(key))));
+    for (const key of keys) if (isChannel(key)) ids.push(scoped(account, key));
+  }
+  const select = 'SELECT account, stream FROM tabpost_members WHERE id = ANY(?)';
+  const rows = ids.length > 0 ? await sql.all<Member>(select, [ids]) : [];
+  for (const { account, stream } of rows) readable.get(account)?.add(stream);
+  return readable;
 }
 
 export async function readChannels(sql: Sql, accounts: string[]): Promise<Map<string, string[]>> {
   const channels = new Map<string, string[]>(accounts.map((account) => [account, []]));
   if (accounts.length === 0) return channels;
-  const rows = await sql.all<{ account: string; stream: string }>(
-    'SELECT account, stream FROM tabpost_members WHERE account = ANY(?)',
-    [accounts],
-  );
+  const rows = await sql.all<Member>('SELECT account, stream FROM tabpost_members WHERE account = ANY(?)', [
+    accounts,
+  ]);
   for (const { account, stream } of rows) channels.get(account)?.push(stream);
   return channels;
 }

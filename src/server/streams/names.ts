@@ -25,6 +25,10 @@ export function isChannel(keyOrStream: string): boolean {
   return keyOrStream.startsWith(CHANNEL);
 }
 
+export function isSeq(key: string): boolean {
+  return key.startsWith('seq:');
+}
+
 export function channelOf(stream: string): string | undefined {
   return isChannel(stream) ? stream.slice(CHANNEL.length) : undefined;
 }

@@ -2,12 +2,13 @@
 import type { Failure } from '../../protocol/errors.ts';
 import type { Json } from '../../protocol/json.ts';
 import type { Outcome } from '../../protocol/wire.ts';
+import { getOrCreate } from '../collections.ts';
 import { INTERNAL, RejectError, RetryError } from '../errors.ts';
 import type { Connection, Database } from '../sql/database.ts';
 import type { Appended, Draft, Log } from '../streams/log.ts';
 import { ownerLine } from '../streams/log-row.ts';
-import { findMemberships } from '../streams/members.ts';
-import { isChannel, ownKeys, scoped, streamOfKey } from '../streams/names.ts';
+import { keepReadable } from '../streams/members.ts';
+import { scoped, streamOfKey } from '../streams/names.ts';
 import type { Failures } from './failures.ts';
 import type { Job, KeyedJob, PlainJob } from './job.ts';
 import { answers, readOutcomes, type StoredOutcome, toOutcome, writeOutcomes } from './outcomes.ts';
@@ -87,9 +88,9 @@ export class Batch {
 
   /** The four rules under "Sending" in docs/protocol.md. */
   #runKeyed(job: KeyedJob): (() => void) | Promise<() => void> {
-    const { account, attempt } = job;
+    const { account, attempt, id } = job;
     const { randomId, after } = attempt;
-    const id = scoped(account, randomId);
+
     const stored = this.#find(id);
     if (answers(stored, attempt.generation)) {
       const isReused =
@@ -104,14 +105,14 @@ export class Batch {
     if (after !== undefined && !answers(this.#find(scoped(account, after)), attempt.afterGeneration)) {
       return retry(job, OUT_OF_ORDER);
     }
-    if (attempt.cancel) return reply(job, this.#store(id, job, 'cancelled', {}));
+    if (attempt.cancel) return reply(job, this.#store(job, 'cancelled', {}));
     if (this.#environment.failures.isExhausted(job)) {
-      return reply(job, this.#store(id, job, 'rejected', { error: INTERNAL }));
+      return reply(job, this.#store(job, 'rejected', { error: INTERNAL }));
     }
-    return this.#runOperation(id, job);
+    return this.#runOperation(job);
   }
 
-  async #runOperation(id: string, job: KeyedJob): Promise<() => void> {
+  async #runOperation(job: KeyedJob): Promise<() => void> {
     const step = new Step(this.#workspace, job);
     try {
       const result = (await this.#start(job, step)) as Json | undefined;
@@ -121,7 +122,7 @@ export class Batch {
       const kept = step.keep();
       if (kept) await kept;
 
-      const stored = this.#store(id, job, 'sent', { result });
+      const stored = this.#store(job, 'sent', { result });
       const owner = ownerLine(job.account, job.attempt.randomId, confirmation);
       for (const draft of step.drafts) {
         draft.owner = owner;
@@ -133,7 +134,7 @@ export class Batch {
       await this.#undo(step, error);
       if (error instanceof RetryError) return retry(job, describe(error), error.waitMs);
       if (error instanceof RejectError)
-        return reply(job, this.#store(id, job, 'rejected', { error: describe(error) }));
+        return reply(job, this.#store(job, 'rejected', { error: describe(error) }));
       return () => job.settle(this.#environment.failures.record(job, error), false);
     }
   }
@@ -156,16 +157,15 @@ export class Batch {
   }
 
   #store(
-    id: string,
-    job: KeyedJob,
+    { id, attempt, fingerprint }: KeyedJob,
     status: StoredOutcome['status'],
     detail: StoredOutcome['detail'],
   ): StoredOutcome {
     const stored = {
       id,
       status,
-      generation: job.attempt.generation ?? 0,
-      fingerprint: job.fingerprint,
+      generation: attempt.generation ?? 0,
+      fingerprint,
       detail,
     };
     this.#fresh.set(id, stored);
@@ -174,15 +174,14 @@ export class Batch {
 
   /** Sets each result's `at`. It must be on a stream that the sender reads, or its entry would wait for ever. */
   async #placeOutcomes(): Promise<void> {
-    const asked = new Set<string>();
+    const asked = new Map<string, Set<string>>();
     for (const { account, drafts } of this.#published) {
-      for (const { key } of drafts) if (isChannel(key)) asked.add(scoped(account, key));
+      const keys = getOrCreate(asked, account, () => new Set());
+      for (const { key } of drafts) keys.add(key);
     }
-    const memberships = await findMemberships(this.#workspace.connection, asked);
+    const readable = await keepReadable(this.#workspace.connection, asked);
     for (const { account, stored, drafts } of this.#published) {
-      const last = drafts.findLast(({ key }) =>
-        isChannel(key) ? memberships.has(scoped(account, key)) : ownKeys(account).includes(key),
-      );
+      const last = drafts.findLast(({ key }) => readable.get(account)?.has(key));
       if (last) stored.detail.at = { stream: streamOfKey(last.key), pts: last.pts };
     }
   }
@@ -197,10 +196,15 @@ function* locksOf(jobs: Job[]): Iterable<string> {
 
 function keysOf(jobs: Job[]): Set<string> {
   const keys = new Set<string>();
+  let previous: KeyedJob | undefined;
   for (const job of jobs) {
     if (job.account === undefined) continue;
-    keys.add(scoped(job.account, job.attempt.randomId));
-    if (job.attempt.after !== undefined) keys.add(scoped(job.account, job.attempt.after));
+    keys.add(job.id);
+    const { after } = job.attempt;
+    // In a burst, each send names the one before it.
+    const isListed = previous?.account === job.account && previous.attempt.randomId === after;
+    if (after !== undefined && !isListed) keys.add(scoped(job.account, after));
+    previous = job;
   }
   return keys;
 }

@@ -3,7 +3,7 @@ import { SHUTTING_DOWN, UNAVAILABLE } from '../errors.ts';
 import type { Monitor } from '../monitor.ts';
 import type { Peers } from '../peers.ts';
 import type { Hub } from '../streams/hub.ts';
-import { Batch, type BatchEnvironment } from './batch.ts';
+import { Batch, type BatchEnvironment, type BatchResult } from './batch.ts';
 import type { Job } from './job.ts';
 
 const MAX_BATCH_JOBS = 5000;
@@ -71,23 +71,25 @@ export class Committer {
     const { database, hub, peers, monitor } = this.#environment;
     const startedAt = Date.now();
     let keys: string[] = [];
+    let committed: BatchResult;
     try {
-      const { replies, appended, updates } = await database.write(async (connection) => {
+      committed = await database.write(async (connection) => {
         const result = await new Batch(this.#environment, connection).run(jobs);
         keys = result.appended.map(({ key }) => key);
         if (keys.length > 0) await connection.notify(() => peers.encodeWakes(keys));
         return result;
       });
-      hub.committed(appended);
-      for (const reply of replies) reply();
-      monitor.metric({ name: 'commit', jobs: replies.length, updates, durationMs: Date.now() - startedAt });
-      return replies.length;
     } catch (error) {
       // The commit may have landed, and only its answer been lost.
       peers.disownSent();
       hub.wake(keys);
       return this.#recover(jobs, error);
     }
+    const { replies, appended, updates } = committed;
+    hub.committed(appended);
+    for (const reply of replies) reply();
+    monitor.metric({ name: 'commit', jobs: replies.length, updates, durationMs: Date.now() - startedAt });
+    return replies.length;
   }
 
   async #recover(jobs: Job[], error: unknown): Promise<number> {

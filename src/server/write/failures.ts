@@ -1,7 +1,7 @@
 import type { Outcome } from '../../protocol/wire.ts';
 import { INTERNAL } from '../errors.ts';
 import type { Monitor } from '../monitor.ts';
-import { scoped } from '../streams/names.ts';
+
 import type { KeyedJob } from './job.ts';
 
 const MAX_TRACKED = 10_000;
@@ -38,6 +38,6 @@ export class Failures {
   }
 }
 
-function idOf({ account, attempt }: KeyedJob): string {
-  return scoped(account, `${attempt.generation ?? 0} ${attempt.randomId}`);
+function idOf({ id, attempt }: KeyedJob): string {
+  return `${attempt.generation ?? 0} ${id}`;
 }

@@ -14,6 +14,8 @@ interface Work {
 export interface KeyedJob extends Work {
   account: string;
   attempt: Omit<Attempt, 'lane' | 'payload'>;
+  /** `scoped(account, attempt.randomId)`. */
+  id: string;
   fingerprint: string;
   /** The part of the result that the sender's updates carry. All of it by default. */
   confirmWith?(result: unknown): unknown;

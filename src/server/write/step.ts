@@ -65,11 +65,11 @@ export class Step implements SendContext {
   }
 
   publish(target: Target, data: unknown): void {
-    this.publishJson(target, toJson(data));
+    this.publishJson(keyOfTarget(target), toJson(data));
   }
 
-  publishJson(target: Target, json: string): void {
-    this.#draft(keyOfTarget(target), `"data":${json}`);
+  publishJson(key: string, json: string): void {
+    this.#draft(key, `"data":${json}`);
   }
 
   async join(account: string, channel: string, data: unknown = null): Promise<boolean> {

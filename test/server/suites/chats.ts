@@ -92,6 +92,7 @@ export function chats(openDatabase) {
       const cases = [
         [say(undefined), 'invalid-payload'],
         [say('x', { chat: 7 }), 'invalid-payload'],
+        [say('x', { chat: 'c'.repeat(256) }), 'invalid-payload'],
         [say('x', { chat: 'a\0' }), 'invalid-payload'],
         [say('x', { replyTo: {} }), 'invalid-payload'],
         [{ type: 'chat.react', chat, id, emoji: '', on: true }, 'invalid-payload'],
@@ -126,6 +127,22 @@ export function chats(openDatabase) {
       const { messages, reads } = await history(ann);
       expect(messages.map(({ position, body }) => position + body)).toEqual(['1a', '2b', '3c', '4d']);
       expect(reads).toEqual([['ann', 3]]);
+    });
+
+    it("gives each of a transaction's concurrent posts its own position", async () => {
+      const { app, ann } = await start();
+      const posting = app.sync.transaction((tx) =>
+        Promise.all(
+          range(5).flatMap((body) => [
+            app.chat.post(tx, chat, { from: 'bot', body }),
+            tx.sql.all('SELECT 1'),
+          ]),
+        ),
+      );
+      await Promise.all([posting, ann.send(say(5))]);
+      expect((await history(ann)).messages.map(({ position, body }) => position - body)).toEqual(
+        Array(6).fill(1),
+      );
     });
 
     it('pages back through history, and cuts a page of large messages', async () => {
@@ -227,6 +244,10 @@ export function chats(openDatabase) {
       await app.sync.transaction((tx) => app.chat.leave(tx, 'quiet', 'bob'));
       const types = (await bob.untilUpdates('seq', 3)).map(({ data }) => data.type);
       expect(types).toEqual(['chats.joined', 'chats.renamed', 'chats.left']);
+      await ann.send(say('x'.repeat(20_000)));
+      expect((await bob.query('chats.list')).value).toEqual([
+        { id: chat, kind: 'channel', name: chat, readPosition: 1, unread: 3 },
+      ]);
     });
   });
 }

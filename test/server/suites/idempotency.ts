@@ -24,7 +24,7 @@ export function idempotency(openDatabase) {
       const ann = await app.connect('ann');
       const [first, raced] = await Promise.all([request({ key: 'a"b' }), request({ key: ' "a\\"b" ' })]);
       const headers = { location: '/1', 'content-type': 'application/json' };
-      expect(first).toEqual({ status: 201, headers, body: '{"runs":1}' });
+      expect(first).toEqual({ status: 201, headers, body: '{"runs":1}', at: { stream: 'account', pts: 1 } });
       expect(raced).toEqual({ ...first, headers: { ...headers, 'idempotent-replayed': 'true' } });
       expect(await request({ key: ['a"b'] })).toEqual(raced);
       expect(await ann.untilUpdates('account', 1)).toMatchObject([{ randomId: 'a"b', result: { runs: 1 } }]);

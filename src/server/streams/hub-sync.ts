@@ -1,0 +1,62 @@
+import { getOrCreate } from '../collections.ts';
+import type { Sql } from '../sql/database.ts';
+import type { Feed, Subscriber } from './feed.ts';
+import { type Head, isAt, type Log } from './log.ts';
+import { channelsChangedBy, type LogRow } from './log-row.ts';
+import { keepReadable, readChannels } from './members.ts';
+import { isSeq, ownKeys } from './names.ts';
+
+/** What the hub must do to match one committed state. */
+export interface Sync {
+  /** A feed without rows cannot be continued: its place in the log is pruned, or from another history. */
+  moves: { feed: Feed; rows: LogRow[]; head: Head }[];
+  /** Subscribers whose right to read a channel may have changed. */
+  readers: { subscriber: Subscriber; key: string; canRead: boolean }[];
+  starts: { subscriber: Subscriber; keys: string[] }[];
+  /** For the keys of `readers` and `starts`. */
+  headOf(key: string): Head;
+}
+
+export async function readSync(sql: Sql, log: Log, stale: Feed[], arrivals: Subscriber[]): Promise<Sync> {
+  const moves = await readMoves(sql, log, stale);
+  const readers = await checkReaders(sql, moves);
+  const channels = await readChannels(sql, [...new Set(arrivals.map(({ account }) => account))]);
+  const starts = arrivals.map((subscriber) => ({
+    subscriber,
+    keys: ownKeys(subscriber.account).concat(channels.get(subscriber.account) ?? []),
+  }));
+  const keys = new Set([...readers.map(({ key }) => key), ...starts.flatMap((start) => start.keys)]);
+  return { moves, readers, starts, headOf: await log.readHeads(sql, keys) };
+}
+
+async function readMoves(sql: Sql, log: Log, feeds: Feed[]): Promise<Sync['moves']> {
+  const keys = feeds.map((feed) => feed.key);
+  const headOf = await log.readHeads(sql, keys);
+  const moves: Sync['moves'] = [];
+  for (const feed of feeds) {
+    const head = headOf(feed.key);
+    if (!isAt(feed.head, head))
+      moves.push({ feed, head, rows: await log.readAfter(sql, feed.key, feed.head) });
+  }
+  return moves;
+}
+
+/**
+ * A channel that someone has left is checked as well as the leaver's `seq`: news of the next post can arrive before
+ * news of the leave.
+ */
+async function checkReaders(sql: Sql, moves: Sync['moves']): Promise<Sync['readers']> {
+  const doubts = moves.flatMap(({ feed, rows, head }) => {
+    const keys = isSeq(feed.key) ? channelsChangedBy(rows) : [];
+    if (head.leaves !== feed.head.leaves) keys.push(feed.key);
+    return keys.flatMap((key) => Array.from(feed.subscribers, (subscriber) => ({ subscriber, key })));
+  });
+  const asked = new Map<string, Set<string>>();
+  for (const { subscriber, key } of doubts) getOrCreate(asked, subscriber.account, () => new Set()).add(key);
+  const readable = await keepReadable(sql, asked);
+  return doubts.map(({ subscriber, key }) => ({
+    subscriber,
+    key,
+    canRead: Boolean(readable.get(subscriber.account)?.has(key)),
+  }));
+}
