@@ -1,0 +1,61 @@
+import { io, type Socket } from 'socket.io-client';
+import type { Attempt, Outcome, Transport } from 'tabpost/worker';
+import type { ClientEvents, ServerEvents } from './events.ts';
+
+const REPLY_TIMEOUT_MS = 10_000;
+
+export const socketIoTransport: Transport = {
+  // The server's unique key lasts as long as the note.
+  dedupWindowMs: () => Infinity,
+
+  open(host) {
+    // The worker reconnects and resends, so Socket.IO must do neither.
+    const socket: Socket<ServerEvents, ClientEvents> = io({
+      transports: ['websocket'],
+      reconnection: false,
+      forceNew: true,
+      auth: (provide) =>
+        host.token().then(
+          (token) => provide({ token, account: host.account, cursor: host.cursors().notes?.tag }),
+          (error) => host.lost(error),
+        ),
+    });
+    const lose = (message: string) => {
+      const isAuth = message === 'unauthorized' || message === 'account-mismatch';
+      host.lost({ code: isAuth ? message : 'network', message });
+    };
+    host.signal.addEventListener('abort', () => socket.disconnect());
+    socket.on('connect_error', ({ message }) => lose(message));
+    socket.on('disconnect', lose);
+
+    socket.on('notes', ({ notes, cursor, reset }) => {
+      const updates = notes.map((note) => ({
+        data: note,
+        // Only the account's own randomIds confirm its entries.
+        ...(note.from === host.account && { randomId: note.randomId, result: { id: note.id } }),
+      }));
+      if (reset) host.reset('notes', cursor, notes);
+      else host.append('notes', updates, cursor);
+    });
+    socket.once('notes', () => host.ready());
+
+    async function post({ randomId, payload }: Attempt): Promise<Outcome> {
+      const reply = await socket.timeout(REPLY_TIMEOUT_MS).emitWithAck('post', { randomId, text: payload });
+      return 'error' in reply
+        ? { status: 'rejected', randomId, error: reply.error }
+        : { status: 'sent', randomId, result: reply };
+    }
+
+    return {
+      send(attempts) {
+        for (const attempt of attempts) {
+          post(attempt).then(
+            (outcome) => host.outcomes([outcome]),
+            () => lose('The server did not answer.'),
+          );
+        }
+      },
+      query: () => socket.timeout(REPLY_TIMEOUT_MS).emitWithAck('recent'),
+    };
+  },
+};

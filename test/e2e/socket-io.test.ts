@@ -1,0 +1,47 @@
+import { rmSync } from 'node:fs';
+import { expect } from 'vitest';
+import { enter, exampleTest, expectRows, expectStatus, stored } from '../package/example-tabs.ts';
+
+const test = exampleTest('socket-io');
+const texts = (example) => stored(example, 'SELECT text FROM notes ORDER BY id');
+
+test('notes land once and in order over one socket, through a lost reply, an outage and a reload', async ({
+  example,
+  tabs,
+}) => {
+  const [first, second] = tabs;
+  await enter(first, '<b>Hello</b> 你好');
+  await expectRows(tabs, '<b>Hello</b> 你好:sent');
+  expect(example.connections.size).toBe(1);
+
+  example.losingUpdates = true;
+  await enter(first, 'One', 'Two');
+  await expect.poll(() => example.lost).toBeGreaterThan(0);
+  expect(texts(example).slice(1)).toEqual(['One']);
+
+  await example.killServer();
+  await expectStatus(second, 'offline');
+  await enter(second, 'Three');
+  await first.reload();
+  await expectRows([first], 'One:pending', 'Two:pending', 'Three:pending');
+
+  example.losingUpdates = false;
+  await example.startServer();
+  await expectRows(tabs, '<b>Hello</b> 你好:sent', 'One:sent', 'Two:sent', 'Three:sent');
+  expect(texts(example).slice(1)).toEqual(['One', 'Two', 'Three']);
+  expect(example.connections.size).toBe(1);
+});
+
+test('a server that cannot resume from the cursor resets every tab, and the outbox is kept', async ({
+  example,
+  tabs,
+}) => {
+  await enter(tabs[0], 'Forgotten');
+  await expectRows(tabs, 'Forgotten:sent');
+  await example.killServer();
+  rmSync(example.database);
+  await enter(tabs[1], 'Kept');
+  await example.startServer();
+  await expectRows(tabs, 'Kept:sent');
+  expect(texts(example)).toEqual(['Kept']);
+});

@@ -1,0 +1,64 @@
+/** An app outside the checkout that has installed tabpost, as a user would. */
+import { execFile, execFileSync, spawn } from 'node:child_process';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+
+export const CHECKOUT = fileURLToPath(new URL('../..', import.meta.url));
+
+/** Without what npm and vitest set for this run, such as the project's prefix and NODE_ENV. */
+const env = {
+  ...Object.fromEntries(
+    Object.entries(process.env).filter(
+      ([name]) =>
+        !/^(npm_(package|lifecycle|config_(local_prefix|allow))|NODE_ENV|NODE_OPTIONS|VITE|FORCE_COLOR)/.test(
+          name,
+        ),
+    ),
+  ),
+  NO_COLOR: '1',
+};
+
+export async function run(cwd: string, command: string, ...args: string[]) {
+  const options = { cwd, env, maxBuffer: 2 ** 26, shell: process.platform === 'win32' && command === 'npm' };
+  const { stdout } = await promisify(execFile)(command, args, options).catch((error) => {
+    throw new Error(`${error.message}\n${error.stdout}`);
+  });
+  return stdout;
+}
+
+export const startNode = (cwd: string, ...args: string[]) => spawn(process.execPath, args, { cwd, env });
+
+export function writeFiles(folder: string, files: Record<string, string>) {
+  mkdirSync(folder, { recursive: true });
+  for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text);
+}
+
+export function install(folder: string, specs: string[], manifest = {}) {
+  writeFiles(folder, { 'package.json': JSON.stringify({ private: true, ...manifest }) });
+  return run(folder, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', ...specs);
+}
+
+/** The quick start's files by name: each is a code block under its name. */
+export function quickStartFiles() {
+  const readme = readFileSync(join(CHECKOUT, 'README.md'), 'utf8').replaceAll('\r\n', '\n');
+  const section = readme.split(/^## /m).find((text) => text.startsWith('Quick start')) ?? '';
+  const blocks = section.matchAll(/^`([\w.]+)`\n\n```\w+\n(.*?)^```$/gms);
+  return Object.fromEntries([...blocks].map(([, name, code]) => [name, code]));
+}
+
+/** One on PATH, or else npm's `node` package, installed into `folder`. */
+export async function findNode20(folder: string) {
+  const name = process.platform === 'win32' ? 'node.exe' : 'node';
+  const found = (process.env.PATH ?? '')
+    .split(delimiter)
+    .map((directory) => join(directory, name))
+    .find(
+      (path) =>
+        existsSync(path) && execFileSync(path, ['--version'], { encoding: 'utf8' }).startsWith('v20.'),
+    );
+  if (found) return found;
+  await install(folder, ['node@20'], { allowScripts: { node: true } });
+  return join(folder, 'node_modules/node/bin', name);
+}

@@ -1,0 +1,93 @@
+import { expect, test } from 'vitest';
+import { httpOutcome, readReply, retryAfterMs } from '../../src/transports/http-outcome.ts';
+
+const JSON_TYPE = { 'content-type': 'application/json' };
+const HTML_TYPE = { 'content-type': 'text/html; charset=utf-8' };
+const outcomeOf = async (status, body = null, headers = {}, mayBeRunning = false) =>
+  httpOutcome(await readReply(new Response(body, { status, headers })), mayBeRunning);
+
+test.for([
+  [201, '{"id":7}', JSON_TYPE, { id: 7 }],
+  [200, '\uFEFF{"id":7}\r\n', {}, { id: 7 }],
+  [200, '{"html":"<p>hi</p>"}', HTML_TYPE, { html: '<p>hi</p>' }],
+  [200, 'OK', HTML_TYPE, undefined],
+  [200, '', JSON_TYPE, undefined],
+  [204, null, {}, undefined],
+])('%i with the body %j is sent', async ([status, body, headers, result]) => {
+  expect(await outcomeOf(status, body, headers)).toEqual({ status: 'sent', result });
+});
+
+test.for([
+  [200, '<!DOCTYPE html><title>Wi-Fi</title>', {}, 'unexpected-page'],
+  [200, '\n<meta http-equiv="refresh" content="0;/login">', HTML_TYPE, 'unexpected-page'],
+  [200, '{"id":', JSON_TYPE, 'invalid-reply'],
+  [303, null, { location: '/login' }, 'redirected'],
+])(
+  '%i with the body %j is neither a success nor known to be unsent',
+  async ([status, body, headers, code]) => {
+    expect(await outcomeOf(status, body, headers)).toEqual({
+      status: 'retry',
+      error: expect.objectContaining({ code }),
+    });
+  },
+);
+
+test.for([401, 407, 408, 421, 425, 429, 511])('%i is temporary, and certainly unsent', async (status) => {
+  expect(await outcomeOf(status)).toMatchObject({ status: 'retry', unsent: true });
+});
+
+test.for([500, 502, 503, 504])('%i is temporary, and may have taken effect', async (status) => {
+  const outcome = await outcomeOf(status, null, { 'retry-after': '2' });
+  expect(outcome).toEqual({
+    status: 'retry',
+    waitMs: 2000,
+    error: expect.objectContaining({ code: `http-${status}` }),
+  });
+});
+
+test.for([400, 403, 404, 409, 410, 413, 422])('%i is permanent', async (status) => {
+  expect(await outcomeOf(status, '{"code":"unauthorized"}')).toMatchObject({
+    status: 'rejected',
+    error: { code: `http-${status}` },
+  });
+});
+
+test('a 409 is temporary only with a sign that the first request is still running', async () => {
+  const outcomes = await Promise.all([
+    outcomeOf(409, '{"title":"A request is outstanding for this Idempotency-Key"}'),
+    outcomeOf(409, '{"error":{"code":"idempotency_key_in_use"}}'),
+    outcomeOf(409, null, { 'retry-after': '0' }),
+    outcomeOf(409, null, {}, true),
+    outcomeOf(409, '{"message":"This email is in use"}'),
+  ]);
+  expect(outcomes.map(({ status }) => status)).toEqual(['retry', 'retry', 'retry', 'retry', 'rejected']);
+  expect(outcomes.some(({ unsent }) => unsent)).toBe(false);
+});
+
+test.for([
+  ['{"code":"too-long","message":"Shorten it."}', 'too-long', 'Shorten it.'],
+  ['{"error":{"code":"card","message":"Declined."}}', 'card', 'Declined.'],
+  ['{"errcode":"M_FORBIDDEN","error":"No."}', 'M_FORBIDDEN', 'No.'],
+  ['{"code":12,"title":"Bad","detail":"No title."}', 'http-400', 'No title.'],
+  ['<h1>Bad request</h1>', 'http-400', 'The server answered with status 400.'],
+])('the error in %s is read', async ([body, code, message]) => {
+  expect((await outcomeOf(400, body)).error).toEqual({ code, message });
+});
+
+test('an account mismatch waits for a new sign-in, whatever its status', async () => {
+  for (const status of [401, 403, 409]) {
+    expect(await outcomeOf(status, '{"code":"account-mismatch"}')).toMatchObject({
+      status: 'retry',
+      error: { code: 'account-mismatch' },
+    });
+  }
+});
+
+test('Retry-After is seconds, or a date on the server’s clock', () => {
+  const read = (value, date?) => retryAfterMs(new Headers({ 'retry-after': value, ...(date && { date }) }));
+  expect(read(' 120 ')).toBe(120_000);
+  expect(read('Wed, 21 Oct 2015 07:28:30 GMT', 'Wed, 21 Oct 2015 07:28:00 GMT')).toBe(30_000);
+  expect(read('Wed, 21 Oct 2015 07:28:30 GMT')).toBe(0);
+  expect(read(new Date(Date.now() + 3_600_000).toUTCString())).toBeGreaterThan(3_500_000);
+  expect(['', '-5', 'soon', '1e9'].map((value) => read(value))).toEqual(Array(4).fill(undefined));
+});

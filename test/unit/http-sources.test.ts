@@ -1,0 +1,126 @@
+import * as fc from 'fast-check';
+import { httpTransport, longPolling, serverSentEvents } from 'tabpost/worker';
+import { expect, test } from 'vitest';
+import { EventParser } from '../../src/transports/event-parser.ts';
+import { openRecorded, startBackend } from '../package/http-backend.ts';
+
+const STREAM = { 'content-type': 'text/event-stream; charset=utf-8' };
+const until = (read) => expect.poll(read, { interval: 5, timeout: 10_000 });
+
+function listen(url, more = {}) {
+  const updates = serverSentEvents({
+    request: () => ({ url }),
+    receive: ({ data, id }, host) => host.append('main', [JSON.parse(data)], id),
+    ...more,
+  });
+  return openRecorded(httpTransport({ url, updates }));
+}
+
+test('an event stream reads the same wherever it is cut, with any line ending', () => {
+  const lines = [
+    ': hello',
+    'data:a',
+    'data',
+    'data:  b: c',
+    '',
+    'id: 7',
+    'event: ignored',
+    '',
+    'event:note',
+    'retry: 5',
+    'data: 茶',
+    '',
+    'data: unfinished',
+    '',
+  ];
+  fc.assert(
+    fc.property(fc.constantFrom('\n', '\r', '\r\n'), fc.array(fc.nat(120)), (ending, cuts) => {
+      const text = lines.join(ending);
+      const parser = new EventParser('3');
+      const bounds = [0, ...cuts.sort((a, b) => a - b), text.length + 120];
+      expect(bounds.slice(1).flatMap((end, index) => parser.push(text.slice(bounds[index], end)))).toEqual([
+        { type: 'message', data: 'a\n\n b: c', id: '3' },
+        { type: 'note', data: '茶', id: '7' },
+      ]);
+    }),
+  );
+});
+
+test('an event that never ends is refused', () => {
+  const parser = new EventParser();
+  const chunk = 'x'.repeat(2 ** 20);
+  expect(() => Array.from({ length: 65 }, () => parser.push(chunk))).toThrow('Split it');
+});
+
+test('events arrive whole, and the end of the stream ends the connection', async () => {
+  const bytes = Buffer.from('\uFEFFid: 1\ndata: "茶"\n\n');
+  const { url, requests } = await startBackend((_request, response) => {
+    response.writeHead(200, STREAM).write(bytes.subarray(0, -4), () => response.end(bytes.subarray(-4)));
+  });
+  const { seen } = listen(url);
+  await until(() => seen.lost).toMatchObject([{ code: 'network' }]);
+  expect(seen).toMatchObject({ ready: [{}], appended: ['茶'], cursors: { main: { tag: '1' } } });
+  expect(requests[0].headers).toMatchObject({
+    accept: 'text/event-stream',
+    authorization: 'Bearer token-0',
+    'tabpost-account': 'ann',
+  });
+});
+
+test('comments keep a stream open, and silence ends it', async () => {
+  const { url } = await startBackend(async (_request, response) => {
+    response.writeHead(200, STREAM);
+    for (let beat = 0; beat < 30; beat += 1)
+      await new Promise((resolve) => response.write(':\n', () => setTimeout(resolve, 50)));
+    response.write('data: 1\n\n');
+  });
+  const { seen } = listen(url, { silenceMs: 1000 });
+  await until(() => seen.lost).toMatchObject([{ code: 'timeout' }]);
+  expect(seen.appended).toEqual([1]);
+});
+
+test.for([
+  [401, {}, '', { code: 'unauthorized' }],
+  [503, { 'retry-after': '9' }, '', { code: 'http-503', waitMs: 9000 }],
+  [200, { 'content-type': 'text/html' }, '<html>', { code: 'unexpected-page' }],
+  [200, {}, '{}', { code: 'invalid-reply' }],
+  [200, STREAM, 'data: {\n\n', { code: 'source-failed' }],
+])('%i %j %j ends the connection with its reason', async ([status, headers, body, reason]) => {
+  const { url } = await startBackend((_request, response) => response.writeHead(status, headers).end(body));
+  const { seen } = listen(url);
+  await until(() => seen.lost).toMatchObject([reason]);
+});
+
+test('a refusal can be taken as "cannot resume"', async () => {
+  const { url } = await startBackend((_request, response) => response.writeHead(410).end('{"next":"9"}'));
+  const { seen } = listen(url, { refused: ({ json }, host) => host.reset('main', json.next) });
+  await until(() => seen.lost).toHaveLength(1);
+  expect(seen.resets).toEqual([['main', '9']]);
+});
+
+test('a server that holds its headers does not hold the sends, and pts streams are fetched', async () => {
+  const { url } = await startBackend(() => {});
+  const { link, seen } = listen(url, {
+    streams: ['main'],
+    difference: async (_stream, cursor) => (cursor ? { type: 'empty' } : { oops: 1 }),
+  });
+  await until(() => seen.ready).toEqual([{ main: 0 }]);
+  expect(await link.difference('main', { pts: 1, tag: '' })).toEqual({ type: 'empty' });
+  await expect(link.difference('main')).rejects.toThrow('malformed');
+});
+
+test('polls follow the cursor at once, and wait when there is nothing new', async () => {
+  const { url, requests } = await startBackend((request, response) =>
+    response.end(String(Math.min(3, Number(request.url.slice(1)) + 1))),
+  );
+  const updates = longPolling({
+    request: ({ cursors }) => ({ url: `${url}/${cursors.main?.tag ?? 0}` }),
+    receive: ({ text }, host) => host.append('main', [text], text),
+    intervalMs: 60_000,
+  });
+  const { link, seen } = openRecorded(httpTransport({ request: () => ({ url: `${url}/9` }), updates }));
+  await until(() => seen.appended).toHaveLength(4);
+  link.send([{ randomId: 'a' }]);
+  await until(() => seen.outcomes).toHaveLength(1);
+  expect(requests.map((request) => request.url)).toEqual(['/0', '/1', '/2', '/3', '/9']);
+});
