@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { DemoTab, startDemo, useDemo } from '../support/demo.ts';
+import { DemoTab, demoWorld, startDemo } from '../support/demo.ts';
 
-const world = useDemo();
+const world = demoWorld();
 const chatLink = (tab, name) => tab.page.getByRole('navigation').getByRole('link', { name });
 
 test('two people talk in general, and the links open another tab and another person', async () => {

@@ -96,6 +96,7 @@ export class DemoTab {
 
   /** Presses a button of the message's toolbar. */
   async act(text: string, name: string) {
+    await this.page.bringToFront();
     await this.row(text).hover();
     await this.row(text).getByRole('button', { name, exact: true }).click();
   }
@@ -115,7 +116,7 @@ export class DemoTab {
 }
 
 /** One demo, proxy and browser for a test file. After each test its tabs close, and must have thrown nothing. */
-export function useDemo(env: Record<string, string> = {}) {
+export function demoWorld(env: Record<string, string> = {}) {
   let pairs = 0;
   const errors = [];
   const world = {

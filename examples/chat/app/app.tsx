@@ -1,4 +1,5 @@
 import { useEffect, useLayoutEffect } from 'react';
+import { exposeToDevTools } from 'tabpost/inspect';
 import { useClient } from 'tabpost/react';
 import { cleanName } from '../shared/names.ts';
 import type { DemoSchema } from '../shared/types.ts';
@@ -19,6 +20,7 @@ function SignedIn({ account, chat }: { account: string; chat: string | undefined
   const client = useClient<DemoSchema>(connectOptions(account));
 
   useLayoutEffect(() => setSignedIn(account, true), [account]);
+  useEffect(() => client && exposeToDevTools(client), [client]);
 
   // While this is mounted, only a sign-out closes the client. It may have happened in another tab.
   useEffect(

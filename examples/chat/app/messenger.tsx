@@ -22,6 +22,7 @@ export function Messenger({ place }: { place: Place }) {
   const showLab = (open: boolean) => {
     writeStored(sessionStorage, account, 'lab', open ? 'open' : '');
     setLabOpen(open);
+    setOrdered(true);
   };
 
   return (
@@ -44,7 +45,7 @@ export function Messenger({ place }: { place: Place }) {
         }
       />
       {labOpen && (
-        <Lab place={place} ordered={ordered} onOrdered={setOrdered} onClose={() => showLab(false)} />
+        <Lab chatId={place.id} ordered={ordered} onOrdered={setOrdered} onClose={() => showLab(false)} />
       )}
     </div>
   );

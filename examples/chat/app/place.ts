@@ -1,3 +1,4 @@
+import { directChatId } from 'tabpost';
 import { channelId, cleanName, GENERAL } from '../shared/names.ts';
 
 /** A chat, as this account sees it. */
@@ -15,8 +16,7 @@ export function channelPlace(name: string): Place {
 }
 
 export function directPlace(account: string, other: string): Place {
-  const members = [account, other].sort().map((name) => name.replace(/[%:]/g, encodeURIComponent));
-  return { id: `direct:${members.join(':')}`, kind: 'direct', name: other, slug: `@${other}` };
+  return { id: directChatId(account, other), kind: 'direct', name: other, slug: `@${other}` };
 }
 
 export function parsePlace(account: string, typed: string | undefined): Place {

@@ -1,9 +1,126 @@
-import type { Place } from '../place.ts';
-export function Lab(_: {
-  place: Place;
+import { X } from 'lucide-react';
+import { type ReactNode, useEffect, useId, useMemo, useState } from 'react';
+import { inspect, type Source } from 'tabpost/inspect';
+import { EntryList, EventList, FaultControls, StreamList, Theme, useSource } from 'tabpost/inspector';
+import { IconButton } from '../icon-button.tsx';
+import { useDemoClient } from '../session.ts';
+import { EXPERIMENTS } from './experiments.ts';
+import { ServerOrder } from './server-order.tsx';
+
+interface Props {
+  chatId: string;
   ordered: boolean;
   onOrdered(ordered: boolean): void;
   onClose(): void;
+}
+
+/** Breaks the network on purpose, and shows what tabpost does about it. Closing it undoes every switch. */
+export function Lab({ chatId, ordered, onOrdered, onClose }: Props) {
+  const client = useDemoClient();
+  const source = useMemo(() => inspect(client), [client]);
+  const [iconDelayed, setIconDelayed] = useState(true);
+  const [problem, setProblem] = useState<string>();
+  const run = (task: Promise<unknown>) =>
+    task.then(
+      () => setProblem(undefined),
+      (error: Error) => setProblem(error.message),
+    );
+
+  useEffect(() => {
+    if (iconDelayed) return;
+    const usual = client.pendingDelayMs;
+    client.pendingDelayMs = 0;
+    return () => {
+      client.pendingDelayMs = usual;
+    };
+  }, [client, iconDelayed]);
+
+  return (
+    <aside className="lab" aria-label="Lab">
+      <header className="bar">
+        <div className="grow">
+          <h2>Lab</h2>
+          <small className="line">Break the network and watch. Closing this undoes it.</small>
+        </div>
+        <IconButton icon={X} label="Close the lab" onClick={onClose} />
+      </header>
+      <Theme scheme="inherit" className="lab-body">
+        <div className="controls">
+          <FaultControls source={source} />
+          <div className="switches">
+            <OfflineSwitch source={source} run={run} />
+            <Switch label="Keep order" checked={ordered} onChange={onOrdered} />
+            <Switch label="1 s icon delay" checked={iconDelayed} onChange={setIconDelayed} />
+          </div>
+          <div className="experiments">
+            {EXPERIMENTS.map(({ label, start }) => (
+              <button
+                key={label}
+                type="button"
+                className="button"
+                onClick={() => run(start(client.chat(chatId), ordered))}
+              >
+                {label}
+              </button>
+            ))}
+          </div>
+          {problem && (
+            <p className="problem" role="alert">
+              {problem}
+            </p>
+          )}
+        </div>
+        <Part title="The server's order" className="order">
+          <ServerOrder key={chatId} chatId={chatId} />
+        </Part>
+        <Part title="Outbox" className="outbox">
+          <EntryList source={source} />
+        </Part>
+        <Part title="Streams" className="streams">
+          <StreamList source={source} />
+        </Part>
+        <Part title="Gaps and differences" className="events">
+          <EventList source={source} />
+        </Part>
+      </Theme>
+    </aside>
+  );
+}
+
+function Part({ title, className, children }: { title: string; className: string; children: ReactNode }) {
+  const titleId = useId();
+  return (
+    <section className={className} aria-labelledby={titleId}>
+      <h3 id={titleId}>{title}</h3>
+      {children}
+    </section>
+  );
+}
+
+function Switch({
+  label,
+  checked,
+  onChange,
+}: {
+  label: string;
+  checked: boolean;
+  onChange(on: boolean): void;
 }) {
-  return null;
+  return (
+    <label className="tp-check">
+      <input type="checkbox" checked={checked} onChange={(event) => onChange(event.target.checked)} />
+      {label}
+    </label>
+  );
+}
+
+function OfflineSwitch({ source, run }: { source: Source; run(task: Promise<unknown>): void }) {
+  const { faults } = useSource(source);
+  return (
+    <Switch
+      label="Offline"
+      checked={faults.offline}
+      onChange={(offline) => run(source.setFaults({ offline }))}
+    />
+  );
 }
