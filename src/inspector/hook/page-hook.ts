@@ -1,6 +1,7 @@
 import { type Failure, toFailure } from '../../protocol/errors.ts';
 import { randomId } from '../../protocol/names.ts';
-import { PLUGIN_NAME, type Request } from './model.ts';
+import { carryFaults, takeCarriedFaults } from './carried-faults.ts';
+import { type Faults, type Frame, PLUGIN_NAME, type Request } from './model.ts';
 import type { Inspectable } from './source.ts';
 
 /** The global that the DevTools panel calls. */
@@ -10,6 +11,7 @@ export const HOOK_VERSION = 1;
 const PANEL_SILENCE_MS = 3000;
 /** How long a panel's faults wait for it to come back through the reloaded page. */
 const RELOAD_MS = 3000;
+const CLOSED: Failure = { code: 'closed', message: 'The page has closed this client.' };
 
 export interface HookCall {
   panel: string;
@@ -26,32 +28,45 @@ export interface HookReply {
 
 interface Panel {
   answers: HookReply['answers'];
-  viewers: Map<string, Inspectable>;
+  /** By viewer. */
+  leases: Map<string, { client: Inspectable; faults: Partial<Faults> }>;
   timer?: ReturnType<typeof setTimeout>;
 }
 
 /** DevTools can evaluate an expression in the page but can't await it, so a later call collects the answers. */
 class PageHook {
-  readonly clients = new Set<Inspectable>();
+  readonly #clients = new Set<Inspectable>();
   readonly #page = randomId();
   readonly #panels = new Map<string, Panel>();
 
-  exchange({ panel: panelId, requests }: HookCall): string {
-    const panel: Panel = this.#panels.get(panelId) ?? { answers: [], viewers: new Map() };
-    this.#panels.set(panelId, panel);
-    clearTimeout(panel.timer);
-    panel.timer = setTimeout(() => this.#dismiss(panel), PANEL_SILENCE_MS);
+  constructor() {
+    addEventListener('pagehide', () => {
+      for (const [panel, { leases }] of this.#panels) {
+        for (const [viewer, { client, faults }] of leases)
+          carryFaults(client.account, { panel, viewer, faults });
+      }
+    });
+  }
 
-    for (const client of this.clients) if (client.status.connection === 'closed') this.clients.delete(client);
-    const clients = new Map([...this.clients].map((client) => [client.account, client]));
+  add(client: Inspectable): () => void {
+    this.#forgetClosed();
+    this.#clients.add(client);
+    const carried = takeCarriedFaults(client.account);
+    if (carried) {
+      const { panel, viewer, faults } = carried;
+      // If this fails, the panel's own next request fails too, and shows why.
+      this.#ask(this.#hear(panel), client, { t: 'faults', viewer, faults }).catch(() => undefined);
+    }
+    return () => void this.#clients.delete(client);
+  }
+
+  exchange({ panel: panelId, requests }: HookCall): string {
+    const panel = this.#hear(panelId);
+    this.#forgetClosed();
+    const clients = new Map([...this.#clients].map((client) => [client.account, client]));
     for (const { id, account, request } of requests) {
       const client = clients.get(account);
-      if (!client) {
-        panel.answers.push({ id, error: { code: 'closed', message: 'The page has closed this client.' } });
-        continue;
-      }
-      panel.viewers.set(request.viewer, client);
-      client.callPlugin(PLUGIN_NAME, { ...request, lingerMs: RELOAD_MS }).then(
+      (client ? this.#ask(panel, client, request) : Promise.reject(CLOSED)).then(
         (value) => panel.answers.push({ id, value }),
         (error) => panel.answers.push({ id, error: toFailure(error, 'call-failed') }),
       );
@@ -65,13 +80,36 @@ class PageHook {
     return JSON.stringify(reply);
   }
 
-  /** A panel can't be relied on to say goodbye. Its answers stay, in case it was only slow. */
-  #dismiss(panel: Panel): void {
-    for (const [viewer, client] of panel.viewers) {
-      // If this fails, the client is closed, and its faults have ended with it.
-      client.callPlugin(PLUGIN_NAME, { t: 'release', viewer }).catch(() => undefined);
-    }
-    panel.viewers.clear();
+  #ask({ leases }: Panel, client: Inspectable, request: Request): Promise<unknown> {
+    const { viewer } = request;
+    if (request.t === 'release') leases.delete(viewer);
+    if (request.t === 'faults')
+      leases.set(viewer, { client, faults: { ...leases.get(viewer)?.faults, ...request.faults } });
+    return client.callPlugin(PLUGIN_NAME, { ...request, lingerMs: RELOAD_MS }).then((value) => {
+      // A lease that was made through an earlier page is this page's to end.
+      const faults = request.t === 'poll' && (value as Frame).leased;
+      if (faults && !leases.has(viewer)) leases.set(viewer, { client, faults });
+      return value;
+    });
+  }
+
+  /** A panel can't be relied on to say goodbye, so its silence ends its faults. */
+  #hear(panelId: string): Panel {
+    const panel: Panel = this.#panels.get(panelId) ?? { answers: [], leases: new Map() };
+    this.#panels.set(panelId, panel);
+    clearTimeout(panel.timer);
+    panel.timer = setTimeout(() => {
+      for (const [viewer, { client }] of panel.leases) {
+        // If this fails, the client is closed, and its faults have ended with it.
+        this.#ask(panel, client, { t: 'release', viewer }).catch(() => undefined);
+      }
+    }, PANEL_SILENCE_MS);
+    return panel;
+  }
+
+  #forgetClosed(): void {
+    for (const client of this.#clients)
+      if (client.status.connection === 'closed') this.#clients.delete(client);
   }
 }
 
@@ -81,7 +119,5 @@ export function exposeToDevTools(client: Inspectable): () => void {
   if (typeof document === 'undefined') return () => {};
   const page = globalThis as { [HOOK_NAME]?: PageHook };
   page[HOOK_NAME] ??= new PageHook();
-  const { clients } = page[HOOK_NAME];
-  clients.add(client);
-  return () => void clients.delete(client);
+  return page[HOOK_NAME].add(client);
 }

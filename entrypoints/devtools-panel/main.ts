@@ -1,0 +1,3 @@
+import { mountPanel } from '../../src/extension/devtools/panel.tsx';
+
+mountPanel(document.getElementById('root') as HTMLElement);
