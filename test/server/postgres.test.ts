@@ -86,6 +86,18 @@ describe.runIf(hasPostgres("the server's tests on PostgreSQL"))('PostgreSQL', ()
     for (const client of clients) expect(await client.untilUpdates('account', 1)).toHaveLength(1);
   });
 
+  it("pushes the other server's updates whatever their size and number", async () => {
+    const [here, there] = await startPair();
+    const ann = await here.connect('ann');
+    const commits = [['small'], ['x'.repeat(100_000)], ['small again'], range(5000)];
+    await dropListeners();
+    for (const items of commits) {
+      await there.publish({ account: 'ann' }, items);
+      if (items[0] === 'small again') await ann.untilUpdates('account', 3);
+    }
+    expect((await ann.untilUpdates('account', 5003)).map(({ data }) => data)).toEqual(commits.flat());
+  });
+
   it('runs a transaction again when it loses a deadlock', async () => {
     const apps = await startPair();
     const holding = [Promise.withResolvers(), Promise.withResolvers()];

@@ -7,6 +7,7 @@ import type { Sql } from '../sql/database.ts';
 import { checkName, keyOfTarget } from '../streams/names.ts';
 import type { Transaction } from '../types.ts';
 import { chatLock, directMembers, isDirect, toChatInfo } from './ids.ts';
+import { noteMember } from './state.ts';
 import type { ChatListUpdate } from './types.ts';
 
 const ADD_CHAT = 'INSERT INTO tabpost_chats (id, name) VALUES (?, ?) ON CONFLICT DO NOTHING';
@@ -33,6 +34,7 @@ export async function renameChannel(tx: Transaction, id: string, name: string): 
 export async function join(tx: Transaction, id: string, account: string): Promise<boolean> {
   const update: ChatListUpdate = { type: 'chats.joined', chat: toChatInfo(id, await lockChannel(tx, id)) };
   await tx.join(account, id, update);
+  noteMember(tx, id, account, true);
   return (await tx.sql.run(ADD_MEMBER, [id, account])) > 0;
 }
 
@@ -40,6 +42,7 @@ export async function join(tx: Transaction, id: string, account: string): Promis
 export async function leave(tx: Transaction, id: string, account: string): Promise<boolean> {
   await lockChannel(tx, id);
   await tx.leave(account, id, { type: 'chats.left', id } satisfies ChatListUpdate);
+  noteMember(tx, id, account, false);
   return (
     (await tx.sql.run('DELETE FROM tabpost_chat_members WHERE chat = ? AND account = ?', [id, account])) > 0
   );
@@ -49,9 +52,11 @@ export async function leave(tx: Transaction, id: string, account: string): Promi
 export async function openDirect(tx: Transaction, one: string, other: string): Promise<string> {
   const id = directChatId(checkName(one, 'An account'), checkName(other, 'An account'));
   checkName(id, "A direct chat's id");
+  await tx.lock(chatLock(id));
   if ((await tx.sql.run(ADD_CHAT, [id, ''])) === 0) return id;
   for (const account of directMembers(id)) {
     await tx.sql.run(ADD_MEMBER, [id, account]);
+    noteMember(tx, id, account, true);
     tx.publish({ seq: account }, { type: 'chats.joined', chat: toChatInfo(id, '') } satisfies ChatListUpdate);
   }
   return id;

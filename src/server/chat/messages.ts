@@ -3,52 +3,17 @@ import type { ChatUpdate, MessageId, StoredMessage } from '../../protocol/chat.t
 import type { Json } from '../../protocol/json.ts';
 import type { SentFile } from '../../protocol/wire.ts';
 import { RejectError } from '../errors.ts';
-import { keyOfTarget } from '../streams/names.ts';
 import type { Transaction } from '../types.ts';
 import type { Step } from '../write/step.ts';
 import { mediaKey, newMessageId, positionOfId, targetsOf } from './ids.ts';
 import { MEDIA, MESSAGES } from './schema.ts';
-
-/** What a batch knows of a chat, its buffered messages included. It lets a run of sends go without any SQL. */
-export interface ChatState {
-  id: string;
-  /** Of the streams that its updates go to. */
-  keys: string[];
-  lastPosition: number;
-  isMember: Map<string, boolean>;
-}
+import type { ChatState } from './state.ts';
 
 export interface NewMessage {
   from: string;
   body: Json;
   files?: SentFile[];
   replyTo?: MessageId;
-}
-
-export function cachedChat(step: Step, chat: string, account: string): ChatState | undefined {
-  const state = step.workspace.cache.get(chat) as ChatState | undefined;
-  return state?.isMember.has(account) ? state : undefined;
-}
-
-/** The state holds until the step's next SQL. */
-export async function loadChat(step: Step, chat: string, account: string): Promise<ChatState> {
-  const cached = cachedChat(step, chat, account);
-  if (cached) return cached;
-  const { connection, cache } = step.workspace;
-  const [row] = await connection.all<{ members: number; last: number | null }>(
-    `SELECT (SELECT COUNT(*) FROM tabpost_chat_members WHERE chat = ? AND account = ?) AS members,
-            (SELECT MAX(position) FROM tabpost_messages WHERE chat = ?) AS last`,
-    [chat, account, chat],
-  );
-  const state: ChatState = (cache.get(chat) as ChatState | undefined) ?? {
-    id: chat,
-    keys: targetsOf(chat).map(keyOfTarget),
-    lastPosition: row?.last ?? 0,
-    isMember: new Map(),
-  };
-  state.isMember.set(account, Boolean(row?.members));
-  cache.set(chat, state);
-  return state;
 }
 
 export function addMessage(

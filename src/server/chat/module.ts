@@ -16,10 +16,11 @@ import {
   openDirect,
   renameChannel,
 } from './membership.ts';
-import { addMessage, loadChat, type NewMessage } from './messages.ts';
+import { addMessage, type NewMessage } from './messages.ts';
 import { chatOperations } from './operations.ts';
 import { listChats, type PageRequest, readPage, readSnapshot } from './pages.ts';
 import { chatMigrations } from './schema.ts';
+import { loadChat } from './state.ts';
 import type { ChatOptions, ChatSummary } from './types.ts';
 
 /** The server's half of `client.chat()`. Its methods act with the app's authority, and check nobody's rights. */
@@ -89,25 +90,13 @@ const typingSignal: Handler<SignalContext, { chat: string }> = {
   },
 };
 
-const lastPosts = new WeakMap<Transaction, Promise<unknown>>();
-
-/** Posts of one transaction take turns, so `Promise.all` gives each its own position. */
-function post(tx: Transaction, id: string, message: NewMessage): Promise<StoredMessage> {
-  const postNow = () => postInTurn(tx as Step, id, message);
-  const posted = lastPosts.get(tx)?.then(postNow, postNow) ?? postNow();
-  lastPosts.set(tx, posted);
-  return posted;
-}
-
-async function postInTurn(step: Step, id: string, message: NewMessage): Promise<StoredMessage> {
+async function post(tx: Transaction, id: string, message: NewMessage): Promise<StoredMessage> {
+  const step = tx as Step;
   checkName(message.from, 'from');
   await step.lock(chatLock(checkName(id, "A chat's id")));
   const found = await step.sql.all('SELECT 1 FROM tabpost_chats WHERE id = ?', [id]);
   if (found.length === 0) throw new RejectError('not-found', `There is no chat "${id}".`);
-  const stored = addMessage(step, await loadChat(step, id, message.from), message);
-  // The app's own SQL may have emptied the cache meanwhile, so the row cannot wait in the buffer.
-  await step.enter();
-  return stored;
+  return addMessage(step, await loadChat(step, id, message.from), message);
 }
 
 async function canReadMedia(sql: Sql, account: string, media: Json): Promise<boolean> {

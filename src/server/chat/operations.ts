@@ -11,14 +11,12 @@ import { openDirect } from './membership.ts';
 import {
   addMessage,
   announce,
-  type ChatState,
-  cachedChat,
   findMessage,
-  loadChat,
   messageNotFound,
   removeMessage,
   saveMessage,
 } from './messages.ts';
+import { type ChatState, cachedChat, loadChat } from './state.ts';
 import type { ChatContext, ChatOptions } from './types.ts';
 
 const MAX_EMOJI_LENGTH = 64;

@@ -61,6 +61,27 @@ export function transactionEnded(): TabpostError {
   );
 }
 
+const PAIRS_PER_QUERY = 100;
+
+/**
+ * Answers one question about many things in few round trips. `select` reads the table `wanted`, whose columns `a` and
+ * `b` hold the pairs as text.
+ */
+export async function selectForPairs<Row>(
+  sql: Sql,
+  select: string,
+  pairs: [string, string][],
+): Promise<Row[]> {
+  const found: Row[][] = [];
+  for (let start = 0; start < pairs.length; start += PAIRS_PER_QUERY) {
+    const run = pairs.slice(start, start + PAIRS_PER_QUERY);
+    found.push(
+      await sql.all<Row>(`WITH wanted (a, b) AS (VALUES ${run.map(() => '(?, ?)')}) ${select}`, run.flat()),
+    );
+  }
+  return found.flat();
+}
+
 const MAX_CACHED_STATEMENTS = 500;
 
 /** Remembers what `prepare` made of recent SQL texts. */

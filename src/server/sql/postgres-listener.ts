@@ -1,7 +1,8 @@
 import type { Monitor } from '../monitor.ts';
 import { background, type Timer, withDeadline } from '../timers.ts';
 import type { Watcher } from './database.ts';
-import type { PostgresClient, PostgresPool } from './postgres.ts';
+import type { PostgresPool } from './postgres.ts';
+import type { PostgresClient } from './postgres-connection.ts';
 
 const CHECK_EVERY_MS = 10_000;
 const CHECK_TIMEOUT_MS = 5000;

@@ -1,33 +1,9 @@
 import { TabpostError } from '../../protocol/errors.ts';
 import type { Monitor } from '../monitor.ts';
 import { sleep } from '../timers.ts';
-import {
-  type Connection,
-  cacheByText,
-  type Database,
-  type Sql,
-  type SqlParams,
-  type Table,
-  type TableRow,
-  transactionEnded,
-  type Watcher,
-} from './database.ts';
+import type { Connection, Database, Sql, Watcher } from './database.ts';
+import { type PostgresClient, PostgresConnection } from './postgres-connection.ts';
 import { PostgresListener } from './postgres-listener.ts';
-
-interface Result {
-  rows: Record<string, unknown>[];
-  rowCount: number | null;
-  command: string;
-  fields: { name: string; dataTypeID: number }[];
-}
-
-export interface PostgresClient {
-  query(text: string, values?: unknown[]): Promise<Result>;
-  release(destroy?: boolean): void;
-  on(event: 'error', listener: (error: Error) => void): unknown;
-  on(event: 'notification', listener: (notification: { payload?: string }) => void): unknown;
-  off(event: 'error', listener: (error: Error) => void): unknown;
-}
 
 /** A `Pool` from `pg`. */
 export interface PostgresPool {
@@ -44,7 +20,6 @@ interface PostgresSettings {
 }
 
 const DEADLINE_MARGIN_MS = 10_000;
-const BIGINT_TYPE = 20;
 const MAX_TRIES = 5;
 /** Serialisation failure and deadlock. */
 const LOST_RACE = /^(40001|40P01)$/;
@@ -57,10 +32,6 @@ const BEGIN_WRITE =
 const BE_STRICT =
   "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'";
 const BEGIN_READ = 'BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY';
-const NOTIFY = 'SELECT pg_notify(?, message) FROM unnest(?::text[]) AS message';
-// DO UPDATE locks an existing row even when its condition is false, and then writes nothing.
-const LOCK = `INSERT INTO tabpost_locks (name) SELECT unnest(?::text[])
-  ON CONFLICT (name) DO UPDATE SET name = excluded.name WHERE false`;
 
 export class PostgresDatabase implements Database {
   readonly dialect = 'postgres';
@@ -176,13 +147,13 @@ export class PostgresDatabase implements Database {
     try {
       await client.query(begin);
       const value = await work(connection);
-      connection.end();
+      await connection.end();
       const { command } = await client.query('COMMIT');
       if (command !== 'COMMIT')
         throw new TabpostError('rolled-back', 'A statement failed, so nothing was committed.');
       return value;
     } catch (error) {
-      connection.end();
+      await connection.end();
       await client.query('ROLLBACK').catch(onError);
       if (isBroken) blameConnection(error);
       throw error;
@@ -195,77 +166,4 @@ export class PostgresDatabase implements Database {
 
 function isFromServer(error: unknown): error is { code: string } {
   return typeof Object(error).severity === 'string';
-}
-
-/** Numbers each `?` outside quotes and comments. A text that has `$1` is left alone, so jsonb's `?` stays usable. */
-const numberPlaceholders = cacheByText((text) => {
-  let count = 0;
-  let isNumbered = false;
-  const numbered = text.replace(/'[^']*'|"[^"]*"|--.*|\/\*[\s\S]*?\*\/|\$1|\?/g, (match) => {
-    isNumbered ||= match === '$1';
-    return match === '?' ? `$${++count}` : match;
-  });
-  return isNumbered ? text : numbered;
-});
-
-class PostgresConnection implements Connection {
-  readonly native: PostgresClient;
-  readonly #channel: string;
-  #hasEnded = false;
-
-  constructor(client: PostgresClient, channel: string) {
-    this.native = client;
-    this.#channel = channel;
-  }
-
-  end(): void {
-    this.#hasEnded = true;
-  }
-
-  async all<Row>(text: string, params?: SqlParams): Promise<Row[]> {
-    const { rows, fields } = await this.#query(text, params);
-    // `pg` gives a bigint as text, and SQLite as a number.
-    for (const { name, dataTypeID } of fields) {
-      if (dataTypeID !== BIGINT_TYPE) continue;
-      for (const row of rows) {
-        const value = Number(row[name] ?? Number.NaN);
-        if (Number.isSafeInteger(value)) row[name] = value;
-      }
-    }
-    return rows as Row[];
-  }
-
-  async run(text: string, params?: SqlParams): Promise<number> {
-    return (await this.#query(text, params)).rowCount ?? 0;
-  }
-
-  async script(text: string): Promise<void> {
-    await this.native.query(text);
-  }
-
-  async insert({ name, columns, onConflict = '' }: Table, rows: TableRow[]): Promise<void> {
-    if (rows.length === 0) return;
-    const types = Object.values(columns);
-    await this.#query(
-      `INSERT INTO ${name} (${Object.keys(columns)})
-       SELECT * FROM unnest(${types.map((type) => `?::${type}[]`)}) ${onConflict}`,
-      types.map((_, column) => rows.map((row) => row[column])),
-    );
-  }
-
-  async lock(names: Iterable<string>): Promise<void> {
-    const sorted = [...new Set(names)].sort();
-    if (sorted.length > 0) await this.#query(LOCK, [sorted]);
-  }
-
-  async notify(messages: () => string[]): Promise<void> {
-    await this.#query(NOTIFY, [this.#channel, messages()]);
-  }
-
-  #query(text: string, params: readonly unknown[] = []): Promise<Result> {
-    if (this.#hasEnded) throw transactionEnded();
-    return params.length > 0
-      ? this.native.query(numberPlaceholders(text), [...params])
-      : this.native.query(text);
-  }
 }

@@ -32,13 +32,10 @@ export async function readSync(sql: Sql, log: Log, stale: Feed[], arrivals: Subs
 async function readMoves(sql: Sql, log: Log, feeds: Feed[]): Promise<Sync['moves']> {
   const keys = feeds.map((feed) => feed.key);
   const headOf = await log.readHeads(sql, keys);
-  const moves: Sync['moves'] = [];
-  for (const feed of feeds) {
-    const head = headOf(feed.key);
-    if (!isAt(feed.head, head))
-      moves.push({ feed, head, rows: await log.readAfter(sql, feed.key, feed.head) });
-  }
-  return moves;
+  const moved = feeds.filter(({ key, head }) => !isAt(head, headOf(key)));
+  const spans = moved.map(({ key, head }) => ({ key, from: head, to: headOf(key) }));
+  const slices = await log.readEachAfter(sql, spans);
+  return moved.map((feed, index) => ({ feed, head: headOf(feed.key), rows: slices[index] ?? [] }));
 }
 
 /**

@@ -2,7 +2,7 @@
 import type { Cursor } from '../../protocol/wire.ts';
 import { chunk, getOrCreate } from '../collections.ts';
 import { randomTag } from '../random.ts';
-import type { Connection, Sql, Table, TableRow } from '../sql/database.ts';
+import { type Connection, type Sql, selectForPairs, type Table, type TableRow } from '../sql/database.ts';
 import { type LogRow, trimRow } from './log-row.ts';
 import { streamOfKey } from './names.ts';
 
@@ -10,6 +10,9 @@ const MAX_ROW_UPDATES = 250;
 const MAX_ROW_LENGTH = 64 * 1024;
 const MAX_SLICE_UPDATES = 2000;
 const MAX_SLICE_LENGTH = 1024 * 1024;
+/** What one stream may add to a shared query: this many updates, of this average length. */
+const MAX_SHARED_UPDATES = 50;
+const MAX_SHARED_LENGTH = 4096;
 const PRUNE_ROWS = 1000;
 
 const LOG: Table = {
@@ -121,8 +124,26 @@ export class Log {
     );
     const [first] = rows;
     if (first && first.pts - first.count < cursor.pts) rows[0] = trimRow(first, cursor.pts);
-    const broken = rows.findIndex((row, index) => !follows(row, rows[index - 1] ?? cursor));
-    return broken === -1 ? rows : rows.slice(0, broken);
+    return unbroken(rows, cursor);
+  }
+
+  /** `readAfter` for many streams. Those that moved a little, as most do, share their queries. */
+  async readEachAfter(sql: Sql, spans: { key: string; from: Cursor; to: Cursor }[]): Promise<LogRow[][]> {
+    const short = spans.filter(({ from, to }) => to.pts - from.pts <= MAX_SHARED_UPDATES);
+    const found = await selectForPairs<LogRow & { stream: string }>(
+      sql,
+      `SELECT stream, pts, count, previous, tag, owners, updates FROM wanted CROSS JOIN tabpost_log
+       WHERE stream = wanted.a AND pts > CAST(wanted.b AS BIGINT) AND size <= count * ${MAX_SHARED_LENGTH} ORDER BY pts`,
+      short.map(({ key, from }) => [key, String(from.pts)]),
+    );
+    const byKey = new Map<string, LogRow[]>();
+    for (const row of found) getOrCreate(byKey, row.stream, () => []).push(row);
+    const slices: LogRow[][] = [];
+    for (const { key, from } of spans) {
+      const rows = unbroken(byKey.get(key) ?? [], from);
+      slices.push(rows.length > 0 ? rows : await this.readAfter(sql, key, from));
+    }
+    return slices;
   }
 
   /** Deletes a bounded number of rows from `time` or earlier, and returns how many. */
@@ -141,6 +162,12 @@ export function follows(row: LogRow, cursor: Cursor): boolean {
 
 export function isAt(cursor: Cursor | undefined, head: Cursor): boolean {
   return cursor?.pts === head.pts && cursor.tag === head.tag;
+}
+
+/** The rows that continue from the cursor without a hole. */
+function unbroken(rows: LogRow[], cursor: Cursor): LogRow[] {
+  const broken = rows.findIndex((row, index) => !follows(row, rows[index - 1] ?? cursor));
+  return broken === -1 ? rows : rows.slice(0, broken);
 }
 
 function toRows(key: string, head: Cursor, drafts: Draft[]): LogRow[] {

@@ -43,14 +43,14 @@ export class Batch {
   readonly #published: { account: string; stored: StoredOutcome; drafts: Draft[] }[] = [];
   #known = new Map<string, StoredOutcome>();
 
-  constructor(environment: BatchEnvironment, connection: Connection) {
+  constructor(environment: BatchEnvironment, connection: Connection, jobs: Job[]) {
     this.#environment = environment;
-    this.#workspace = new Workspace(connection);
+    this.#workspace = new Workspace(connection, jobs);
     this.#watchdog = new Watchdog(environment.handlerTimeoutMs);
   }
 
-  async run(jobs: Job[]): Promise<BatchResult> {
-    const { connection } = this.#workspace;
+  async run(): Promise<BatchResult> {
+    const { connection, jobs } = this.#workspace;
     // With its account locked, a key that is absent now stays absent until this commits.
     await connection.lock(locksOf(jobs));
     this.#known = await readOutcomes(connection, keysOf(jobs));

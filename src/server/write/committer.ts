@@ -74,7 +74,7 @@ export class Committer {
     let committed: BatchResult;
     try {
       committed = await database.write(async (connection) => {
-        const result = await new Batch(this.#environment, connection).run(jobs);
+        const result = await new Batch(this.#environment, connection, jobs).run();
         keys = result.appended.map(({ key }) => key);
         if (keys.length > 0) await connection.notify(() => peers.encodeWakes(keys));
         return result;

@@ -18,11 +18,14 @@ import type { Job } from './job.ts';
 /** What the steps of one batch share. */
 export class Workspace {
   readonly connection: Connection;
-  /** For handlers to remember what they read and buffered. It is emptied whenever SQL may have changed that. */
+  /** Their locks are held from the start. */
+  readonly jobs: Job[];
+  /** For modules to remember what they read and buffered. It is emptied when a step's SQL is undone. */
   readonly cache = new Map<string, unknown>();
   readonly #rows = new Map<Table, TableRow[]>();
 
-  constructor(connection: Connection) {
+  constructor(connection: Connection, jobs: Job[]) {
+    this.jobs = jobs;
     this.connection = connection;
   }
 
@@ -33,7 +36,6 @@ export class Workspace {
   async flush(): Promise<void> {
     const tables = [...this.#rows];
     this.#rows.clear();
-    this.cache.clear();
     for (const [table, rows] of tables) await this.connection.insert(table, rows);
   }
 }

@@ -145,6 +145,27 @@ export function chats(openDatabase) {
       );
     });
 
+    it('obeys a join or a leave from the middle of a batch, unless that is undone', async () => {
+      const { app, eve } = await start();
+      app.afterNote = async (text, tx) => {
+        await app.chat[text === 'leave' ? 'leave' : 'join'](tx, chat, 'eve');
+        if (text === 'undone') throw new RejectError('no', 'No.');
+      };
+      const payloads = [
+        say(1),
+        note('join'),
+        say(2),
+        note('leave'),
+        say(3),
+        note('undone'),
+        say(4),
+        note('join'),
+        say(5),
+      ];
+      await eve.sendAll(payloads.map((payload) => attempt(payload)));
+      expect((await history(eve)).messages.map(({ body }) => body)).toEqual([2, 5]);
+    });
+
     it('pages back through history, and cuts a page of large messages', async () => {
       const { ann } = await start();
       await ann.sendAll(chain(range(120).map((n) => attempt(say(n)))));
