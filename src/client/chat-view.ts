@@ -34,8 +34,11 @@ export interface Message<Body = Json> {
   readonly actions?: readonly OutboxEntry[];
 }
 
-/** So that an unchanged message stays the same object, and a memoised row doesn't render again. */
-const views = new WeakMap<OutboxEntry, Message>();
+/** An entry that a chat shows. Its message is kept, so that a memoised row doesn't render again. */
+export interface Shown {
+  entry: OutboxEntry;
+  message?: Message;
+}
 
 const isStopped = ({ state }: OutboxEntry) => state === 'failed' || state === 'unknown';
 
@@ -48,7 +51,7 @@ function unconfirmed(
   operation: ChatOperation & { type: 'chat.send' },
   from: string,
 ): Message {
-  const message = views.get(entry) ?? {
+  return {
     key: entry.key,
     id: realId(entry) ?? entry.localId,
     state: entry.state,
@@ -62,8 +65,6 @@ function unconfirmed(
     restored: entry.restored,
     cancelling: entry.cancelling,
   };
-  views.set(entry, message);
-  return message;
 }
 
 function withAction(message: Message, entry: OutboxEntry, account: string): Message | undefined {
@@ -79,25 +80,23 @@ function withAction(message: Message, entry: OutboxEntry, account: string): Mess
   };
 }
 
-export function composeMessages(
-  timeline: Timeline,
-  entries: Iterable<OutboxEntry>,
-  account: string,
-): Message[] {
+export function composeMessages(timeline: Timeline, shown: Iterable<Shown>, account: string): Message[] {
   const messages: (Message | undefined)[] = timeline.messages.slice();
   const indexByKey = new Map<string | undefined, number>();
   const indexById = new Map<MessageId | undefined, number>();
   const actions: OutboxEntry[] = [];
 
-  for (const entry of [...entries].sort(byOrder)) {
+  for (const item of [...shown].sort((a, b) => byOrder(a.entry, b.entry))) {
+    const { entry } = item;
     const operation = entry.payload as ChatOperation;
     const id = realId(entry);
     if (operation.type !== 'chat.send') {
       if (operation.type !== 'chat.read') actions.push(entry);
-    } else if (!timeline.byRandomId(entry.key) && !timeline.byId(id)) {
+    } else if (!timeline.byRandomId(entry.key)) {
       indexByKey.set(entry.key, messages.length);
       if (id !== undefined) indexById.set(id, messages.length);
-      messages.push(unconfirmed(entry, operation, account));
+      item.message ??= unconfirmed(entry, operation, account);
+      messages.push(item.message);
     }
   }
 

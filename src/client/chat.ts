@@ -3,7 +3,7 @@ import { type ChatEvent, Timeline } from '../core/timeline.ts';
 import type { MessageId } from '../protocol/chat.ts';
 import { TabpostError } from '../protocol/errors.ts';
 import type { Json, JsonObject } from '../protocol/json.ts';
-import { composeMessages, type Message } from './chat-view.ts';
+import { composeMessages, type Message, type Shown } from './chat-view.ts';
 import type { SendHandle } from './handle.ts';
 import { Listeners } from './listeners.ts';
 import type { OutboxEntry, OutboxMirror } from './outbox.ts';
@@ -59,7 +59,7 @@ export class LiveChat implements Chat {
   readonly id: string;
   loaded = false;
   readonly #host: ChatHost;
-  readonly #entries = new Map<string, OutboxEntry>();
+  readonly #entries = new Map<string, Shown>();
   readonly #listeners = new Listeners();
   #timeline = new Timeline();
   #snapshot: readonly Message[] | undefined;
@@ -177,7 +177,7 @@ export class LiveChat implements Chat {
   }
 
   show(key: string, entry: OutboxEntry | undefined): void {
-    if (entry) this.#entries.set(key, entry);
+    if (entry) this.#entries.set(key, { entry });
     if (entry || this.#entries.delete(key)) this.#changed();
   }
 

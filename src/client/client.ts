@@ -144,6 +144,7 @@ export class Client<S extends Schema = Schema> {
   #receive(message: OwnerMessage): void {
     if (message.t === 'feed') this.#takeFeed(JSON.parse(message.json));
     else if (message.t === 'entries') this.#outbox.merge(message.entries);
+    else if (message.t === 'added') for (const [key, order] of message.added) this.#outbox.place(key, order);
     else if (message.t === 'sent')
       for (const [key, result] of message.sent) this.#outbox.confirm(key, result);
     else if (message.t === 'status') this.#setStatus(message.status);

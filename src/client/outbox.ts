@@ -148,6 +148,15 @@ export class OutboxMirror implements Outbox {
     }
   }
 
+  /** The owner has saved a send as it was drafted, so nothing shown changes unless the tab had given up on it. */
+  place(key: string, order: number): void {
+    const entry = this.known.get(key);
+    if (!entry) return;
+    entry.order = order;
+    if (this.#isRefused(entry)) this.#put({ ...entry, state: 'pending', error: undefined });
+    this.#unsaved.delete(key);
+  }
+
   confirm(key: string, result: Json | undefined): void {
     const entry = this.known.get(key);
     if (entry) this.#put({ ...entry, state: 'sent', result, error: undefined, cancelling: undefined });
@@ -246,7 +255,7 @@ export class OutboxMirror implements Outbox {
 
   #put(entry: OutboxEntry): void {
     this.known.set(entry.key, entry);
-    this.#settleHandles(entry.key, entry);
+    if (entry.state !== 'sending') this.#settleHandles(entry.key, entry);
     this.#changed(entry, entry);
   }
 

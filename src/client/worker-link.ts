@@ -108,7 +108,9 @@ export class WorkerLink {
     this.#api = wrap<WorkerApi>(port);
     const instance = await Promise.race([
       broken,
-      this.#alive.then(() => !signal.aborted && this.#api?.attach(this.#options.account, this.#tab)),
+      this.#alive.then(() =>
+        signal.aborted ? undefined : this.#api?.attach(this.#options.account, this.#tab),
+      ),
     ]);
     if (signal.aborted || !instance) return;
     clearTimeout(deadline);

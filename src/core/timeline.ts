@@ -53,15 +53,19 @@ export class Timeline {
   more = true;
   stream: string | undefined;
   reads: ReadonlyMap<string, number> = new Map();
-  readonly #byId = new Map<MessageId, ConfirmedMessage>();
-  readonly #ownIds = new Map<string, MessageId>();
+  /** The position of each of the account's own messages, by randomId. */
+  readonly #own = new Map<string, number>();
+  /** Every position, by id. Built on first use, since a run of new messages needs none. */
+  #positions: Map<MessageId, number> | undefined;
 
   byId(id: MessageId | undefined): ConfirmedMessage | undefined {
-    return id === undefined ? undefined : this.#byId.get(id);
+    if (id === undefined) return undefined;
+    this.#positions ??= new Map(this.messages.map((message) => [message.id, message.position]));
+    return this.#at(this.#positions.get(id));
   }
 
   byRandomId(randomId: string): ConfirmedMessage | undefined {
-    return this.byId(this.#ownIds.get(randomId));
+    return this.#at(this.#own.get(randomId));
   }
 
   /** Where a message with this position is, or belongs. */
@@ -80,12 +84,7 @@ export class Timeline {
   apply({ stream, data, randomId }: ChatEvent): void {
     this.stream = stream;
     if (data.type === 'chat.message') {
-      const oldest = this.messages[0]?.position ?? -Infinity;
-      if (!this.#isNew(data.message) || (this.more && data.message.position < oldest)) return;
-      const message = this.#admit(data.message, randomId);
-      const newest = this.messages.at(-1)?.position ?? -Infinity;
-      if (message.position > newest) this.messages.push(message);
-      else this.messages.splice(this.indexAt(message.position), 0, message);
+      if (isMessage(data.message)) this.#insert(data.message, randomId);
     } else if (data.type === 'chat.page') {
       this.#prepend(data);
     } else if (data.type === 'chat.read') {
@@ -102,22 +101,46 @@ export class Timeline {
     this.more = true;
   }
 
+  /** Passes over a message that would only be trimmed again. Those before it go too, or there would be a hole. */
+  skipMessage(): void {
+    this.trim(0);
+    this.more = true;
+  }
+
   toPage(chat: string): ChatPage {
     const { messages, more, stream = '' } = this;
     return { type: 'chat.page', chat, stream, messages, more, reads: [...this.reads] };
+  }
+
+  #at(position: number | undefined): ConfirmedMessage | undefined {
+    const message = position === undefined ? undefined : this.messages[this.indexAt(position)];
+    return message?.position === position ? message : undefined;
+  }
+
+  #insert(stored: StoredMessage, randomId: string | undefined): void {
+    const { messages } = this;
+    if (stored.position > (messages.at(-1)?.position ?? -Infinity)) {
+      messages.push(this.#admit(stored, randomId));
+      return;
+    }
+    const index = this.indexAt(stored.position);
+    if (this.#at(stored.position) || (index === 0 && this.more)) return;
+    messages.splice(index, 0, this.#admit(stored, randomId));
   }
 
   /** A page that doesn't end where the window begins would leave a hole, so it is skipped. */
   #prepend(page: ChatPage): void {
     if (Array.isArray(page.reads)) this.#markRead(page.reads.filter(Array.isArray));
     if ((page.before ?? undefined) !== this.messages[0]?.position || !Array.isArray(page.messages)) return;
-    const older = page.messages.filter((message) => this.#isNew(message));
+    const older = page.messages.filter(
+      (message) => isMessage(message) && message.position < (page.before ?? Infinity),
+    );
     this.messages = older.map((message) => this.#admit(message, message.randomId)).concat(this.messages);
     this.more = page.more;
   }
 
   #change(data: Extract<ChatUpdate, { id: MessageId }>): void {
-    const message = this.#byId.get(data.id);
+    const message = this.byId(data.id);
     if (!message) return;
     const index = this.indexAt(message.position);
     if (data.type === 'chat.delete') {
@@ -130,7 +153,6 @@ export class Timeline {
     if (data.type === 'chat.react')
       changed.reactions = withReaction(message.reactions, data.emoji, data.user, data.on);
     this.messages[index] = changed;
-    this.#byId.set(data.id, changed);
   }
 
   #markRead(marks: [string, number][]): void {
@@ -139,24 +161,33 @@ export class Timeline {
     this.reads = reads;
   }
 
-  #isNew(message: StoredMessage): boolean {
-    return isObject(message) && typeof message.position === 'number' && !this.#byId.has(message.id);
-  }
-
   #admit(stored: StoredMessage, randomId: string | undefined): ConfirmedMessage {
-    const message: ConfirmedMessage = {
-      key: randomId ?? `#${stored.id}`,
+    const { id, position, from, sentAt, body, files, replyTo, editedAt, reactions } = stored;
+    const key = randomId ?? `#${id}`;
+    this.#positions?.set(id, position);
+    if (randomId) this.#own.set(randomId, position);
+    return {
+      key,
       state: 'sent',
+      id,
+      position,
+      from,
+      sentAt,
+      body,
+      files,
+      replyTo,
+      editedAt,
+      reactions,
       randomId,
-      ...stored,
     };
-    this.#byId.set(message.id, message);
-    if (randomId) this.#ownIds.set(randomId, message.id);
-    return message;
   }
 
-  #forget(message: ConfirmedMessage): void {
-    this.#byId.delete(message.id);
-    this.#ownIds.delete(message.key);
+  #forget({ id, randomId }: ConfirmedMessage): void {
+    this.#positions?.delete(id);
+    if (randomId) this.#own.delete(randomId);
   }
+}
+
+function isMessage(message: StoredMessage): boolean {
+  return isObject(message) && typeof message.position === 'number';
 }

@@ -12,7 +12,7 @@ export function isCount(value: unknown): value is number {
   return Number.isSafeInteger(value) && (value as number) >= 0;
 }
 
-const encoder = new TextEncoder();
+const NON_ASCII = /[^ -~]/;
 
 /**
  * Returns a private copy of a payload and its size in bytes. Throws where JSON would silently change
@@ -20,7 +20,8 @@ const encoder = new TextEncoder();
  */
 export function copyPayload(value: unknown): { payload: Json; size: number } {
   const payload = copy(value, ['payload']);
-  const size = encoder.encode(JSON.stringify(payload)).length;
+  const json = JSON.stringify(payload);
+  const size = NON_ASCII.test(json) ? new TextEncoder().encode(json).length : json.length;
   if (size > MAX_PAYLOAD_BYTES) {
     throw new TabpostError(
       'payload-too-large',
@@ -30,27 +31,34 @@ export function copyPayload(value: unknown): { payload: Json; size: number } {
   return { payload, size };
 }
 
-function copy(value: unknown, path: (string | number)[]): Json {
+type Path = (string | number)[];
+
+function copy(value: unknown, path: Path): Json {
   if (value === null || typeof value === 'string' || typeof value === 'boolean' || Number.isFinite(value)) {
     return value as Json;
   }
-  const refuse = (problem: string) => new TabpostError('invalid-payload', `${path.join('.')} ${problem}.`);
-  const kind = typeof value === 'number' ? value : Object.prototype.toString.call(value).slice(8, -1);
-  if (kind !== 'Object' && kind !== 'Array') throw refuse(`is not JSON: ${kind}`);
-  if (path.length > MAX_PAYLOAD_DEPTH) throw refuse(`is circular, or nested over ${MAX_PAYLOAD_DEPTH} deep`);
+  if (path.length > MAX_PAYLOAD_DEPTH) refuse(path, `is circular, or nested over ${MAX_PAYLOAD_DEPTH} deep`);
+  if (Array.isArray(value)) return Array.from(value, (child, index) => copyChild(child, index, path));
+  const tag = Object.prototype.toString.call(value);
+  if (tag !== '[object Object]')
+    refuse(path, `is not JSON: ${typeof value === 'number' ? value : tag.slice(8, -1)}`);
 
-  const copyChild = (child: unknown, key: string | number): Json => {
-    path.push(key);
-    const copied = copy(child, path);
-    path.pop();
-    return copied;
-  };
-  if (Array.isArray(value)) return Array.from(value, copyChild);
   // The spread makes every key an own property, so one named `__proto__` stays data.
   const object: Record<string, unknown> = { ...(value as object) };
   for (const key of Object.keys(object)) {
     if (object[key] === undefined) delete object[key];
-    else object[key] = copyChild(object[key], key);
+    else object[key] = copyChild(object[key], key, path);
   }
   return object as JsonObject;
+}
+
+function copyChild(child: unknown, key: string | number, path: Path): Json {
+  path.push(key);
+  const copied = copy(child, path);
+  path.pop();
+  return copied;
+}
+
+function refuse(path: Path, problem: string): never {
+  throw new TabpostError('invalid-payload', `${path.join('.')} ${problem}.`);
 }

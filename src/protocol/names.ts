@@ -13,9 +13,18 @@ export function lifeLock(instance: string): string {
   return `tabpost-life:${instance}`;
 }
 
+const HEX = Array.from({ length: 256 }, (_, byte) => byte.toString(16).padStart(2, '0'));
+/** Asking for random bytes costs by the call, so one call serves many ids. */
+const pool = new Uint8Array(1024);
+let used = pool.length;
+
 /** 8 random bytes as 16 hex digits. */
 export function randomId(): string {
+  if (used === pool.length) {
+    crypto.getRandomValues(pool);
+    used = 0;
+  }
   let id = '';
-  for (const byte of crypto.getRandomValues(new Uint8Array(8))) id += (byte + 256).toString(16).slice(1);
+  for (const end = used + 8; used < end; used++) id += HEX[pool[used] as number];
   return id;
 }

@@ -31,18 +31,19 @@ function oneOf(field: string, shapes: Record<string, Record<string, Check>>): Ch
 const error = shape({ code: isText, message: isText });
 const waitMs = optional((value) => typeof value === 'number' && value >= 0);
 const heads: Check = (value) => isObject(value) && Object.values(value).every(isCount);
-const maybeText = optional(isText);
+const maybeText: Check = (value) => value === undefined || typeof value === 'string';
+/** Spelled out, because a catch-up checks thousands and `shape` is several times slower. */
 const updates = listOf(
-  shape({
-    stream: isText,
-    pts: isCount,
-    count: optional((value) => isCount(value) && value > 0),
-    tag: maybeText,
-    data: isDefined,
-    randomId: maybeText,
-    join: maybeText,
-    leave: maybeText,
-  }),
+  (update) =>
+    isObject(update) &&
+    isText(update.stream) &&
+    isCount(update.pts) &&
+    (update.count === undefined || (isCount(update.count) && update.count > 0)) &&
+    update.data !== undefined &&
+    maybeText(update.tag) &&
+    maybeText(update.randomId) &&
+    maybeText(update.join) &&
+    maybeText(update.leave),
 );
 const outcome = oneOf('status', {
   sent: { randomId: isText, at: optional(shape({ stream: isText, pts: isCount })) },

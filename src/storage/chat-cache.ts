@@ -47,11 +47,20 @@ export class ChatCache {
   }
 
   async apply(events: ChatEvent[]): Promise<void> {
-    const chats = new Map<string, string>();
-    for (const { data, stream } of events) chats.set(data.chat, stream);
+    const chats = new Map<string, { stream: string; messagesToCome: number }>();
+    for (const { data, stream } of events) {
+      const chat = chats.get(data.chat) ?? { stream, messagesToCome: 0 };
+      chats.set(data.chat, chat);
+      if (data.type === 'chat.message') chat.messagesToCome += 1;
+    }
     await Promise.all([...chats.keys()].map(async (chat) => this.#dirty.set(chat, await this.read(chat))));
-    for (const event of events) this.#dirty.get(event.data.chat)?.apply(event);
-    for (const [chat, stream] of chats) {
+    for (const event of events) {
+      const timeline = this.#dirty.get(event.data.chat);
+      const chat = event.data.type === 'chat.message' && chats.get(event.data.chat);
+      if (chat && chat.messagesToCome-- > WINDOW_MESSAGES) timeline?.skipMessage();
+      else timeline?.apply(event);
+    }
+    for (const [chat, { stream }] of chats) {
       this.#dirty.get(chat)?.trim(WINDOW_MESSAGES);
       this.#index.delete(chat);
       this.#index.set(chat, stream);

@@ -47,6 +47,8 @@ export interface LinkHost {
   ready(behind?: Heads): void;
   /** The codes `unauthorized` and `account-mismatch` make the next `token()` a fresh one. */
   lost(error: Failure, waitMs?: number): void;
+  /** For a link with no connection to lose: shows as `offline` in the status, and pauses nothing. */
+  trouble(error: Failure | undefined): void;
   outcomes(outcomes: Outcome[]): void;
   /** Confirms a send by any other route. */
   acknowledge(randomId: string, result?: Json): void;

@@ -65,6 +65,8 @@ export type OwnerMessage =
   | { t: 'outdated' }
   | { t: 'feed'; json: string }
   | { t: 'entries'; entries: Entry[] }
+  /** In place of `entries`, for those that were saved just as the tab drafted them. */
+  | { t: 'added'; added: [randomId: string, order: number][] }
   | { t: 'sent'; sent: [randomId: string, result: Json | undefined][] }
   | { t: 'saved'; tab: string; n: number }
   | { t: 'answer'; id: number; value?: unknown; error?: Failure }

@@ -21,9 +21,9 @@ export async function applyCommands(
   const { outbox, marks, tabs } = owner;
   const saved = marks.get(tab);
   let settlements: Map<string, Settlement> | undefined;
+  const time = now();
 
   for (const command of commands) {
-    const time = now();
     if (command.t !== 'send') {
       const entry = outbox.entries.get(command.randomId);
       if (entry && command.n > saved) outbox[command.t](entry, time);

@@ -6,7 +6,9 @@ import { now } from './clock.ts';
 
 /** A connection that ends sooner than this counts as a failure, or a flapping server would be hammered. */
 const STABLE_MS = 1000;
-const AUTH_CODES = ['unauthorized', 'account-mismatch'];
+
+const stateAfter = ({ code }: Failure) =>
+  code === 'unauthorized' || code === 'account-mismatch' ? 'unauthorized' : 'offline';
 
 export type Lifecycle = Pick<LinkHost, 'signal' | 'ready' | 'lost'>;
 
@@ -20,6 +22,8 @@ interface ConnectionEvents {
 export class Connection {
   state: Status['connection'] = 'connecting';
   error: Failure | undefined;
+  /** See `LinkHost.trouble`. */
+  trouble: Failure | undefined;
   failures = 0;
   /** When the next link is opened. */
   deadline = Infinity;
@@ -38,6 +42,14 @@ export class Connection {
   /** The link, while it is ready. */
   get link(): Link | undefined {
     return this.state === 'online' ? this.#link : undefined;
+  }
+
+  /** For `client.status`. Only sends can clear trouble, so it counts only while something is `sending`. */
+  report(sending: boolean): Pick<Status, 'connection' | 'error'> {
+    const trouble = sending && this.trouble;
+    return trouble
+      ? { connection: stateAfter(trouble), error: trouble }
+      : { connection: this.state, error: this.error };
   }
 
   /** Opens a link if one is wanted and due. `eager` means that something is waiting to be sent. */
@@ -96,7 +108,7 @@ export class Connection {
         this.#jitter = Math.random();
         // Every client gets the same wait, so spread it, or they would all return together.
         this.#notBefore = now() + Math.min(waitMs, MAX_WAIT_MS) * (1 + this.#jitter / 2);
-        this.#end(AUTH_CODES.includes(code) ? 'unauthorized' : 'offline', { code, message });
+        this.#end(stateAfter({ code, message }), { code, message });
       },
     };
     try {
@@ -110,7 +122,7 @@ export class Connection {
     this.state = state;
     this.error = error;
     this.#controller?.abort();
-    this.#controller = this.#link = undefined;
+    this.#controller = this.#link = this.trouble = undefined;
     if (error)
       this.#settleWaiters({ code: 'offline', message: `The server can't be reached. ${error.message}` });
     this.#events.lost();

@@ -24,7 +24,7 @@ export class Exchange {
       },
       ready: (behind = {}) => {
         for (const stream of Object.keys(behind)) owner.streams.demand(stream, now(), 'connect');
-        for (const entry of owner.outbox.confirmed) this.#expectUpdate(entry);
+        this.#expectUpdates(owner.outbox.confirmed);
         owner.wake();
       },
       lost: () => {
@@ -85,6 +85,9 @@ export class Exchange {
       cursors: () => streams.cursors(),
       outcomes: event((outcomes) => this.#takeOutcomes(outcomes)),
       acknowledge: event((randomId, result) => this.#confirm([{ randomId, result }])),
+      trouble: event((error) => {
+        this.connection.trouble = error;
+      }),
       wake: event(() => owner.wake()),
       updates: event((updates) => {
         const time = now();
@@ -143,17 +146,17 @@ export class Exchange {
     const confirmed: Entry[] = [];
     for (const { randomId, result, at } of confirmations) {
       const entry = randomId && this.#owner.outbox.confirm(randomId, result, at);
-      if (!entry) continue;
-      confirmed.push(entry);
-      this.#expectUpdate(entry);
+      if (entry) confirmed.push(entry);
     }
+    this.#expectUpdates(confirmed);
     this.#owner.tabs.report(confirmed, (entries) => ({
       t: 'sent',
       sent: entries.map((entry) => [entry.randomId, entry.result]),
     }));
   }
 
-  #expectUpdate({ at }: Entry): void {
-    if (at) this.#owner.streams.hint(at.stream, at.pts, now(), 'reply');
+  #expectUpdates(confirmed: Iterable<Entry>): void {
+    const time = now();
+    for (const { at } of confirmed) if (at) this.#owner.streams.hint(at.stream, at.pts, time, 'reply');
   }
 }

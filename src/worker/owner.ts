@@ -15,7 +15,7 @@ import { now } from './clock.ts';
 import { applyCommands } from './commands.ts';
 import { Exchange } from './exchange.ts';
 import type { PluginHooks, WorkerOptions } from './options.ts';
-import { type Deliver, Tabs } from './tabs.ts';
+import { type Deliver, type Offer, Tabs } from './tabs.ts';
 import { Tokens } from './tokens.ts';
 import { Uploads } from './uploads.ts';
 
@@ -64,7 +64,7 @@ export class Owner {
   readonly #term: Term;
   readonly #outboxStore: OutboxStore;
   readonly #uploads: Uploads;
-  readonly #offers: (TabMessage & { t: 'commands'; from: string })[] = [];
+  readonly #offers: Offer[] = [];
   readonly #reads: (() => Promise<void>)[] = [];
   /** Nothing is sent before a tab has asked for this account, so a signed-out account stays quiet. */
   #greeted = false;
@@ -120,7 +120,7 @@ export class Owner {
 
   get status(): Status {
     const { entries, confirmed, bytes } = this.outbox;
-    const { state: connection, error } = this.exchange.connection;
+    const { connection, error } = this.exchange.connection.report(this.outbox.lanes.busy);
     return { connection, error, waiting: entries.size - confirmed.size, bytes, ...this.streams.progress() };
   }
 
@@ -216,12 +216,11 @@ export class Owner {
     if (this.signal.aborted) return;
 
     if (items.length > 0) tabs.broadcast({ t: 'feed', json });
-    tabs.report([...changes.changed]);
-    for (const { from, tab, commands } of offers)
-      tabs.send(from, { t: 'saved', tab, n: commands.at(-1)?.n ?? 0 });
+    tabs.reportSaved(changes.changed, offers);
+    this.#reportStatus();
+    tabs.flush();
     exchange.dispatch(link, work);
     this.#uploads.sync([...changes.changed, ...changes.removed.keys()]);
-    this.#reportStatus();
     for (const hooks of this.plugins.values()) hooks.committed?.(changes, items);
   }
 

@@ -1,8 +1,11 @@
 import type { Entry } from '../core/entry.ts';
 import { watchLife } from '../protocol/liveness.ts';
-import type { OwnerMessage } from './api.ts';
+import type { OwnerMessage, TabMessage } from './api.ts';
 
 export type Deliver = (tab: string, messages: OwnerMessage[]) => void;
+
+/** Commands, and the tab that offered them. */
+export type Offer = TabMessage & { t: 'commands'; from: string };
 
 /** The tabs that the owner serves. What is sent to one within a task travels as one delivery. */
 export class Tabs {
@@ -52,12 +55,32 @@ export class Tabs {
 
   report(
     entries: Entry[],
-    describe = (visible: Entry[]): OwnerMessage => ({ t: 'entries', entries: visible }),
+    describe = (visible: Entry[], _watching: boolean): OwnerMessage => ({ t: 'entries', entries: visible }),
   ): void {
-    for (const tab of this.attached.keys()) {
+    for (const [tab, { watching }] of this.attached) {
       const visible = this.visibleTo(tab, entries);
-      if (visible.length > 0) this.send(tab, describe(visible));
+      if (visible.length > 0) this.send(tab, describe(visible, watching));
     }
+  }
+
+  /** Tells of a transaction's entries, then of its commands. A tab is not sent back what it has just sent. */
+  reportSaved(changed: Set<Entry>, offers: Offer[]): void {
+    const drafted = new Map<string, unknown>();
+    for (const command of offers.flatMap(({ commands }) => commands)) {
+      if (command.t === 'send') drafted.set(command.draft.randomId, command.draft.payload);
+    }
+    const isAsDrafted = (entry: Entry) =>
+      entry.state === 'queued' &&
+      !entry.restored &&
+      !entry.cancelling &&
+      drafted.get(entry.randomId) === entry.payload;
+    this.report([...changed], (entries, watching) =>
+      !watching && entries.every(isAsDrafted)
+        ? { t: 'added', added: entries.map(({ randomId, order }) => [randomId, order]) }
+        : { t: 'entries', entries },
+    );
+    for (const { from, tab, commands } of offers)
+      this.send(from, { t: 'saved', tab, n: commands.at(-1)?.n ?? 0 });
   }
 
   flush(): void {

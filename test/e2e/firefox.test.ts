@@ -71,7 +71,7 @@ describe.skipIf(missing)('in Firefox', () => {
   test('the last tab sends and closes in one task, before its worker has started', async () => {
     const opener = await context.newPage();
     await opener.goto(`${world.site.url}/blank`);
-    await opener.evaluate(() => void (globalThis.popup = open('/?manual')));
+    await opener.evaluate(() => void Object.assign(globalThis, { popup: open('/?manual') }));
     await until(opener, () => popup.app);
     await opener.evaluate(() => popup.eval(`app.start(); chat.send({ text: 'last' }); close();`));
     await until(opener, () => popup.closed);

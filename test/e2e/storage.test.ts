@@ -94,7 +94,10 @@ test('a blocked open gives a typed error, and recovers once the way is clear', a
     () =>
       new Promise((resolve) => {
         const request = indexedDB.open('tabpost:ann', 1);
-        request.onsuccess = () => resolve((globalThis.blocker = request.result) && app.start());
+        request.onsuccess = () => {
+          globalThis.blocker = request.result;
+          resolve(app.start());
+        };
       }),
   );
   expect(await failureOf(tab, 'kept')).toBe('storage-blocked');

@@ -47,8 +47,11 @@ test('a worker that is alive but stuck is replaced, and cannot write when it wak
   // A synchronous request blocks the worker's thread until the site answers it.
   const wake = Promise.withResolvers();
   const blocked = Promise.withResolvers();
-  world.site.script = (url, code) =>
-    url.searchParams.has('block') ? (blocked.resolve(), wake.promise) : code;
+  world.site.script = (url, code) => {
+    if (!url.searchParams.has('block')) return code;
+    blocked.resolve();
+    return wake.promise;
+  };
   await world.inWorker(`setTimeout(() => {
     const request = new XMLHttpRequest();
     request.open('GET', '/worker.js?block', false);
