@@ -8,6 +8,8 @@ const SECRET_NAME =
 const AUTH_VALUE = /\b(Bearer|Basic) [\w.~+/=-]{16,}/g;
 const JWT = /(?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*/g;
 const PARAMETER = /(^|[?&#;])([\w.[\]-]{1,64})=([^&#;\s"']+)/g;
+/** A string field of JSON that is itself inside a string, as a request's body is. */
+const QUOTED_FIELD = /"([\w-]{1,64})"(\s{0,8}:\s{0,8})"(?:[^"\\]|\\.){0,8192}"/g;
 const URL_PASSWORD = /(:\/\/[^\s/:@]{0,256}:)[^\s/@]{1,256}@/g;
 
 /** Hides what looks like a credential inside a string: an Authorization value, a JWT, a URL's secrets. */
@@ -15,6 +17,9 @@ export function redactText(text: string): string {
   return text
     .replace(AUTH_VALUE, `$1 ${REDACTED}`)
     .replace(JWT, REDACTED)
+    .replace(QUOTED_FIELD, (whole, name, colon) =>
+      SECRET_NAME.test(name) ? `"${name}"${colon}"${REDACTED}"` : whole,
+    )
     .replace(URL_PASSWORD, `$1${REDACTED}@`)
     .replace(PARAMETER, (whole, lead, name) =>
       SECRET_NAME.test(name) ? `${lead}${name}=${REDACTED}` : whole,

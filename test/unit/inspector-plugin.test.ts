@@ -1,0 +1,180 @@
+/** The plugin inside a real owner, over transports that the browser tests don't have. */
+import 'fake-indexeddb/auto';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { makeDraft } from '../../src/client/draft.ts';
+import { explain } from '../../src/inspector/explain.ts';
+import { MAX_SETTLED } from '../../src/inspector/hook/entry-trace.ts';
+import { inspector } from '../../src/inspector/hook/index.ts';
+import { Source } from '../../src/inspector/hook/source.ts';
+import { exportReport } from '../../src/inspector/report.ts';
+import { announceLife } from '../../src/protocol/liveness.ts';
+import { randomId, TAB_PROTOCOL_VERSION } from '../../src/protocol/names.ts';
+import { Owner } from '../../src/worker/owner.ts';
+
+const eventually = (check) => vi.waitFor(check, { timeout: 15_000, interval: 10 });
+const confirm = (host, attempts) =>
+  host.outcomes(attempts.map(({ randomId }) => ({ status: 'sent', randomId })));
+
+async function start({ answer = confirm, options = {}, ...policy } = {}) {
+  const lifetime = new AbortController();
+  const tab = randomId();
+  const rig = { attempts: [], feed: [], host: undefined, owner: undefined };
+  const open = (host) => {
+    rig.host = host;
+    host.ready();
+    return {
+      send(attempts) {
+        rig.attempts = rig.attempts.concat(attempts);
+        answer(host, attempts);
+      },
+    };
+  };
+  await announceLife(tab, lifetime.signal);
+  const owner = await Owner.start({
+    account: randomId(),
+    options: { transport: { ...policy, open }, build: 'test', plugins: { inspector: inspector(options) } },
+    signal: lifetime.signal,
+    stop: () => lifetime.abort(),
+    deliver(_tab, messages) {
+      for (const { t, json } of messages) if (t === 'feed') rig.feed.push(...JSON.parse(json));
+    },
+  });
+  onTestFinished(() => lifetime.abort());
+  owner.receive(tab, { t: 'hello', id: 1, version: TAB_PROTOCOL_VERSION, watching: false });
+
+  let n = 0;
+  return Object.assign(rig, {
+    owner,
+    send(payloads) {
+      const commands = payloads.map((payload) => ({
+        t: 'send',
+        n: ++n,
+        draft: makeDraft('lane', payload, [], {}),
+      }));
+      owner.receive(tab, { t: 'commands', tab, commands });
+      return owner.read(() => commands.map(({ draft }) => draft.randomId));
+    },
+    async watch(gate = async () => {}) {
+      const source = new Source(async (request) => {
+        await gate();
+        return structuredClone(await owner.plugins.get('inspector').call(request, tab));
+      });
+      onTestFinished(source.subscribe(() => {}));
+      await eventually(() => expect(source.state.snapshot).toBeDefined());
+      return source;
+    },
+  });
+}
+
+const statesIn = (source) => source.state.snapshot.entries.map(({ state }) => state);
+
+test('a viewer that falls behind the bounded trace is left with no stale row', async () => {
+  const rig = await start({ pipelined: true });
+  let gate = Promise.resolve();
+  const source = await rig.watch(() => gate);
+  await source.setFaults({ paused: true });
+  await rig.send(Array.from({ length: 3000 }, (_, i) => i));
+  await eventually(() => expect(statesIn(source).length).toBe(3000));
+
+  await source.setFaults({ paused: false });
+  const { promise, resolve } = Promise.withResolvers();
+  gate = promise;
+  await eventually(() => expect(rig.owner.outbox.entries.size).toBe(0));
+  await rig.owner.read(() => {});
+  resolve();
+  await eventually(() => expect(new Set(statesIn(source))).toEqual(new Set(['sent'])));
+  expect(statesIn(source).length).toBe(MAX_SETTLED);
+});
+
+test('large settled payloads are kept by their size, not by their number', async () => {
+  const rig = await start({ pipelined: true });
+  await rig.send(Array.from({ length: 12 }, () => 'x'.repeat(1e6)));
+  const source = await rig.watch();
+  await eventually(() => expect(statesIn(source)).toEqual(Array(8).fill('sent')));
+});
+
+test('where nothing deduplicates, a lost reply ends as unknown, never as a failure that invites a retry', async () => {
+  const rig = await start({ dedupWindowMs: () => 0 });
+  const source = await rig.watch();
+  await source.setFaults({ loseNextReply: true, autoRetry: false });
+  await rig.send(['one', 'two']);
+  await eventually(() => expect(statesIn(source)).toEqual(['unknown', 'queued']));
+  expect(rig.attempts.map(({ payload }) => payload)).toEqual(['one']);
+});
+
+test('a source with an opaque cursor loses nothing and keeps its order while a reply is lost', async () => {
+  const rig = await start();
+  const source = await rig.watch();
+  await source.setFaults({ loseNextReply: true, droppedUpdates: 1 });
+  const [randomId] = await rig.send(['mine']);
+  rig.host.append('events', [{ data: 'mine', randomId }], 'a');
+  rig.host.append('events', [{ data: 'theirs' }], 'b');
+  const received = () => rig.feed.flatMap(({ data }) => data ?? []);
+  await rig.owner.read(() => {});
+  expect(received()).toEqual([]);
+  await eventually(() => expect(received()).toEqual(['mine', 'theirs']));
+  expect(rig.attempts).toHaveLength(2);
+});
+
+test('lowering the latency lets nothing overtake', async () => {
+  const rig = await start({ pipelined: true });
+  const source = await rig.watch();
+  await source.setFaults({ latencyMs: 60_000 });
+  await rig.send([1]);
+  await rig.send([2]);
+  expect(rig.attempts).toEqual([]);
+  await source.setFaults({ latencyMs: 0 });
+  await rig.send([3]);
+  expect(rig.attempts.map(({ payload }) => payload)).toEqual([1, 2, 3]);
+});
+
+test("one viewer's faults end without touching another's", async () => {
+  const rig = await start();
+  const [panel, lab] = await Promise.all([rig.watch(), rig.watch()]);
+  await panel.setFaults({ offline: true, latencyMs: 100 });
+  await lab.setFaults({ latencyMs: 300 });
+  await panel.releaseFaults();
+  await eventually(() => expect(panel.state.faults).toMatchObject({ offline: false, latencyMs: 300 }));
+});
+
+test('a retry from the panel ends a backoff, but not a wait that the server asked for', async () => {
+  const error = { code: 'busy', message: 'Busy.' };
+  const rig = await start({
+    answer: (host, [{ randomId }]) => host.outcomes([{ status: 'retry', randomId, error, waitMs: 600_000 }]),
+  });
+  const source = await rig.watch();
+  const randomIds = await rig.send(['one']);
+  await source.act({ t: 'retry', randomIds });
+  await eventually(() => {
+    const { snapshot } = source.state;
+    expect(explain(snapshot.entries[0], snapshot).reason).toMatch(
+      /^The server asked to wait (9|10) min: Busy/,
+    );
+  });
+  expect(rig.attempts).toHaveLength(1);
+});
+
+test("an export has no text unless asked, even where the server's error quotes it", async () => {
+  const error = { code: 'banned', message: 'The word "rhubarb" is banned.' };
+  const rig = await start({
+    answer: (host, [{ randomId }]) => host.outcomes([{ status: 'rejected', randomId, error }]),
+  });
+  const source = await rig.watch();
+  await rig.send([{ type: 'post', text: 'rhubarb', password: 'hunter2' }]);
+  await eventually(() => expect(statesIn(source)).toEqual(['failed']));
+
+  const bare = await exportReport(source);
+  expect(JSON.stringify(bare)).not.toMatch(/rhubarb|hunter2/);
+  expect(bare.entries).toMatchObject([{ name: 'post', reason: 'It failed: banned.' }]);
+  const full = await exportReport(source, { includeText: true });
+  expect(full.entries[0].payload).toEqual({ type: 'post', text: 'rhubarb', password: '[redacted]' });
+});
+
+test('a redactor that throws hides the payload and leaves the entry listed', async () => {
+  const fail = () => JSON.parse('');
+  const rig = await start({ options: { redactPayload: fail, text: fail, name: fail } });
+  const randomIds = await rig.send([{ text: 'private' }]);
+  const source = await rig.watch();
+  expect(source.state.snapshot.entries).toMatchObject([{ name: 'operation', text: undefined }]);
+  expect(await source.details(randomIds)).toEqual([{ randomId: randomIds[0], payload: null }]);
+});
