@@ -6,7 +6,7 @@ import { idempotency } from './suites/idempotency.ts';
 import { processes, startProcess } from './suites/processes.ts';
 import { sending } from './suites/sending.ts';
 import { streams } from './suites/streams.ts';
-import { holdNextNote, note, range, startApp } from './support/app.ts';
+import { holdNextNote, note, range, startApp, useFakeClock } from './support/app.ts';
 import { attempt, Client } from './support/client.ts';
 import { Device } from './support/device.ts';
 
@@ -139,8 +139,7 @@ describe.runIf(hasPostgres("the server's tests on PostgreSQL"))('PostgreSQL', ()
     const ann = await app.connect('ann');
     const blocker = await pool.connect();
     await blocker.query('BEGIN; LOCK tabpost_locks');
-    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
-    onTestFinished(() => vi.useRealTimers());
+    useFakeClock();
     const send = attempt(note('one'));
     const first = ann.sendAll([send]);
     while ((await blocker.query('SELECT 1 FROM pg_locks WHERE NOT granted')).rowCount === 0);

@@ -1,14 +1,9 @@
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { createSyncServer, RejectError } from '../../src/server/index.ts';
-import { holdNextNote, inMemory, note, range, startApp } from './support/app.ts';
+import { holdNextNote, inMemory, note, range, startApp, useFakeClock } from './support/app.ts';
 import { attempt, Client, chain } from './support/client.ts';
 
 const start = (options) => startApp(inMemory(), options);
-
-function useFakeClock() {
-  vi.useFakeTimers({ toFake: ['Date', 'setTimeout', 'clearTimeout'] });
-  onTestFinished(() => vi.useRealTimers());
-}
 
 describe('the hello', () => {
   it.each([

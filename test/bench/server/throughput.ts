@@ -42,7 +42,7 @@ async function connectPlain(port, account, { confirmed, received }) {
 /** One run on a fresh server: its time, and the server's share of the processor. */
 export function timeSends(
   kind: 'ours' | 'peer' | 'floor',
-  databaseUrl?: string,
+  { databaseUrl, inFlight = IN_FLIGHT }: { databaseUrl?: string; inFlight?: number } = {},
 ): Promise<{ ms: number; cpuMs: number }> {
   return withHost({ kind, databaseUrl, accounts: SOCKETS, chatSize: CHAT_SIZE }, async ({ port, ask }) => {
     const total = SOCKETS * SENDS_PER_SOCKET;
@@ -59,7 +59,7 @@ export function timeSends(
       let unconfirmed = 0;
       let last;
       function fill() {
-        const sends = range(Math.min(left, IN_FLIGHT - unconfirmed)).map(() => {
+        const sends = range(Math.min(left, inFlight - unconfirmed)).map(() => {
           last = newSend(chat, unconfirmed++ > 0 ? last.randomId : undefined);
           return last;
         });

@@ -104,8 +104,9 @@ export async function benchServerWide({ sockets = 10_000 } = {}) {
       ...(await measureOneSocket(await freshUrl())),
       ...(await measureCrowd(sockets, await freshUrl())),
     };
-    const { ms, cpuMs } = await timeSends('ours', await freshUrl());
-    const entries = Object.entries({ ...figures, manySendsMs: ms, manySendsCpuMs: cpuMs });
+    // One send to a frame, as from people typing: the costliest way for 100,000 sends to arrive.
+    const { ms, cpuMs } = await timeSends('ours', { databaseUrl: await freshUrl(), inFlight: 1 });
+    const entries = Object.entries({ ...figures, singleSendsMs: ms, singleSendsCpuMs: cpuMs });
     return Object.fromEntries(entries.map(([name, value]) => [name, Number(value.toPrecision(3))]));
   }
   const sqlite = await measureAll(() => undefined);

@@ -1,6 +1,6 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { RejectError, RetryError } from '../../../src/server/index.ts';
-import { holdNextNote, note, range, startApp } from '../support/app.ts';
+import { holdNextNote, note, range, startApp, useFakeClock } from '../support/app.ts';
 import { attempt, chain } from '../support/client.ts';
 
 const codes = (outcomes) => outcomes.map((outcome) => outcome.error?.code ?? outcome.status);
@@ -162,17 +162,13 @@ export function sending(openDatabase) {
     });
 
     it('gives up on a handler that hangs, and shuts it out of the transaction', async () => {
-      const { app, ann } = await start({ limits: { handlerTimeoutMs: 400 } });
-      let hung;
-      app.afterNote = (text, tx) => {
-        if (text !== 'hang') return undefined;
-        hung = tx;
-        return new Promise(() => {});
-      };
-      expect(codes(await ann.sendAll([attempt(note('hang')), attempt(note('next'))]))).toEqual([
-        'internal',
-        'sent',
-      ]);
+      const { app, ann } = await start();
+      useFakeClock();
+      const hold = holdNextNote(app);
+      const outcomes = ann.sendAll([attempt(note('hang')), attempt(note('next'))]);
+      const hung = await hold.entered;
+      await vi.advanceTimersByTimeAsync(12_500);
+      expect(codes(await outcomes)).toEqual(['internal', 'sent']);
       await expect(hung.sql.run('DELETE FROM notes')).rejects.toMatchObject({ code: 'transaction-ended' });
       expect(await app.notes()).toEqual(['next']);
     });

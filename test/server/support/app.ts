@@ -1,6 +1,6 @@
 /** A small app on the real server, in this process. */
 import { DatabaseSync } from 'node:sqlite';
-import { onTestFinished } from 'vitest';
+import { onTestFinished, vi } from 'vitest';
 import { createChatModule, createSyncServer } from '../../../src/server/index.ts';
 import { Client } from './client.ts';
 
@@ -73,12 +73,17 @@ export async function startApp(database, { chat: chatOptions, ...options } = {})
 /** Makes the next `note` wait inside its transaction until released. */
 export function holdNextNote(app) {
   const [entered, released] = [Promise.withResolvers(), Promise.withResolvers()];
-  app.afterNote = () => {
+  app.afterNote = (_, tx) => {
     app.afterNote = () => {};
-    entered.resolve();
+    entered.resolve(tx);
     return released.promise;
   };
   return { entered: entered.promise, release: released.resolve, fail: released.reject };
+}
+
+export function useFakeClock() {
+  vi.useFakeTimers({ toFake: ['Date', 'setTimeout', 'clearTimeout'] });
+  onTestFinished(() => vi.useRealTimers());
 }
 
 export const range = (length, from = 0) => Array.from({ length }, (_, index) => from + index);
