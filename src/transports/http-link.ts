@@ -1,7 +1,7 @@
 import type { Failure } from '../protocol/errors.ts';
 import type { Attempt, Outcome } from '../protocol/wire.ts';
 import type { HttpOptions } from './http.ts';
-import { isAuthFailure } from './http-outcome.ts';
+import { type HttpOutcome, isAuthFailure } from './http-outcome.ts';
 import type { HttpSender } from './http-sender.ts';
 import { Slots } from './http-slots.ts';
 import type { Link, LinkHost } from './transport.ts';
@@ -9,9 +9,19 @@ import type { Link, LinkHost } from './transport.ts';
 const DEFAULT_MAX_PARALLEL = 4;
 /** How long a slot is kept for an entry that passed its check. It may have been cancelled since. */
 const RESERVED_MS = 1000;
+/** Retries with these codes did not get through to the server. */
+const OUTAGE = /^(network|timeout|unexpected-page|http-(50[234]|511))$/;
 
-export function openHttpLink(sender: HttpSender, options: HttpOptions, host: LinkHost): Link {
-  const requests = new Requests(sender, host, options.maxParallel ?? DEFAULT_MAX_PARALLEL);
+/** By account, why its last request was refused. It outlives the link, so that the status holds between tries. */
+export type Refusals = Map<string, Failure>;
+
+export function openHttpLink(
+  sender: HttpSender,
+  options: HttpOptions,
+  refusals: Refusals,
+  host: LinkHost,
+): Link {
+  const requests = new Requests(sender, options, refusals, host);
   const source = options.updates?.({ ...host, lost: (error, waitMs) => requests.end(error, waitMs) });
   if (!options.updates) host.ready();
   return {
@@ -31,16 +41,21 @@ class Requests {
   readonly #sender: HttpSender;
   readonly #host: LinkHost;
   readonly #slots: Slots;
+  readonly #refusals: Refusals;
+  readonly #isSendOnly: boolean;
   readonly #reserved = new Map<string, () => void>();
   readonly #waiting = new Set<Attempt>();
   /** Running, and not safe to repeat. The connection does not end under these. */
   readonly #unrepeatable = new Set<Attempt>();
   #ending: { error: Failure; waitMs?: number } | undefined;
 
-  constructor(sender: HttpSender, host: LinkHost, maxParallel: number) {
+  constructor(sender: HttpSender, options: HttpOptions, refusals: Refusals, host: LinkHost) {
     this.#sender = sender;
     this.#host = host;
-    this.#slots = new Slots(maxParallel);
+    this.#slots = new Slots(options.maxParallel ?? DEFAULT_MAX_PARALLEL);
+    this.#refusals = refusals;
+    this.#isSendOnly = !options.updates;
+    host.trouble(refusals.get(host.account));
   }
 
   /** Keeps its slot for the attempt, so that an entry is not recorded as attempted while it only queues. */
@@ -50,7 +65,7 @@ class Requests {
     const outcome = this.#ending ? undefined : await this.#sender.check(attempt, this.#host);
     if (outcome) {
       release();
-      if (outcome.status === 'retry' && isAuthFailure(outcome.error)) this.end(outcome.error, outcome.waitMs);
+      this.#learnFrom(outcome);
       return { ...outcome, randomId };
     }
     this.#reserved.get(randomId)?.();
@@ -71,7 +86,7 @@ class Requests {
       const outcome = await this.#sender.send(attempt, this.#host);
       this.#unrepeatable.delete(attempt);
       this.#host.outcomes([{ ...outcome, randomId }]);
-      if (outcome.status === 'retry' && isAuthFailure(outcome.error)) this.end(outcome.error, outcome.waitMs);
+      this.#learnFrom(outcome);
     }
     release();
     this.#endIfQuiet();
@@ -80,6 +95,22 @@ class Requests {
   end(error: Failure, waitMs?: number): void {
     this.#ending ??= { error, waitMs };
     this.#endIfQuiet();
+  }
+
+  /** An outage only shows in the status: ending the link would let one lane's dead endpoint block the others. */
+  #learnFrom(outcome: HttpOutcome): void {
+    const { account, signal } = this.#host;
+    if (signal.aborted || this.#ending) return;
+    const retry = outcome.status === 'retry' ? outcome : undefined;
+    if (retry && isAuthFailure(retry.error)) {
+      this.#refusals.set(account, retry.error);
+      this.end(retry.error, retry.waitMs);
+    } else {
+      this.#refusals.delete(account);
+      this.#host.trouble(
+        this.#isSendOnly && retry && OUTAGE.test(retry.error.code) ? retry.error : undefined,
+      );
+    }
   }
 
   #endIfQuiet(): void {

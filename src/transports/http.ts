@@ -1,7 +1,7 @@
 import { TabpostError } from '../protocol/errors.ts';
 import type { Json } from '../protocol/json.ts';
 import type { Attempt } from '../protocol/wire.ts';
-import { openHttpLink } from './http-link.ts';
+import { openHttpLink, type Refusals } from './http-link.ts';
 import type { HttpOutcome, HttpReply } from './http-outcome.ts';
 import type { HeaderNames, HttpContext, HttpRequest } from './http-request.ts';
 import { HttpSender } from './http-sender.ts';
@@ -58,9 +58,10 @@ export function httpTransport<Payload = Json>(typedOptions: HttpOptions<Payload>
   const options = typedOptions as unknown as HttpOptions;
   checkOptions(options);
   const sender = new HttpSender(options);
+  const refusals: Refusals = new Map();
   return {
     dedupWindowMs: (payload) => sender.dedupWindowMs(payload),
-    open: (host) => openHttpLink(sender, options, host),
+    open: (host) => openHttpLink(sender, options, refusals, host),
   };
 }
 

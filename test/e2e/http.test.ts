@@ -11,6 +11,7 @@ const entries = (tab) =>
   );
 const posted = ({ requests }) =>
   requests.filter(({ method }) => method === 'POST').map(({ body }) => JSON.parse(body));
+const connection = (tab) => tab.evaluate(() => client.status.connection);
 const expectDrained = (tab) => expect.poll(() => entries(tab)).toEqual([]);
 
 test('without a dedup window, an outage only waits, on another origin too', async ({ browser }) => {
@@ -27,8 +28,10 @@ test('without a dedup window, an outage only waits, on another origin too', asyn
       ['one', 'pending', 'network'],
       ['two', 'pending', undefined],
     ]);
+  expect(await connection(tab)).toBe('offline');
   await api.start();
   await expectDrained(tab);
+  await expect.poll(() => connection(tab)).toBe('online');
   expect(posted(api)).toEqual(['one', 'two']);
 });
 
@@ -76,7 +79,7 @@ test('a redirect to a sign-in page and a portal’s page are not taken for succe
 test('an expired token is refreshed, and a refused one pauses until a new sign-in', async ({ browser }) => {
   let valid = 'token-1';
   const accepted = [];
-  const { tab } = await openWithTransport(
+  const { tab, site } = await openWithTransport(
     browser,
     `httpTransport({ url: '/send' })`,
     ({ headers, body }, response) => {
@@ -96,11 +99,12 @@ test('an expired token is refreshed, and a refused one pauses until a new sign-i
   valid = 'new';
   await send(tab, 'two');
   await expect.poll(() => entries(tab)).toEqual([['two', 'pending', 'unauthorized']]);
-  expect(await tab.evaluate(() => seen)).toContain('unauthorized');
+  const refused = site.requests.length;
+  await expect.poll(() => site.requests.length).toBeGreaterThan(refused + 2);
   await tab.evaluate(() => Object.assign(window, { token: 'new' }).token);
   await expectDrained(tab);
   expect(accepted).toEqual(['one', 'two']);
-  await expect.poll(() => tab.evaluate(() => seen.at(-1))).toBe('online');
+  await expect.poll(() => tab.evaluate(() => seen)).toEqual(['online', 'unauthorized', 'online']);
 });
 
 test('long polling confirms a send whose reply never comes, resumes in a new worker, and resets when told', async ({

@@ -43,6 +43,7 @@ export function openRecorded(transport, overrides = {}) {
       seen.appended.push(...updates);
       seen.cursors[stream] = { pts: 0, tag };
     },
+    trouble() {},
     reset: (...args) => seen.resets.push(args),
     ...overrides,
   });
