@@ -1,14 +1,14 @@
 import { expect, test } from 'vitest';
 import { DemoTab, demoWorld, startDemo } from '../support/demo.ts';
 
-const world = demoWorld();
+const world = demoWorld({ MAX_FILE_MB: '1' });
 const chatLink = (tab, name) => tab.page.getByRole('navigation').getByRole('link', { name });
 
 test('two people talk in general, and the links open another tab and another person', async () => {
   const ann = await world.open('ann', 'general');
   const follow = async (name) => {
     const opened = world.browser.context.waitForEvent('page');
-    await ann.page.getByRole('link', { name }).click();
+    await ann.click(ann.page.getByRole('link', { name }));
     return new DemoTab(await opened);
   };
   await ann.send('hello');
@@ -99,13 +99,13 @@ test('edit, react, reply, cancel and delete work before confirmation, across an 
   expect(await ann.composer.inputValue()).toBe('a draft');
   await ann.act('never mind', 'Cancel');
   await ann.act('typo', 'React with 👍');
-  await chatLink(ann, 'general').click();
-  await chatLink(ann, 'You: answer').click();
+  await ann.click(chatLink(ann, 'general'));
+  await ann.click(chatLink(ann, 'You: answer'));
 
   await ann.comeBack(world.proxy);
   await bob.shows('from bob', 'typo', 'answer');
   await bob.row('answer').getByRole('button', { name: /typo/ }).waitFor();
-  await bob.row('typo').getByRole('button', { name: '👍 1' }).click();
+  await bob.click(bob.row('typo').getByRole('button', { name: '👍 1' }));
   await ann.row('typo').getByRole('button', { name: '👍 2', pressed: true }).waitFor();
   await ann.act('answer', 'Edit');
   await ann.send('better answer');
@@ -115,27 +115,50 @@ test('edit, react, reply, cancel and delete work before confirmation, across an 
 
 test('a channel can be created, joined and left, and counts what is unread', async () => {
   const [ann, bob] = await world.pair();
-  await ann.button('Find a channel').click();
+  await ann.click('Find a channel');
   await ann.page.getByRole('textbox', { name: 'Name' }).fill('#Book Club');
   await ann.page.keyboard.press('Enter');
   await ann.page.getByRole('heading', { name: 'book-club' }).waitFor();
   await ann.send('first');
   await ann.shows('first');
 
-  await bob.button('Find a channel').click();
-  await bob.button('book-club Join').click();
+  await bob.click('Find a channel');
+  await bob.click('book-club Join');
   await bob.shows('first');
   await ann.row('first').getByRole('img', { name: 'Read' }).waitFor();
-  await chatLink(bob, 'general').click();
+  await bob.click(chatLink(bob, 'general'));
   await ann.send('second', 'third');
-  await chatLink(bob, /third\s*2\s*unread/).click();
+  await bob.click(chatLink(bob, /third\s*2\s*unread/));
   await chatLink(bob, /book-club.*unread/).waitFor({ state: 'detached' });
 
-  await bob.button('Leave the channel').click();
+  await bob.click('Leave the channel');
   await chatLink(bob, 'book-club').waitFor({ state: 'detached' });
   await bob.page.goBack();
   await bob.button('Join').waitFor();
   await bob.shows();
+});
+
+test('a chosen file goes with the next message, and one that is refused shows why', async () => {
+  const [ann, bob] = await world.pair();
+  const picture = await ann.page.screenshot({ clip: { x: 0, y: 0, width: 30, height: 20 } });
+  await ann.attach('ảnh.png', 'image/png', picture);
+  await ann.send('with a picture');
+  await ann.attach('big.zip', 'application/zip', Buffer.alloc(1_000_001));
+  await ann.send('too big', 'plain');
+  await bob.shows('with a picture', 'plain');
+  for (const tab of [ann, bob]) {
+    await tab.page.bringToFront();
+    await expect.poll(() => tab.log.locator('img').evaluate((image) => image.naturalWidth)).toBe(30);
+  }
+  const link = new URL(
+    await bob.log.getByRole('link', { name: 'ảnh.png' }).getAttribute('href'),
+    world.server.url,
+  );
+  expect((await fetch(link)).status).toBe(401);
+
+  await ann.row('too big').getByText('A file can be at most 1,000,000 bytes.').waitFor();
+  await ann.click('Discard');
+  await ann.shows('with a picture', 'plain');
 });
 
 test('signing out ends the session in every tab, and leaves no chat list behind', async () => {
@@ -145,7 +168,7 @@ test('signing out ends the session in every tab, and leaves no chat list behind'
       [...Object.keys(localStorage), document.cookie].filter((each) => each.includes('leaver')),
     );
   await expect.poll(traces).toHaveLength(2);
-  await tabs[0].button('Sign out').click();
+  await tabs[0].click('Sign out');
   for (const tab of tabs) await tab.button('Sign in').waitFor();
   expect(await traces()).toEqual([]);
 });

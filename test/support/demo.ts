@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { BrowserContext, Page } from 'playwright';
+import type { BrowserContext, Locator, Page } from 'playwright';
 import { afterAll, afterEach, beforeAll, expect } from 'vitest';
 import { Browser } from './browser.ts';
 import { TcpProxy } from './proxy.ts';
@@ -76,6 +76,12 @@ export class DemoTab {
 
   button(name: string) {
     return this.page.getByRole('button', { name, exact: true });
+  }
+
+  /** A tab behind another paints about once a second, and a click waits for two frames. */
+  async click(target: string | Locator) {
+    await this.page.bringToFront();
+    await (typeof target === 'string' ? this.button(target) : target).click();
   }
 
   async send(...texts: string[]) {

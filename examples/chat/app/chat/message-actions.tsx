@@ -90,12 +90,14 @@ export function Problems({ chat, message }: Props) {
   return stopped.map(({ key, lead, error }) => (
     <p key={key} className="problem">
       {lead} {error?.message}{' '}
-      <button type="button" className="link" onClick={() => chat.retry(key)}>
-        Retry
-      </button>{' '}
-      <button type="button" className="link" onClick={() => chat.cancel(key)}>
-        Discard
-      </button>
+      <span>
+        <button type="button" className="link" onClick={() => chat.retry(key)}>
+          Retry
+        </button>{' '}
+        <button type="button" className="link" onClick={() => chat.cancel(key)}>
+          Discard
+        </button>
+      </span>
     </p>
   ));
 }

@@ -23,7 +23,7 @@ export const EXPERIMENTS: Experiment[] = [
     },
   },
   {
-    label: 'Burst of 1,000',
+    label: '1,000 at once',
     async start(chat, ordered) {
       for (let count = 1; count <= 1000; count++) chat.send({ text: `Burst ${count}` }, { ordered });
     },

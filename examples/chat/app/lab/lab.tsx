@@ -47,11 +47,11 @@ export function Lab({ chatId, ordered, onOrdered, onClose }: Props) {
       <Theme scheme="inherit" className="lab-body">
         <div className="controls">
           <FaultControls source={source} />
-          <div className="switches">
-            <OfflineSwitch source={source} run={run} />
-            <Switch label="Keep order" checked={ordered} onChange={onOrdered} />
-            <Switch label="1 s icon delay" checked={iconDelayed} onChange={setIconDelayed} />
-          </div>
+
+          <OfflineSwitch source={source} run={run} />
+          <Switch label="Keep order" checked={ordered} onChange={onOrdered} />
+          <Switch label="1 s icon delay" checked={iconDelayed} onChange={setIconDelayed} />
+
           <div className="experiments">
             {EXPERIMENTS.map(({ label, start }) => (
               <button

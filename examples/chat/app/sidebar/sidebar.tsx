@@ -92,7 +92,7 @@ export function Sidebar({ place, directory, onBrowse, onLeave }: Props) {
           <Avatar name={account} />
           <div className="grow">
             <bdi className="line">{displayName(account)}</bdi>
-            <small className="line">Demo only: any name signs in</small>
+            <small className="line">Demo only: no passwords</small>
           </div>
           <IconButton
             icon={LogOut}

@@ -1,0 +1,150 @@
+import { expect, test } from 'vitest';
+import { demoWorld } from '../support/demo.ts';
+
+const FIVE = ['One', 'Two', 'Three', 'Four', 'Five'];
+const PHOTO_FIRST = ['Look at this', 'Taken last night', 'What do you think?'];
+const world = demoWorld();
+let labs = 0;
+
+/** Someone new, in a chat with themselves, with the lab open. */
+async function openLab() {
+  const name = `tester${++labs}`;
+  const tab = await world.open(name, `@${name}`);
+  await tab.click('Lab');
+  const lab = tab.page.getByRole('complementary', { name: 'Lab' });
+  const part = (title) => lab.getByRole('region', { name: title });
+  const serverOrder = async () =>
+    (await part("The server's order").locator('.text').allTextContents()).map((text) =>
+      text.replace('[dusk.jpg] ', ''),
+    );
+  return { name, tab, part, serverOrder, control: (label) => lab.getByLabel(label, { exact: true }) };
+}
+
+/** Notes each state that a message is ever shown in. */
+function recordStates(tab) {
+  return tab.log.evaluateHandle((log) => {
+    const states = new Set();
+    new MutationObserver(() => {
+      for (const row of log.querySelectorAll('[data-state]')) states.add(row.dataset.state);
+    }).observe(log, { subtree: true, childList: true, attributes: true });
+    return states;
+  });
+}
+
+test('five quick messages wait in the outbox while offline, and then arrive in order', async () => {
+  const { tab, part, serverOrder, control } = await openLab();
+  await control('Offline').check();
+  await tab.waitFor('Offline');
+  await tab.click('Five quick messages');
+  await tab.waitFor('5 waiting');
+  await part('Outbox').getByText('One', { exact: true }).waitFor();
+  expect(await serverOrder()).toEqual([]);
+
+  await control('Offline').uncheck();
+  await tab.shows(...FIVE);
+  await expect.poll(serverOrder).toEqual(FIVE);
+  await expect
+    .poll(() =>
+      part('Streams')
+        .getByRole('row', { name: /^account/ })
+        .textContent(),
+    )
+    .toMatch(/In sync55/);
+});
+
+test('with latency, the pending icon shows only once the 1 s delay is off', async () => {
+  const { tab, control } = await openLab();
+  await control('Added latency').fill('100');
+  const states = await recordStates(tab);
+  await tab.send('delayed');
+  await tab.shows('delayed');
+  expect(await states.evaluate((seen) => [...seen])).toEqual(['sending', 'sent']);
+  await control('1 s icon delay').uncheck();
+  await tab.send('at once');
+  await tab.shows('delayed', 'at once');
+  expect(await states.evaluate((seen) => [...seen])).toContain('pending');
+});
+
+test('two texts wait for the photo before them, and overtake it with keep order off', async () => {
+  const { tab, serverOrder, control } = await openLab();
+  await control('Added latency').fill('100');
+  await tab.click('4 MB photo and two texts');
+  await tab.log.getByRole('progressbar').waitFor();
+  await tab.shows(...PHOTO_FIRST);
+
+  await control('Keep order').uncheck();
+  await tab.click('4 MB photo and two texts');
+  const expected = [...PHOTO_FIRST, ...PHOTO_FIRST.slice(1), PHOTO_FIRST[0]];
+  await tab.shows(...expected);
+  await expect.poll(serverOrder).toEqual(expected);
+});
+
+test('lost replies are retried unaided, and the server says that it already had them', async () => {
+  const { tab, part, serverOrder, control } = await openLab();
+  await control('Lost replies').fill('100');
+  await tab.click('Five quick messages');
+  await expect.poll(serverOrder).toEqual(FIVE);
+  await control('Lost replies').fill('0');
+  await tab.shows(...FIVE);
+  await part("The server's order").getByText('already had it').first().waitFor();
+  expect(await serverOrder()).toEqual(FIVE);
+});
+
+test('with automatic retry off and replies lost, messages fail, and Retry doubles none', async () => {
+  const { tab, part, serverOrder, control } = await openLab();
+  await control('Automatic retry').uncheck();
+  await control('Lost replies').fill('100');
+  await tab.click('Five quick messages');
+  await expect.poll(tab.rows).toEqual(FIVE.map((text) => `failed: ${text}`));
+
+  await control('Lost replies').fill('0');
+  for (const text of FIVE) await tab.click(tab.row(text).getByRole('button', { name: 'Retry' }));
+  await tab.shows(...FIVE);
+  await expect.poll(() => part("The server's order").getByText('already had it').count()).toBe(5);
+  expect(await serverOrder()).toEqual(FIVE);
+});
+
+test('a dropped update shows as a gap, which a difference closes', async () => {
+  const { name, tab, part, control } = await openLab();
+  const otherDevice = await world.open(name, `@${name}`, { direct: true });
+  const events = part('Gaps and differences');
+  await tab.page.bringToFront();
+  await control('Dropped updates').fill('100');
+  await otherDevice.send('dropped');
+  await events.getByText('pts 1 never arrived').waitFor();
+  await control('Dropped updates').fill('0');
+  await otherDevice.send('delivered');
+  await tab.shows('dropped', 'delivered');
+  await events.getByText('Closed by a difference').waitFor();
+  await events.getByText('pts 0 → 2').waitFor();
+});
+
+test('after a burst of 1,000 the DOM stays bounded, and a new device scrolls back to the first without a jump', async () => {
+  const { name, tab } = await openLab();
+  const burst = (from, to) => Array.from({ length: to - from + 1 }, (_, index) => `Burst ${from + index}`);
+  await tab.click('1,000 at once');
+  await tab.shows(...burst(401, 1000));
+
+  const fresh = await world.open(name, `@${name}`, { direct: true });
+  await fresh.row('Burst 901').waitFor();
+  const reading = await fresh.log.evaluateHandle((log) => {
+    log.scrollTop = 300;
+    const row = log.querySelectorAll('[data-state]')[15];
+    return { row, top: row.getBoundingClientRect().top };
+  });
+  await fresh.row('Burst 801').waitFor();
+  await expect.poll(() => fresh.log.evaluate((log) => log.scrollTop)).toBeGreaterThan(2000);
+  expect(
+    await reading.evaluate(({ row, top }) => Math.abs(row.getBoundingClientRect().top - top)),
+  ).toBeLessThan(3);
+
+  await expect
+    .poll(async () => {
+      await fresh.log.evaluate((log) => log.scrollTo(0, 0));
+      return fresh.log.getByText('This is the beginning.').count();
+    })
+    .toBe(1);
+  await fresh.shows(...burst(1, 600));
+  await fresh.click('Go to the newest');
+  await fresh.shows(...burst(401, 1000));
+});
