@@ -1,0 +1,3 @@
+import { mountPopup } from '../../src/extension/ui/popup.tsx';
+
+void mountPopup();

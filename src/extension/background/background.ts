@@ -1,0 +1,92 @@
+import { type Browser, browser } from 'wxt/browser';
+import { hash } from '../hash.ts';
+import { hostPatterns } from '../hosts.ts';
+import { isLoginCookie } from '../rules/secrets.ts';
+import type { ServiceCall, Services } from '../services.ts';
+import { listSites } from '../store.ts';
+import { setHeaderRules } from './header-rules.ts';
+import { injectScripts, registerScripts } from './scripts.ts';
+import { notify, openQueue, showBadge } from './toolbar.ts';
+
+/** Nothing restarts a host that has crashed, so an alarm looks for it while any site is on. */
+const WATCH_MINUTES = 1;
+
+/** `startHost` is given where the background is a page, and so can be the host itself. */
+export function startBackground(startHost?: (services: Services) => void): void {
+  let syncing: Promise<unknown> = Promise.resolve();
+  let opening: Promise<void> | undefined;
+
+  const services: Services = {
+    async wake() {
+      if (startHost) return;
+      opening ??= openOffscreen().finally(() => {
+        opening = undefined;
+      });
+      await opening;
+    },
+    sync: (origin) => sync([origin]),
+    cookieStamp,
+    show: showBadge,
+    notify,
+  };
+
+  /** Without `changed`, the open tabs of every site get the scripts. */
+  function sync(changed?: string[]): Promise<void> {
+    const run = async () => {
+      const origins = (await listSites()).map(({ origin }) => origin);
+      await Promise.all([registerScripts(origins), setHeaderRules(origins)]);
+      if (origins.length === 0) return void (await browser.alarms.clearAll());
+      await browser.alarms.create('watch', { periodInMinutes: WATCH_MINUTES });
+      await services.wake();
+      for (const origin of changed ?? origins) await injectScripts(origin);
+    };
+    const done = syncing.then(run);
+    syncing = done.catch(console.error);
+    return done;
+  }
+
+  browser.runtime.onMessage.addListener(({ service, args }: ServiceCall, sender, respond) => {
+    if (!Object.hasOwn(services, service) || (service !== 'wake' && !isExtensionPage(sender))) return false;
+    (services[service] as (...args: unknown[]) => Promise<unknown>)(...args).then(
+      (value) => respond({ value }),
+      (error) => respond({ error: `${error?.message ?? error}` }),
+    );
+    return true;
+  });
+  browser.runtime.onInstalled.addListener(({ reason }) => {
+    if (reason === 'install') void browser.tabs.create({ url: '/welcome.html' });
+    void sync();
+  });
+  browser.runtime.onStartup.addListener(() => sync());
+  // The browser's prompt may have closed the popup that asked.
+  browser.permissions.onAdded.addListener(() => sync());
+  browser.alarms.onAlarm.addListener(() => services.wake());
+  browser.notifications.onClicked.addListener(openQueue);
+  startHost?.(services);
+  // No event marks an extension being switched back on, but that clears its alarms.
+  void browser.alarms.get('watch').then((alarm) => (alarm ? undefined : sync()));
+}
+
+function isExtensionPage({ url }: Browser.runtime.MessageSender): boolean {
+  return url?.startsWith(new URL('/', location.href).href) ?? false;
+}
+
+async function openOffscreen(): Promise<void> {
+  if (await browser.offscreen.hasDocument()) return;
+  await browser.offscreen.createDocument({
+    url: '/offscreen.html',
+    reasons: ['WORKERS'],
+    justification: 'Keeps the worker that delivers saved messages running while no tab is open.',
+  });
+}
+
+async function cookieStamp(url: string, names: string[] | undefined): Promise<string> {
+  const origins = hostPatterns({ origin: url, rules: [] });
+  const [cookies, seesAll] = await Promise.all([
+    browser.cookies.getAll({ url }),
+    browser.permissions.contains({ origins }),
+  ]);
+  if (!seesAll) throw new Error(`tabpost has no access to ${new URL(url).host}.`);
+  const login = cookies.filter((cookie) => (names ? names.includes(cookie.name) : isLoginCookie(cookie)));
+  return login.length > 0 ? hash(login.map(({ name, value }) => `${name}=${value}`).sort()) : '';
+}

@@ -1,0 +1,12 @@
+/**
+ * `fetch` can't set `Origin` and the like, so declarativeNetRequest does. The worker picks the headers by a
+ * fragment on the URL, which never leaves the browser.
+ */
+export type Purpose = 'request' | `preflight-${string}`;
+
+export function mark(site: string, purpose: Purpose): string {
+  return `#tabpost=${encodeURIComponent(site)};${purpose}`;
+}
+
+/** Where the worker asks the host for cookie stamps. */
+export const COOKIE_CHANNEL = 'tabpost-cookies';

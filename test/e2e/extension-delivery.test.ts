@@ -1,0 +1,318 @@
+import { expect, test } from 'vitest';
+import { useExtension } from '../support/extension-fixture.ts';
+import { post, queueOf, say } from '../support/extension-site.ts';
+
+const world = useExtension();
+const badge = () =>
+  world.extension.context.serviceWorkers()[0].evaluate(() => chrome.action.getBadgeText({}));
+const IDENTITY = { identity: { url: '/api/me', user: 'body.name' } };
+
+test('a site that is not protected loses a message in an outage, and doubles one whose reply is lost', async () => {
+  const site = await world.site();
+  const page = await site.signIn(world.extension.context, 'ann');
+  site.down();
+  await say(page, 'gone');
+  await page.locator('.lost').waitFor();
+  site.up();
+  await say(page, 'warm');
+  await expect.poll(() => site.lines).toEqual(['ann: warm']);
+  await page.locator('.sending').waitFor({ state: 'detached' });
+
+  site.repliesToLose = 1;
+  await say(page, 'twice');
+  await expect.poll(() => site.lines).toEqual(['ann: warm', 'ann: twice', 'ann: twice']);
+});
+
+test('an outage holds the calls, shows on the badge, and ends with each message delivered in order', async () => {
+  const site = await world.protectedSite((site) => [site.chatRule()]);
+  const page = await site.signIn(world.extension.context, 'ann');
+  await say(page, 'before');
+  await page.locator('#messages li').waitFor();
+  site.down();
+  await say(page, 'ok', 'ok', 'three');
+  await expect.poll(badge).toBe('3');
+  expect(await page.locator('.sending').count()).toBe(3);
+
+  site.up();
+  await expect.poll(() => page.locator('#unsent li').count()).toBe(0);
+  expect(site.lines).toEqual(['ann: before', 'ann: ok', 'ann: ok', 'ann: three']);
+  await expect.poll(badge).toBe('');
+});
+
+test('a message outlives a tab that closes in the same task, and the user is told that it arrived', async () => {
+  const site = await world.protectedSite((site) => [site.rawRule()]);
+  const opener = await site.open(world.extension.context);
+  const [page] = await Promise.all([
+    opener.waitForEvent('popup'),
+    opener.evaluate(() => void open('/blank')),
+  ]);
+  await (await post(page, '/raw/send', { text: 'first' })).outcome();
+  await opener.close();
+  site.down();
+  await page.evaluate(() =>
+    setTimeout(() => {
+      fetch('/raw/send', { method: 'POST', body: '{"text":"last words"}' });
+      close();
+    }),
+  );
+  const popup = await world.expectQueue(site, 'last words: Waiting');
+
+  site.up();
+  const away = popup.getByRole('region', { name: 'Delivered while you were away' });
+  await away.getByText('last words').waitFor();
+  expect(site.bodies).toEqual(['{"text":"first"}', '{"text":"last words"}']);
+  await expect.poll(badge).toBe('✓');
+  await away.getByRole('button', { name: 'Got it' }).click();
+  await expect.poll(badge).toBe('');
+});
+
+test('without dedup, a lost reply is never repeated unasked: it may have been sent, and the lane waits', async () => {
+  const site = await world.protectedSite((site) => [site.chatRule()]);
+  const page = await site.signIn(world.extension.context, 'ann');
+  await say(page, 'warm');
+  await page.locator('#messages li').waitFor();
+  site.repliesToLose = 1;
+  await say(page, 'doubt', 'next');
+  const popup = await world.expectQueue(site, 'doubt: May have been sent', 'next: Waiting');
+  expect(site.lines).toEqual(['ann: warm', 'ann: doubt']);
+
+  site.repliesToLose = 1;
+  await popup.getByRole('button', { name: 'Discard' }).first().click();
+  await popup.getByRole('button', { name: 'Really discard' }).click();
+  await expect.poll(() => queueOf(popup)).toEqual(['next: May have been sent']);
+  await popup.getByRole('button', { name: 'Send again' }).click();
+  await expect.poll(() => page.locator('#unsent li').allInnerTexts()).toEqual(['ann doubt']);
+  expect(site.lines).toEqual(['ann: warm', 'ann: doubt', 'ann: next', 'ann: next']);
+});
+
+test('inside a dedup window a lost reply is retried unaided with the same key, and past it the user is asked', async () => {
+  const site = await world.protectedSite((site) => [
+    site.rawRule({ addIdHeader: 'Idempotency-Key', dedupWindowSeconds: 60 }),
+    site.rawRule({ name: 'Brief', url: `${site.origin}/raw/brief`, id: 'body.id', dedupWindowSeconds: 0.05 }),
+  ]);
+  const page = await site.open(world.extension.context);
+  site.repliesToLose = 1;
+  expect(await (await post(page, '/raw/send', { text: 'once' })).outcome()).toBe('200 {"n":2}');
+  const [first, second] = site.received.map(({ headers }) => headers['idempotency-key']);
+  expect(first).toMatch(/^\w{16}/);
+  expect(second).toBe(first);
+
+  site.repliesToLose = 1;
+  await post(page, '/raw/brief', { id: 'a1', text: 'late' });
+  await world.expectQueue(site, 'late: May have been sent');
+  expect(site.received).toHaveLength(3);
+});
+
+test("a rule's success test, lanes, pacing and maximum age are obeyed", async () => {
+  const site = await world.protectedSite((site) => [
+    site.rawRule({ success: { when: { 'body.errno': 0 } }, minIntervalSeconds: 0.5 }),
+    site.rawRule({
+      name: 'Rooms',
+      url: `${site.origin}/raw/:room/say`,
+      lane: 'path.room',
+      maxAgeSeconds: 0.5,
+    }),
+  ]);
+  const times = [];
+  site.answer = ({ url, body }) => {
+    times.push(Date.now());
+    if (url.includes('busy')) return { status: 429 };
+    return { body: body.includes('spam') ? { errno: 1000, errmsg: 'Looks like spam' } : { errno: 0 } };
+  };
+  const page = await site.open(world.extension.context);
+  const calls = [];
+  for (const text of ['spam', 'one', 'two']) calls.push(await post(page, '/raw/send', { text }));
+  expect(await calls[0].outcome()).toBe('200 {"errno":1000,"errmsg":"Looks like spam"}');
+  expect(await calls[2].outcome()).toBe('200 {"errno":0}');
+  expect(times[2] - times[1]).toBeGreaterThanOrEqual(500);
+
+  const stuck = await post(page, '/raw/busy/say', { text: 'stale' });
+  expect(await (await post(page, '/raw/calm/say', { text: 'free' })).outcome()).toMatch(/^200/);
+  expect(await stuck.outcome()).toBe('TypeError');
+  const popup = await world.expectQueue(site, 'spam: Not sent', 'stale: Not sent');
+  await popup.getByText('Looks like spam').waitFor();
+  await popup.getByText('waited too long').waitFor();
+});
+
+test("a stale CSRF token pauses the entry until the same user's next request brings a fresh one", async () => {
+  const site = await world.protectedSite((site) => [site.chatRule()]);
+  const page = await site.signIn(world.extension.context, 'ann');
+  site.down();
+  await say(page, 'one', 'two');
+  const popup = await world.expectQueue(site, 'one: Waiting', 'two: Waiting');
+  await page.close();
+  for (const session of site.app.sessions.values()) session.csrf = 'rotated';
+  site.up();
+  await popup.getByText('wants a fresh sign-in').waitFor();
+  expect(site.lines).toEqual([]);
+
+  await site.open(world.extension.context, '/');
+  await expect.poll(() => site.lines).toEqual(['ann: one', 'ann: two']);
+});
+
+test('a stale CSRF token in a form body is replaced, and nothing else is', async () => {
+  const site = await world.protectedSite((site) => [site.rawRule()]);
+  site.answer = ({ body }) => (body.includes('old') ? { status: 419 } : {});
+  const page = await site.open(world.extension.context);
+  const init = { headers: { 'content-type': 'application/x-www-form-urlencoded' } };
+  expect(await (await post(page, '/raw/send', 'text=a%20b&_token=old%2B', init)).outcome()).toMatch(/^419/);
+  expect(await (await post(page, '/raw/send', 'text=c&_token=new%2F', init)).outcome()).toMatch(/^200/);
+  expect(site.bodies.slice(-2)).toEqual(['text=a%20b&_token=new%2F', 'text=c&_token=new%2F']);
+});
+
+test("an app that renews its token on a 401 and tries again sends one copy, under the same user's new token", async () => {
+  const site = await world.protectedSite((site) => [
+    site.rawRule({ identity: { url: '/raw/me', user: 'body.id' } }),
+  ]);
+  const users = { 'Bearer old': 'ann', 'Bearer new': 'ann' };
+  const stored = [];
+  site.answer = ({ url, headers, body }) => {
+    const id = users[headers.authorization];
+    if (id && url === '/raw/send') stored.push(`${headers.authorization} ${body}`);
+    return id ? { body: { id } } : { status: 401 };
+  };
+  const page = await site.open(world.extension.context);
+  const send = async (text, token) =>
+    (await post(page, '/raw/send', text, { headers: { authorization: `Bearer ${token}` } })).outcome();
+  await send('first', 'old');
+  await expect
+    .poll(() => site.received.some(({ url, headers }) => url === '/raw/me' && headers.authorization))
+    .toBe(true);
+  delete users['Bearer old'];
+
+  expect(await send('second', 'old')).toMatch(/^401/);
+  expect(await send('second', 'new')).toBe('200 {"id":"ann"}');
+  await world.expectQueue(site);
+  expect(stored).toEqual(['Bearer old first', 'Bearer new second']);
+});
+
+/** Ann writes during an outage and leaves. Her session ends, and the server comes back. */
+async function leaveOneBehind(site) {
+  const page = await site.signIn(world.extension.context, 'ann');
+  await say(page, 'warm');
+  await page.locator('#messages li').waitFor();
+  site.down();
+  await say(page, 'private');
+  const popup = await world.expectQueue(site, 'private: Waiting');
+  await page.close();
+  site.app.sessions.clear();
+  site.up();
+  await popup.getByText('wants a fresh sign-in').waitFor();
+  return popup;
+}
+
+test("with an identity check, one login's entry is neither sent as nor shown to another, and waits for its author", async () => {
+  const site = await world.protectedSite((site) => [site.chatRule(IDENTITY)]);
+  const popup = await leaveOneBehind(site);
+  const bob = await site.signIn(world.extension.context, 'bob');
+  await expect.poll(() => queueOf(popup)).toEqual(['A message from another login: Not sent']);
+  await popup.getByRole('button', { name: 'Retry' }).click();
+  await say(bob, 'mine');
+  await expect.poll(() => site.lines).toEqual(['ann: warm', 'bob: mine']);
+  await bob.close();
+
+  await site.signIn(world.extension.context, 'ann');
+  await expect.poll(() => site.lines).toEqual(['ann: warm', 'bob: mine', 'ann: private']);
+});
+
+test('without an identity check, a changed login means asking, even if its cookie is on a parent domain', async () => {
+  const site = await world.protectedSite((site) => [site.chatRule()], 'chat.app.localhost');
+  site.server.prependListener('request', (_, response) => {
+    const set = response.setHeader.bind(response);
+    response.setHeader = (name, value) =>
+      set(name, name === 'set-cookie' ? `${value}; Domain=app.localhost` : value);
+  });
+  const popup = await leaveOneBehind(site);
+  await site.signIn(world.extension.context, 'bob');
+  await popup.getByText('Your sign-in has changed').waitFor();
+  expect(site.lines).toEqual(['ann: warm']);
+
+  await popup.getByRole('button', { name: 'Retry' }).click();
+  await expect.poll(() => site.lines).toEqual(['ann: warm', 'bob: private']);
+});
+
+test('a held call gets its answer though the worker, the host and the background are each killed', async () => {
+  const { extension } = world;
+  const site = await world.protectedSite((site) => [site.rawRule()]);
+  const page = await site.open(extension.context);
+  site.down();
+  const call = await post(page, '/raw/send', { text: 'tough' });
+  await (await world.expectQueue(site, 'tough: Waiting')).close();
+  await extension.kill('shared_worker');
+  await extension.kill('service_worker');
+  await extension.kill('background_page', 'offscreen');
+  site.up();
+  expect(await call.outcome()).toBe('200 {"n":1}');
+  expect(site.received).toHaveLength(1);
+});
+
+test('after a true browser restart, with no tab open, entries go out with the same bytes, cookies and Origin', async () => {
+  const { extension } = world;
+  const site = await world.protectedSite((site) => [
+    site.chatRule(),
+    site.rawRule({ addIdHeader: 'Idempotency-Key', dedupWindowSeconds: 600 }),
+  ]);
+  const page = await site.signIn(extension.context, 'ann');
+  site.down();
+  await say(page, 'one', 'two');
+  await page.evaluate(() => {
+    const body = new FormData();
+    body.set('text', 'photo');
+    body.set('file', new Blob([Uint8Array.from({ length: 256 }, (_, byte) => byte)]), 'all.bin');
+    fetch('/raw/send', { method: 'POST', body });
+  });
+  await world.expectQueue(site, 'one: Waiting', 'two: Waiting', 'photo: Waiting');
+
+  site.answer = () => ({ status: site.received.length === 1 ? 503 : 200 });
+  await extension.restart(() => site.up());
+  await expect.poll(() => [site.lines, site.received.length]).toEqual([['ann: one', 'ann: two'], 2]);
+  const [failed, { headers, body }] = site.received;
+  expect(body).toEqual(failed.body);
+  expect(headers).toMatchObject({
+    origin: site.origin,
+    'sec-fetch-site': 'same-origin',
+    cookie: expect.stringMatching(/^session=/),
+  });
+  const form = await new Response(body, { headers: { 'content-type': headers['content-type'] } }).formData();
+  expect([...(await form.get('file').bytes())]).toEqual([...Array(256).keys()]);
+
+  // The scripts are still registered.
+  const again = await site.open(extension.context);
+  site.down();
+  await post(again, '/raw/send', { text: 'later' });
+  await world.expectQueue(site, 'later: Waiting');
+});
+
+test('a reload of the extension keeps entries and held calls, and the open page is hooked once', async () => {
+  const { extension } = world;
+  const site = await world.protectedSite((site) => [site.rawRule()]);
+  const page = await site.open(extension.context);
+  const hook = await page.evaluateHandle(() => fetch);
+  site.down();
+  const held = await post(page, '/raw/send', { text: 'before' });
+  await (await world.expectQueue(site, 'before: Waiting')).close();
+
+  await extension.manage((id) => chrome.developerPrivate.reload(id), extension.id);
+  site.up();
+  expect(await held.outcome()).toBe('200 {"n":1}');
+  expect(await (await post(page, '/raw/send', { text: 'after' })).outcome()).toBe('200 {"n":2}');
+  expect(site.received.map(({ headers }) => headers.connection)).toEqual(['close', 'close']);
+  expect(await page.evaluate((before) => fetch === before, hook)).toBe(true);
+});
+
+test('with the extension switched off under it, a page sends for itself', async () => {
+  const { extension } = world;
+  const site = await world.protectedSite((site) => [site.rawRule()]);
+  const page = await site.open(extension.context);
+  await (await post(page, '/raw/send', 'through')).outcome();
+  await extension.manage((id) => chrome.management.setEnabled(id, false), extension.id);
+  expect(await (await post(page, '/raw/send', 'direct')).outcome()).toBe('200 {"n":2}');
+
+  await extension.manage((id) => chrome.management.setEnabled(id, true), extension.id);
+  const sendAndSee = async () => {
+    await (await post(page, '/raw/send', 'again')).outcome();
+    return site.received.at(-1).headers.connection;
+  };
+  expect(site.received.map(({ headers }) => headers.connection)).toEqual(['close', 'keep-alive']);
+  await expect.poll(sendAndSee).toBe('close');
+});
