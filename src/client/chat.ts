@@ -60,6 +60,8 @@ export class LiveChat implements Chat {
   loaded = false;
   readonly #host: ChatHost;
   readonly #entries = new Map<string, Shown>();
+  /** Sent entries that left the outbox while the chat wasn't following the feed. They stay until it is. */
+  readonly #departed = new Set<string>();
   readonly #listeners = new Listeners();
   #timeline = new Timeline();
   #snapshot: readonly Message[] | undefined;
@@ -149,6 +151,8 @@ export class LiveChat implements Chat {
     this.#opened = this.#host.session.call('open', [this.id], (events) => {
       this.#feed = 'live';
       this.loaded = true;
+      for (const key of this.#departed) this.#entries.delete(key);
+      this.#departed.clear();
       this.clear();
       for (const event of events) this.apply(event);
     });
@@ -178,7 +182,9 @@ export class LiveChat implements Chat {
 
   show(key: string, entry: OutboxEntry | undefined): void {
     if (entry) this.#entries.set(key, { entry });
-    if (entry || this.#entries.delete(key)) this.#changed();
+    else if (this.#feed !== 'live' && this.#entries.get(key)?.entry.state === 'sent') this.#departed.add(key);
+    else if (!this.#entries.delete(key)) return;
+    this.#changed();
   }
 
   async #loadOlder(limit: number): Promise<void> {

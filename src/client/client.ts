@@ -157,6 +157,7 @@ export class Client<S extends Schema = Schema> {
   }
 
   #rejoin({ position, missed, entries }: OwnerMessage & { t: 'welcome' }): void {
+    for (const chat of this.#chats.values()) chat.open(!missed);
     if (missed) {
       this.#takeFeed(missed);
     } else {
@@ -165,7 +166,6 @@ export class Client<S extends Schema = Schema> {
     }
     this.#outbox.merge(entries);
     this.#subscriptions.resume();
-    for (const chat of this.#chats.values()) chat.open(!missed);
   }
 
   #takeFeed(items: FeedItem[]): void {

@@ -44,7 +44,8 @@ export class Handle implements SendHandle {
   finishSaving(error?: Failure): void {
     this.#saving?.(error);
     this.#saving = undefined;
-    if (error) this.settle({ state: 'failed', error });
+    // A client that closes stashes what is unsaved, so that may yet be sent.
+    if (error) this.settle({ state: error.code === 'closed' ? 'unknown' : 'failed', error });
   }
 
   /** Returns whether the handle is now settled. Until a retry is saved, `failed` is only the old state. */

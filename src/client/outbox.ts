@@ -117,6 +117,8 @@ export class OutboxMirror implements Outbox {
 
   retry(key: string): SendHandle {
     const entry = this.known.get(key);
+    const parent = this.known.get(entry?.parent?.randomId ?? '');
+    if (parent && this.#isRefused(parent)) this.retry(parent.key);
     if (entry && this.#isRefused(entry))
       return this.#offer(toDraft(entry), this.#unsaved.get(key), entry.localId);
     return this.#command(key, { t: 'retry', randomId: key });
@@ -178,7 +180,7 @@ export class OutboxMirror implements Outbox {
     for (const entry of this.known.values()) {
       if (keys.has(entry.key) || this.#unsaved.has(entry.key)) continue;
       if (entry.state !== 'sent' && this.isShown(entry)) this.#strand(entry, 'unknown', LOST);
-      else this.settle({ randomId: entry.key, state: 'merged' });
+      else this.settle({ ...entry, state: entry.state === 'sent' ? 'sent' : 'merged' });
     }
   }
 
@@ -218,17 +220,26 @@ export class OutboxMirror implements Outbox {
         this.#strand(entry, error ? 'failed' : 'unknown', error ?? LOST);
       }
       handle.finishSaving(error);
-      this.#settleHandles(handle.follows, this.known.get(handle.follows) ?? { state: 'unknown' });
+      const followed = this.known.get(handle.follows);
+      this.#settleHandles(handle.follows, followed ?? { state: 'unknown' });
+      // The entry may have gone, and its handles with it, before this one was ready to hear of that.
+      if (!followed) handle.settle({ state: 'unknown' });
     });
     return handle;
   }
 
   #withdraw(key: string, t: 'cancel' | 'discard'): Promise<void> {
-    const entry = this.known.get(key);
-    // An owner that was given up on may have saved it after all, so the command goes out regardless.
-    if (entry && this.#isRefused(entry)) this.settle({ randomId: key, state: 'cancelled' });
+    const dropIfRefused = () => {
+      const entry = this.known.get(key);
+      if (entry && this.#isRefused(entry)) this.settle({ randomId: key, state: 'cancelled' });
+    };
+    dropIfRefused();
     const handle = new Handle(key);
-    this.#host.session.command({ t, randomId: key }, (error) => handle.finishSaving(error));
+    // An owner that was given up on may have saved it after all, so the command goes out regardless.
+    this.#host.session.command({ t, randomId: key }, (error) => {
+      dropIfRefused();
+      handle.finishSaving(error);
+    });
     return handle.saved;
   }
 
@@ -239,7 +250,7 @@ export class OutboxMirror implements Outbox {
   /** Keeps a send that the owner doesn't have, so that its text stays and a retry can offer it again. */
   #strand(entry: OutboxEntry, state: 'failed' | 'unknown', error: Failure): void {
     this.#unsaved.set(entry.key, this.#unsaved.get(entry.key));
-    this.#put({ ...entry, state, error });
+    this.#put({ ...entry, state, error, ...(state === 'unknown' && { frozen: true }) });
   }
 
   #follow(key: string, handle: Handle): void {
@@ -295,6 +306,6 @@ export class OutboxMirror implements Outbox {
   }
 }
 
-function toDraft({ randomId, lane, payload, size, files, parent, maxAgeMs }: OutboxEntry): Draft {
-  return { randomId, lane, payload, size, shownAt: Date.now(), files, parent, maxAgeMs };
+function toDraft({ randomId, lane, payload, size, files, parent, maxAgeMs, frozen }: OutboxEntry): Draft {
+  return { randomId, lane, payload, size, shownAt: Date.now(), files, parent, maxAgeMs, frozen };
 }

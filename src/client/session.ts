@@ -193,15 +193,19 @@ export class Session {
   #receive(owner: string, message: OwnerMessage): void {
     if (this.#visit.signal.aborted) return;
     if (message.t === 'refused') {
+      // A former owner's news can arrive after its successor's.
+      if (owner && this.#owner && owner !== this.#owner) return;
       this.#watchdog?.heard();
       this.#fail(message.error, false);
-      if (owner === this.#owner) this.#forgetOwner();
+      this.#forgetOwner();
     } else if (message.t === 'owner') {
       if (owner !== this.#owner || message.again) this.#greet(owner);
     } else if (owner === this.#owner) {
       this.#watchdog?.heard();
       if (message.t === 'outdated') this.#fail(OUTDATED, true);
       else if (message.t === 'welcome') this.#begin(message);
+      // It is back after missing its deadlines. Its welcome ends the failure, in the status too.
+      else if (this.#failure === STUCK) this.#greet(owner);
       else if (this.#welcomed) this.#handle(message);
     }
   }
@@ -228,8 +232,6 @@ export class Session {
   }
 
   #handle(message: OwnerMessage): void {
-    // The owner is back after missing its deadlines.
-    this.#failure = undefined;
     if (message.t === 'saved') this.commands.saved(message.tab, message.n);
     else if (message.t === 'answer') this.#calls.get(message.id)?.settle(message.value, message.error);
     else if (message.t === 'token') void this.#giveToken(message.refresh);
@@ -262,12 +264,12 @@ export class Session {
 
   #flush(): void {
     this.#flushDue = false;
-    if (this.#failure) {
-      this.#outgoing = [];
-      if (this.commands.count + this.#calls.size > 0) this.#fail(this.#failure, true);
-    } else if (this.#visit.signal.aborted) {
+    if (this.#visit.signal.aborted && !this.closed) {
       // The app's own `pagehide` handler ran after this client's.
       this.commands.stash([]);
+    } else if (this.#failure) {
+      this.#outgoing = [];
+      if (this.commands.count + this.#calls.size > 0) this.#fail(this.#failure, true);
     } else if (this.#welcomed) {
       const messages = [...this.commands.takeOffers(), ...this.#outgoing.splice(0)];
       if (messages.length === 0) return;

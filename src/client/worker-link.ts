@@ -2,6 +2,7 @@ import { expose, type Remote, wrap } from 'comlink';
 import { type Backoff, backoffMs } from '../core/backoff.ts';
 import { type Failure, toFailure } from '../protocol/errors.ts';
 import { announceLife, watchLife } from '../protocol/liveness.ts';
+import { randomId } from '../protocol/names.ts';
 import type { TabApi, TabMessage, WorkerApi } from '../worker/api.ts';
 import type { ConnectOptions } from './options.ts';
 
@@ -106,10 +107,12 @@ export class WorkerLink {
     };
     expose(tabApi, port);
     this.#api = wrap<WorkerApi>(port);
+    // A tab outlives the ports that it gives up on, and their workers must stop delivering to them.
+    const lease = randomId();
     const instance = await Promise.race([
       broken,
-      this.#alive.then(() =>
-        signal.aborted ? undefined : this.#api?.attach(this.#options.account, this.#tab),
+      Promise.all([this.#alive, announceLife(lease, signal)]).then(() =>
+        signal.aborted ? undefined : this.#api?.attach(this.#options.account, this.#tab, lease),
       ),
     ]);
     if (signal.aborted || !instance) return;

@@ -36,6 +36,8 @@ export interface Draft {
   files?: EntryFile[];
   parent?: Parent;
   maxAgeMs?: number;
+  /** Storage lost an earlier copy, which may have been sent, so the payload must not change. */
+  frozen?: boolean;
 }
 
 /**

@@ -44,7 +44,7 @@ export class Outbox {
     const merge = draft.parent?.merge;
     // A merge must not overtake an earlier dependent.
     const mergeable = parent && parent.state !== 'sent' && !this.#dependents.has(parent.randomId);
-    if (merge && mergeable && parent.firstAttemptAt === undefined) {
+    if (merge && mergeable && parent.firstAttemptAt === undefined && !parent.frozen) {
       const size = Math.max(parent.size, draft.size);
       this.bytes += size - parent.size;
       this.update(parent, { payload: { ...(parent.payload as JsonObject), ...merge }, size });
@@ -56,8 +56,11 @@ export class Outbox {
     this.update(entry);
     const ending = parent ?? parentSettled;
     if (draft.parent && ending?.state === 'sent') this.#resolve(entry, ending.result);
-    else if (draft.parent && !parent) this.#orphan(entry);
-    else if (parent?.state === 'failed') this.stop(entry, 'failed', PARENT_FAILED);
+    else if (draft.parent && parentSettled) this.#orphan(entry);
+    // A parent that was never here could not be saved, and its tab may offer it again.
+    else if (draft.parent && (!parent || parent.state === 'failed'))
+      this.stop(entry, 'failed', PARENT_FAILED);
+    this.#retryDependents(entry, createdAt);
     return entry;
   }
 
@@ -67,10 +70,14 @@ export class Outbox {
     this.lanes.reconsider(entry);
   }
 
-  /** Keeps the randomId. A failed entry goes to its lane's tail, an unknown one keeps its place. */
+  /**
+   * Keeps the randomId. A failed entry goes to its lane's tail, an unknown one keeps its place. Without its
+   * parent, a bound entry stays failed and any other goes on alone.
+   */
   retry(entry: Entry, now: number): void {
     const parent = entry.parent && this.entries.get(entry.parent.randomId);
     if (parent?.state === 'failed') this.retry(parent, now);
+    if (!parent && entry.parent?.bound) return;
     if (entry.state === 'failed' || entry.state === 'unknown') {
       if (entry.state === 'failed') {
         entry.generation += 1;
@@ -80,9 +87,7 @@ export class Outbox {
       this.update(entry, { state: 'queued', createdAt: now });
       entry.error = entry.uploadError = entry.firstAttemptAt = entry.cancelling = undefined;
       this.lanes.enqueue(entry);
-      for (const dependent of this.#dependentsOf(entry)) {
-        if (dependent.state === 'failed') this.retry(dependent, now);
-      }
+      this.#retryDependents(entry, now);
     }
     this.lanes.reconsider(entry, true);
   }
@@ -101,7 +106,12 @@ export class Outbox {
   discard(entry: Entry): void {
     if (entry.state === 'sent') return;
     this.#remove(entry, 'cancelled');
-    for (const dependent of this.#dependentsOf(entry)) this.#orphan(dependent);
+    this.abandon(entry.randomId);
+  }
+
+  /** Ends the wait of whatever depends on a send that will never be made. */
+  abandon(randomId: string): void {
+    for (const dependent of this.#dependentsOf({ randomId })) this.#orphan(dependent);
   }
 
   /** Returns the entry if this is its first confirmation. `sent` is final, whatever the state was. */
@@ -130,6 +140,10 @@ export class Outbox {
         entry.files = entry.files?.map(({ name, type, size }) => ({ name, type, size }));
       }
       if (entry.cancelling) this.cancel(entry);
+    } else if (outcome.status === 'rejected' && outcome.error.code === 'key-reused' && entry.frozen) {
+      // The lost copy was sent, in a form that its tab never saw. A cancel is answered with its result.
+      this.lanes.backOff(entry, now, jitter);
+      this.cancel(entry);
     } else if (outcome.status === 'rejected' && flight === 'check' && entry.firstAttemptAt !== undefined) {
       // A check knows nothing of the earlier attempt.
       this.lanes.backOff(entry, now, jitter);
@@ -182,8 +196,14 @@ export class Outbox {
     this.#changes.removed.set(entry, { randomId: entry.randomId, state, result: entry.result });
   }
 
-  #dependentsOf(entry: Entry): Entry[] {
-    const dependents = this.#dependents.get(entry.randomId);
+  #retryDependents(entry: Entry, now: number): void {
+    for (const dependent of this.#dependentsOf(entry)) {
+      if (dependent.state === 'failed') this.retry(dependent, now);
+    }
+  }
+
+  #dependentsOf({ randomId }: Pick<Entry, 'randomId'>): Entry[] {
+    const dependents = this.#dependents.get(randomId);
     return dependents ? [...dependents] : [];
   }
 

@@ -23,6 +23,8 @@ export class Sequencer {
   failures = 0;
   /** The span being fetched in slices. */
   catchUp: { from: number; to: number } | undefined;
+  /** The server has yet to vouch for the cursor, which may belong to a history that it has lost. */
+  doubted = true;
   /** Set until a difference has confirmed the cursor. Live updates can't close such a gap. */
   #mustFetch = false;
 
@@ -73,6 +75,7 @@ export class Sequencer {
 
   /** Returns the updates that are now in order. After `tooLong` they follow the snapshot. */
   finishFetch(difference: Exclude<Difference, { type: 'gone' }>, now: number, jitter: number): Update[] {
+    this.doubted = false;
     if (difference.type === 'tooLong') this.cursor = difference.cursor;
     this.cursor ??= { pts: 0, tag: '' };
     const from = this.cursor.pts;

@@ -41,6 +41,21 @@ export class Streams {
     this.#touch(stream).hint(pts, now, reason);
   }
 
+  /** A new connection has checked the cursors, and names the streams that differ from the server's. */
+  resume(behind: string[], now: number): void {
+    for (const sequencer of this.all.values()) sequencer.doubted = false;
+    for (const stream of behind) {
+      this.#touch(stream).doubted = true;
+      this.demand(stream, now, 'connect');
+    }
+  }
+
+  /** Whether an update is still to come. */
+  awaits({ stream, pts }: { stream: string; pts: number }): boolean {
+    const sequencer = this.all.get(stream);
+    return sequencer !== undefined && (sequencer.doubted || (sequencer.cursor?.pts ?? -1) < pts);
+  }
+
   demand(stream: string, now: number, reason: FetchReason): void {
     this.#touch(stream).demand(now, reason);
   }
@@ -52,6 +67,7 @@ export class Streams {
     let pts = sequencer.cursor?.pts ?? 0;
     for (const update of updates) this.#changes.items.push({ ...update, stream, pts: ++pts });
     sequencer.cursor = { pts, tag };
+    sequencer.doubted = false;
     this.#changes.cursors.set(stream, sequencer.cursor);
   }
 

@@ -1,4 +1,4 @@
-import { type IDBPDatabase, openDB, unwrap } from 'idb';
+import { type IDBPDatabase, type IDBPObjectStore, openDB, unwrap } from 'idb';
 import { TabpostError } from '../protocol/errors.ts';
 import { accountScope, randomId } from '../protocol/names.ts';
 
@@ -62,7 +62,8 @@ export class Database {
     );
     try {
       const db = await openDB(accountScope(account), VERSION, {
-        upgrade: (created) => {
+        upgrade: (created, _from, _to, { done }) => {
+          done.catch(reportedElsewhere);
           for (const store of STORES) created.createObjectStore(store);
         },
         blocking: closed,
@@ -88,11 +89,11 @@ export class Database {
   }
 
   get<Value>(store: Store, key: IDBValidKey): Promise<Value | undefined> {
-    return this.#db.get(store, key).catch(rethrow);
+    return this.#read(store, (records) => records.get(key));
   }
 
   getAll<Value>(store: Store, range?: IDBKeyRange): Promise<Value[]> {
-    return this.#db.getAll(store, range).catch(rethrow);
+    return this.#read(store, (records) => records.getAll(range));
   }
 
   /** All or nothing, on disk when it resolves, and only while this is still the newest owner. */
@@ -127,16 +128,34 @@ export class Database {
         const { code, message } = storageError(error);
         abort(code, message);
       }
-      deadline = setTimeout(abort, deadlineMs, 'storage-blocked', 'IndexedDB stopped answering.');
-      await transaction.done.catch((error) => Promise.reject(raw.error ?? error));
+      await new Promise((resolve, reject) => {
+        transaction.done.then(resolve, (error) => reject(raw.error ?? error));
+        deadline = setTimeout(() => {
+          reject(new TabpostError('storage-blocked', 'IndexedDB stopped answering.'));
+          try {
+            raw.abort();
+          } catch {
+            // The commit has begun. The next owner finds out whether it landed.
+          }
+        }, deadlineMs);
+      });
     } catch (error) {
       throw failure ?? storageError(error);
     } finally {
       clearTimeout(deadline);
     }
   }
+
+  async #read<Value>(name: Store, request: (store: IDBPObjectStore) => Promise<Value>): Promise<Value> {
+    try {
+      const { store, done } = this.#db.transaction(name);
+      done.catch(reportedElsewhere);
+      return await request(store as IDBPObjectStore);
+    } catch (error) {
+      throw storageError(error);
+    }
+  }
 }
 
-function rethrow(error: unknown): never {
-  throw storageError(error);
-}
+/** An abort fails the transaction's request too, and the error is taken from there. */
+function reportedElsewhere(): void {}

@@ -78,8 +78,8 @@ export type OwnerMessage =
 
 /** What a worker exposes through Comlink. A tab speaks only to its own worker, which relays if need be. */
 export interface WorkerApi {
-  /** Returns the worker's instance id. */
-  attach(account: string, tab: string): Promise<string>;
+  /** `lease` lives for as long as the tab uses this port. Returns the worker's instance id. */
+  attach(account: string, tab: string, lease: string): Promise<string>;
   post(owner: string, messages: TabMessage[]): void;
   /** `owner` has missed its deadline: take the lock from it. */
   steal(owner: string): void;

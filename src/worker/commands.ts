@@ -25,8 +25,10 @@ export async function applyCommands(
 
   for (const command of commands) {
     if (command.t !== 'send') {
+      if (command.n <= saved) continue;
       const entry = outbox.entries.get(command.randomId);
-      if (entry && command.n > saved) outbox[command.t](entry, time);
+      if (entry) outbox[command.t](entry, time);
+      else if (command.t !== 'retry') outbox.abandon(command.randomId);
       continue;
     }
 

@@ -23,7 +23,7 @@ export class Exchange {
         return open(this.#host(lifecycle));
       },
       ready: (behind = {}) => {
-        for (const stream of Object.keys(behind)) owner.streams.demand(stream, now(), 'connect');
+        owner.streams.resume(Object.keys(behind), now());
         this.#expectUpdates(owner.outbox.confirmed);
         owner.wake();
       },

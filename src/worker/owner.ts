@@ -198,11 +198,7 @@ export class Owner {
     const fetchAt = exchange.fetch();
     const { link } = connection;
     const work = outbox.lanes.take(now(), link && !this.paused ? { checks: !!link.check } : undefined);
-    for (const entry of outbox.confirmed) {
-      const { at } = entry;
-      const sequencer = at && streams.all.get(at.stream);
-      if (!sequencer || (sequencer.cursor?.pts ?? -1) >= at.pts) outbox.release(entry);
-    }
+    for (const entry of outbox.confirmed) if (!entry.at || !streams.awaits(entry.at)) outbox.release(entry);
     const changes = outbox.takeChanges();
     const received = streams.takeChanges();
     const items: FeedItem[] = [...received.items, ...changes.removed.values()];

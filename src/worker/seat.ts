@@ -36,7 +36,8 @@ export class Seat {
   readonly #options: WorkerOptions;
   readonly #identity: Identity;
   readonly #channel: BroadcastChannel;
-  readonly #tabs = new Map<string, Recipient>();
+  /** For a moment a tab can have two ports here, and the one that attached last may be the one it gave up on. */
+  readonly #tabs = new Map<string, Set<Recipient>>();
   #owner: Owner | undefined;
   #lastOwnerId = '';
   /** Present while waiting for the lock. */
@@ -53,13 +54,14 @@ export class Seat {
   }
 
   attach(tab: string, recipient: Recipient): void {
-    this.#tabs.set(tab, recipient);
+    this.#tabs.set(tab, new Set(this.#tabs.get(tab)).add(recipient));
     if (this.#owner) recipient(this.#owner.id, [{ t: 'owner' }]);
     else this.#relay({ t: 'who' });
   }
 
   detach(tab: string, recipient: Recipient): void {
-    if (this.#tabs.get(tab) === recipient) this.#tabs.delete(tab);
+    const recipients = this.#tabs.get(tab);
+    if (recipients?.delete(recipient) && recipients.size === 0) this.#tabs.delete(tab);
   }
 
   post(owner: string, tab: string, messages: TabMessage[]): void {
@@ -159,8 +161,9 @@ export class Seat {
   }
 
   #deliverLocally({ owner, tab, messages }: Relayed & { t: 'down' }): void {
-    if (tab !== undefined) this.#tabs.get(tab)?.(owner, messages);
-    else for (const recipient of this.#tabs.values()) recipient(owner, messages);
+    for (const each of tab === undefined ? this.#tabs.keys() : [tab]) {
+      for (const recipient of this.#tabs.get(each) ?? []) recipient(owner, messages);
+    }
   }
 
   #relay(message: Relayed): void {

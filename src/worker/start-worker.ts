@@ -26,13 +26,13 @@ export function startWorker(options: WorkerOptions): void {
     const attachment = () => attached ?? raise('This port is not attached.');
 
     const api: WorkerApi = {
-      async attach(account, tab) {
+      async attach(account, tab, lease) {
         await alive;
         const seat = seats.get(account) ?? new Seat(account, options, identity);
         seats.set(account, seat);
         attached = { seat, tab };
         seat.attach(tab, recipient);
-        watchLife(tab, () => {
+        watchLife(lease, () => {
           seat.detach(tab, recipient);
           deliver = undefined;
           if (close) setTimeout(close, LAST_WORDS_MS);

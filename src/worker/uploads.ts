@@ -47,10 +47,8 @@ export class Uploads {
       if (!files) continue;
       const active = this.#owner.outbox.entries.get(entry.randomId) === entry && entry.state === 'queued';
       const wanted = active && !entry.cancelling && !entry.uploadError && needsUpload(entry);
-      const current = this.#jobs.get(entry);
-      if (wanted && current?.files === files) continue;
-      current?.controller.abort();
-      this.#jobs.delete(entry);
+      if (wanted && this.#jobs.get(entry)?.files === files) continue;
+      this.#stop(entry);
       if (!wanted) continue;
 
       const controller = new AbortController();
@@ -65,6 +63,11 @@ export class Uploads {
   /** Ends every backoff. */
   wake(): void {
     for (const job of this.#sleeping) this.#resume(job);
+  }
+
+  #stop(entry: Entry): void {
+    this.#jobs.get(entry)?.controller.abort();
+    this.#jobs.delete(entry);
   }
 
   #resume(job: Job): void {
@@ -96,7 +99,8 @@ export class Uploads {
     const store = (fields: Partial<EntryFile>, entryFields?: Partial<Entry>) => {
       if (signal.aborted) return;
       Object.assign(file, fields);
-      outbox.update(entry, entryFields);
+      // An entry that has just stopped keeps its reason.
+      outbox.update(entry, entry.state === 'queued' ? entryFields : undefined);
       this.#owner.turn();
     };
     const percent = (bytes = 0) => Math.floor((100 * bytes) / file.size);
@@ -128,7 +132,8 @@ export class Uploads {
       const error = toFailure(thrown, 'upload-failed');
       const temporary = thrown instanceof TypeError || (thrown as { temporary?: boolean } | null)?.temporary;
       store({}, temporary ? { error } : { uploadError: error });
-      if (!temporary || signal.aborted) return;
+      if (signal.aborted) return;
+      if (!temporary) return this.#stop(entry);
       this.#sleeping.add(job);
       job.retry = setTimeout(() => this.#resume(job), backoffMs(RETRY, ++job.failures, Math.random()));
     }

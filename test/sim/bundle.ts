@@ -75,14 +75,17 @@ function loosenLimits(source: string, file: string): string {
   return loosened;
 }
 
-/** All processes share one copy of the code, so each needs its own copy of a top-level variable. */
-function scopeVariables(source: string, file: string): string {
-  let scoped = source;
-  for (const [line, name, initial] of source.matchAll(/^let (\w+)(?::[^=\n]+)?(?: = (.+))?;$/gm)) {
-    const variable = `(realm.scope.variables['${file} ${name}'] ??= { value: ${initial} }).value`;
-    scoped = scoped.replace(line, '').replaceAll(new RegExp(`(?<![.\\w])${name}\\b`, 'g'), variable);
-  }
-  return scoped;
+let variableCount = 0;
+
+/** All processes share one copy of the code, so each needs its own copy of a top-level variable or buffer. */
+function scopeVariables(source: string): string {
+  const match = /^(?:let (\w+)(?::[^=\n]+)?(?: = (.+))?|const (\w+) = (new \w+Array\(.+));$/m.exec(source);
+  if (!match) return source;
+  const [line, name, initial] = match.filter(Boolean);
+  const variable = `(realm.scope.variables[${++variableCount}] ??= { value: ${initial} }).value`;
+  return scopeVariables(
+    source.replace(line, '').replaceAll(new RegExp(`(?<![.\\w])${name}\\b`, 'g'), variable),
+  );
 }
 
 export async function bundle(patches: Patch[] = []) {
@@ -93,7 +96,7 @@ export async function bundle(patches: Patch[] = []) {
     const patched = patches
       .filter(([each]) => each === file)
       .reduce(applyPatch, await readFile(path, 'utf8'));
-    const source = file.startsWith('server/') ? patched : scopeVariables(patched, file);
+    const source = file.startsWith('server/') ? patched : scopeVariables(patched);
     return { contents: loosenLimits(source, file), loader: 'ts' };
   };
   const { outputFiles } = await build({

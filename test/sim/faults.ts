@@ -1,7 +1,7 @@
 /** What goes wrong. Each returns false if there is nothing for it to strike. */
 import { sendMessage } from './actions.ts';
 import { CHANNELS, directChat } from './backend.ts';
-import type { Device } from './browser/device.ts';
+import type { Context, Device } from './browser/device.ts';
 import type { Tampering } from './network.ts';
 import { Tab } from './tab.ts';
 import type { World } from './world.ts';
@@ -67,6 +67,13 @@ const arm =
 const socketsOf = (device: Device) =>
   [...device.world.backend.sockets].filter(({ context }) => context.device === device);
 
+function suspend(context: Context, world: World): void {
+  world.trace?.(context.name, 'stops running');
+  context.pause();
+  if (world.random.chance(0.3)) world.sleepers.push(context);
+  else world.forAWhile(`the pause of ${context.name}`, () => context.resume(), 90_000);
+}
+
 function reopen({ world, page, account }: Tab): void {
   world.after(world.random.spread(1, 2000), () => world.healed || new Tab(page.device, account));
 }
@@ -97,12 +104,9 @@ function signOut(tab: Tab, world: World, discard: boolean): void {
   });
 }
 
-export const FAULTS: Record<string, Fault> = {
+const BROWSER_FAULTS: Record<string, Fault> = {
   'worker dies': onWorker((worker) => worker.kill()),
-  'worker is stuck': onWorker((worker, world) => {
-    worker.pause();
-    world.forAWhile(`the hang of ${worker.name}`, () => worker.resume(), 90_000);
-  }),
+  'worker is stuck': onWorker(suspend),
   'worker starts late': trouble('slowStart'),
   'worker script is missing': trouble('missingScript'),
   deploy: onDevice((device, world) => switchBuild(device, world, device.build + 1)),
@@ -118,10 +122,7 @@ export const FAULTS: Record<string, Fault> = {
     tab.page.kill();
     reopen(tab);
   }),
-  'tab freezes': onTab(({ page }, world) => {
-    page.pause();
-    world.forAWhile(`the freeze of ${page.name}`, () => page.resume(), 90_000);
-  }),
+  'tab freezes': onTab(({ page }, world) => suspend(page, world)),
   'tab enters bfcache': inTab((tab, world) => {
     const { page } = tab;
     tab.wasCached = true;
@@ -171,7 +172,9 @@ export const FAULTS: Record<string, Fault> = {
   'clock jumps': onDevice(({ browser }, { random }) => {
     browser.clock.skewMs += random.pick([-1, 1]) * random.spread(1000, 7 * 86_400_000);
   }),
+};
 
+const NETWORK_FAULTS: Record<string, Fault> = {
   'link is cut': onSocket((socket) => socket.cut()),
   'link goes silent': onSocket((socket) => {
     socket.silent = true;
@@ -193,7 +196,9 @@ export const FAULTS: Record<string, Fault> = {
   'updates are repeated': tamper(['updates'], 'repeated'),
   'updates are shuffled': tamper(['updates'], 'shuffled'),
   'frames are garbled': tamper(['updates', 'updates', 'results', 'answer', 'pong', 'welcome'], 'garbled'),
+};
 
+const SERVER_FAULTS: Record<string, Fault> = {
   'server puts sends off': arm('retry', 4),
   'server asks for a wait': arm('wait', 3),
   'server rejects sends': arm('reject', 2),
@@ -252,7 +257,9 @@ export const FAULTS: Record<string, Fault> = {
     change('leave');
     if (random.chance(0.7)) world.forAWhile(`the absence of ${account}`, () => change('join'));
   }),
+};
 
+const STORAGE_FAULTS: Record<string, Fault> = {
   'disk is full': onDevice(({ disk }, world) => spell(world, disk.trouble, 'full')),
   'disk is slow': onDevice(({ disk }, world) => spell(world, disk.trouble, 'slow')),
   'IndexedDB is denied': onDevice(({ disk }, world) => {
@@ -267,7 +274,9 @@ export const FAULTS: Record<string, Fault> = {
     for (const key of Object.keys(device.stored)) delete device.stored[key];
     world.sends.excuse('site data was cleared', ({ tab }) => tab.page.device === device);
   }),
+};
 
+const ACCOUNT_FAULTS: Record<string, Fault> = {
   'tokens expire': onServer(({ backend, accounts }) =>
     backend.run((sync) => {
       backend.tokenSeries += 1;
@@ -284,6 +293,12 @@ export const FAULTS: Record<string, Fault> = {
   'user signs out': inTab((tab, world) => signOut(tab, world, false)),
   'user signs out and discards': inTab((tab, world) => signOut(tab, world, true)),
 };
+
+const IN_THE_BROWSER = { ...BROWSER_FAULTS, ...STORAGE_FAULTS, ...ACCOUNT_FAULTS };
+const BEYOND_IT = { ...NETWORK_FAULTS, ...SERVER_FAULTS };
+export const FAULTS = { ...IN_THE_BROWSER, ...BEYOND_IT };
+
+export const neighboursOf = (fault: string) => Object.keys(fault in BEYOND_IT ? BEYOND_IT : IN_THE_BROWSER);
 
 function ignoreShutdown(error): void {
   if (error.code !== 'shutting-down') throw error;

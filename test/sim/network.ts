@@ -12,8 +12,8 @@ export interface Tampering {
 
 const GARBLES = [
   (text: string) => text.slice(0, text.length >> 1),
-  (text: string) =>
-    text.replace(/"(pts|id|status)":/, '"$1":[],"was":').replace('"behind":', '"behind":1,"was":'),
+  // A field of the wrong type. Damage that leaves a valid frame is beyond any client, and TLS rules it out.
+  (text: string) => text.replace(/"(pts|status|behind)":|(?<=^\{"t":"\w+",)"id":/, '$&[],"was":'),
   () => 'null',
   () => '{"t":"from-the-future"}',
 ];

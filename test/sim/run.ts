@@ -1,6 +1,7 @@
 /** `npm run sim`. docs/simulation.md describes it. */
 import { parseArgs } from 'node:util';
 import { bundle } from './bundle.ts';
+import { INGREDIENTS } from './plan.ts';
 import { PLANTED } from './planted.ts';
 import { runSchedule } from './schedule.ts';
 
@@ -9,6 +10,7 @@ const USAGE = `Usage: npm run sim -- [options]
   --first SEED   the first seed (1)
   --replay SEED  run one schedule and print its trace
   --plant BUG    plant a bug first: ${Object.keys(PLANTED).join(', ')}
+  --focus NAMES  use only these faults, actions or small limits, separated by semicolons
   --coverage     print how many schedules met each fault and state`;
 const MAX_LISTED = 5;
 const PROGRESS_EVERY = 10_000;
@@ -22,7 +24,15 @@ function readOptions() {
   const text = { type: 'string' } as const;
   const flag = { type: 'boolean' } as const;
   try {
-    const options = { count: text, first: text, replay: text, plant: text, coverage: flag, help: flag };
+    const options = {
+      count: text,
+      first: text,
+      replay: text,
+      plant: text,
+      focus: text,
+      coverage: flag,
+      help: flag,
+    };
     return parseArgs({ options }).values;
   } catch (error) {
     refuse(error.message);
@@ -34,20 +44,28 @@ function wholeNumber(name: string, text: string): number {
   return Number(text);
 }
 
-async function replay(product, seed: number): Promise<boolean> {
-  const { failure, steps } = await runSchedule(product, seed, console.log);
+async function replay(product, seed: number, focus: string[]): Promise<boolean> {
+  const { failure, steps } = await runSchedule(product, seed, { focus, write: console.log });
   console.log(`Seed ${seed} ${failure ? `failed: ${failure.rule}` : 'passed'}, in ${steps} steps.`);
   return !failure;
 }
 
-async function runMany(product, first: number, count: number, showCoverage: boolean): Promise<boolean> {
+async function runMany(
+  product,
+  first: number,
+  count: number,
+  focus: string[],
+  showCoverage: boolean,
+): Promise<boolean> {
   // Errors are part of most schedules, and their stacks are costly. A replay has them.
   Error.stackTraceLimit = 0;
   const failures = new Map<string, number[]>();
   const coverage = new Map<string, { schedules: number; times: number }>();
   const total = { steps: 0, virtualMs: 0, failed: 0 };
   for (let done = 1; done <= count; done++) {
-    const { seed, failure, counts, steps, virtualMs } = await runSchedule(product, first + done - 1);
+    const { seed, failure, counts, steps, virtualMs } = await runSchedule(product, first + done - 1, {
+      focus,
+    });
     total.steps += steps;
     total.virtualMs += virtualMs;
     for (const [name, times] of counts) {
@@ -77,18 +95,21 @@ async function runMany(product, first: number, count: number, showCoverage: bool
       `${(total.virtualMs / 3_600_000).toFixed(1)} simulated hours, ${process.uptime().toFixed(0)} s, ` +
       `${((user + system) / 1000 / count).toFixed(1)} ms of CPU a schedule.`,
   );
-  if (total.failed > 0) console.log('See one with: npm run sim -- --replay SEED');
+  if (total.failed > 0) console.log('To see one, add --replay SEED to the same command.');
   return total.failed === 0;
 }
 
-const { count = '2000', first = '1', replay: seed, plant, coverage, help } = readOptions();
+const { count = '2000', first = '1', replay: seed, plant, focus: names, coverage, help } = readOptions();
 if (help) {
   console.log(USAGE);
 } else {
   if (plant !== undefined && !Object.hasOwn(PLANTED, plant)) refuse(`There is no planted bug "${plant}".`);
+  const focus = names?.split(';').map((name) => name.trim()) ?? [];
+  const unknown = focus.find((name) => !INGREDIENTS.includes(name));
+  if (unknown !== undefined) refuse(`--focus knows no "${unknown}". It takes: ${INGREDIENTS.join('; ')}.`);
   const product = await bundle(PLANTED[plant]);
   const passed = await (seed === undefined
-    ? runMany(product, wholeNumber('first', first), wholeNumber('count', count), coverage)
-    : replay(product, wholeNumber('replay', seed)));
+    ? runMany(product, wholeNumber('first', first), wholeNumber('count', count), focus, coverage)
+    : replay(product, wholeNumber('replay', seed), focus));
   process.exitCode = passed ? 0 : 1;
 }

@@ -3,19 +3,22 @@
  *
  *     draw a setup -> actions and faults, interleaved -> faults end -> users deal with what failed -> all agree
  */
-import { ACTIONS, isStopped, retry, withdraw } from './actions.ts';
-import { ACCOUNTS, CHANNELS } from './backend.ts';
-import { Device } from './browser/device.ts';
-import { findDisagreement } from './checker/agreement.ts';
+import { ACTIONS, sendMessage } from './actions.ts';
+import { Aftermath } from './aftermath.ts';
+import { CHANNELS } from './backend.ts';
 import { FAULTS } from './faults.ts';
+import { DEADLINES, drawPlan, type Plan } from './plan.ts';
 import { Tab } from './tab.ts';
 import { World } from './world.ts';
 
 const MAX_STEPS = 300_000;
-/** Twice the longest chain of backoffs, deadlines and heartbeats that a recovery can need. */
-const CONVERGENCE_MS = 300_000;
-/** After the clock is set back, a wait that the server asked for can last up to its cap of an hour. */
-const CONVERGENCE_AFTER_JUMP_MS = 3_600_000 + CONVERGENCE_MS;
+
+export interface RunOptions {
+  /** See `drawPlan`. */
+  focus?: string[];
+  /** Takes the trace, line by line. */
+  write?: (line: string) => void;
+}
 
 export interface Result {
   seed: number;
@@ -27,33 +30,13 @@ export interface Result {
 
 class Schedule {
   readonly #world: World;
-  readonly #faults: string[];
-  readonly #actions: string[];
-  readonly #retries = new Map<string, number>();
+  readonly #plan: Plan;
   #waiting: { step: number; wake(): void } | undefined;
   #done = false;
 
-  /** Each schedule uses a few kinds of fault and of action, so that those few meet often. */
-  constructor(world: World) {
-    const { random, product } = world;
-    const isLarge = random.chance(0.1);
+  constructor(world: World, plan: Plan) {
     this.#world = world;
-    this.#faults = random.sample(Object.keys(FAULTS), isLarge ? random.int(5, 20) : random.int(1, 4));
-    if (random.chance(0.25)) this.#faults.push('worker dies');
-    this.#actions = ['send', ...random.sample(Object.keys(ACTIONS), random.int(1, 6))];
-    if (this.#faults.some((name) => /upload|media/.test(name))) this.#actions.push('send files');
-    this.length = isLarge ? random.int(20, 60) : random.int(4, 20);
-
-    world.accounts = ACCOUNTS.slice(0, random.chance(0.2) || this.#has('cookie switches') ? 2 : 1);
-    world.chatCount = random.int(1, 3);
-    world.jankMs = random.pick([2, 20, 20, 300]);
-    world.clocksJump = this.#has('clock jumps');
-    const limits = Object.keys(product.limits).sort();
-    const small = random.chance(0.5) ? limits.filter(() => random.chance(0.5)) : [];
-    for (const name of limits) product.limits[name](small.includes(name));
-    world.trace?.('world', `faults: ${this.#faults.join('; ')}`);
-    world.trace?.('world', `small limits: ${small.join(' ')}`);
-    for (const name of random.chance(0.2) ? ['A', 'B'] : ['A']) this.#addDevice(name);
+    this.#plan = plan;
   }
 
   run(): Promise<void> {
@@ -78,34 +61,9 @@ class Schedule {
     return scheduler.run();
   }
 
-  #has(fault: string): boolean {
-    return this.#faults.includes(fault);
-  }
-
-  #addDevice(name: string): void {
-    const world = this.#world;
-    const { random, product, backend } = world;
-    const options = {
-      sharedWorkers: random.chance(0.75),
-      extendedLifetime: random.chance(0.4),
-      script: () =>
-        product.startWorker({
-          transport: product.webSocketTransport({ url: '/sync' }),
-          upload: backend.upload,
-        }),
-    };
-    const device = new Device(world, name, options);
-    if (this.#has('cookie switches') || random.chance(0.1)) device.cookie = ACCOUNTS[0];
-    world.devices.push(device);
-    world.count(`setup: ${options.sharedWorkers ? 'SharedWorker' : 'no SharedWorker'}`);
-    if (options.sharedWorkers && options.extendedLifetime) world.count('setup: extendedLifetime');
-    if (name === 'B') world.count('setup: two devices');
-    if (name === 'A' && world.accounts.length > 1) world.count('setup: two accounts');
-    world.trace?.(name, JSON.stringify({ ...options, cookie: device.cookie }));
-  }
-
   async #direct(): Promise<void> {
     const world = this.#world;
+    const plan = this.#plan;
     const { random, backend, director } = world;
     backend.start(async (tx) => {
       for (let left = random.pick([0, 0, 2, 6]); left > 0; left--)
@@ -119,16 +77,38 @@ class Schedule {
     await director.sleep(random.chance(0.7) ? 400 : 1);
 
     const faultShare = random.pick([0.15, 0.3, 0.5]);
-    for (let left = this.length; left > 0; left--) {
-      if (random.chance(faultShare)) this.#strike(random.pick(this.#faults));
-      else this.#act(random.pick(this.#actions));
+    for (let left = plan.length; left > 0; left--) {
+      if (random.chance(faultShare)) this.#strike(random.pick(plan.faults));
+      else this.#act(random.pick(plan.actions));
       await this.#pause();
     }
-    await director.sleep(random.spread(2, 20_000));
+    if (plan.isTimed) await this.#timeRecovery(plan.faults[0]);
+    else await director.sleep(random.spread(2, 20_000));
     await this.#heal();
-    await this.#converge();
+    await new Aftermath(world).converge();
+    if (world.sleepers.length > 0) {
+      world.note('state: agreement reached beside a stuck worker or frozen tab');
+      for (const sleeper of world.sleepers.splice(0)) sleeper.resume();
+      await new Aftermath(world).converge();
+    }
     world.sends.checkNoneLost();
     if (world.tabs.some(({ sawRestored }) => sawRestored)) world.count('state: restored message shown');
+  }
+
+  async #timeRecovery(fault: string): Promise<void> {
+    const world = this.#world;
+    const { withinMs, isMet } = DEADLINES[fault];
+    // Each failure in a row lengthens the backoff, so the deadline is for a fault that comes out of the blue.
+    await world.director.sleep(30_000);
+    this.#strike(fault);
+    let send;
+    const tab = world.random.pick(world.tabs);
+    tab.act(() => {
+      send = sendMessage(tab, { ordered: false });
+    });
+    await world.director.sleep(withinMs);
+    world.count(`state: recovery timed (${fault})`);
+    if (!isMet(send)) world.fail('slow recovery', `${send.mark} still waits ${withinMs} ms after "${fault}"`);
   }
 
   /** Mostly a count of steps, because work comes in bursts and a moment on the clock would miss them. */
@@ -169,103 +149,18 @@ class Schedule {
       await world.director.sleep(5);
     } while (remedies.size > 0);
   }
-
-  async #converge(): Promise<void> {
-    const world = this.#world;
-    const deadline = world.now + (world.clocksJump ? CONVERGENCE_AFTER_JUMP_MS : CONVERGENCE_MS);
-    for (let pauseMs = 150; ; pauseMs = Math.min(1.5 * pauseMs, 20_000)) {
-      this.#reopenOutboxes();
-      await world.director.sleep(pauseMs);
-      const tabs = world.tabs.filter(({ isUsable }) => isUsable);
-      // In the tab's own task, because reading the outbox is a request of that tab.
-      for (const tab of tabs) tab.act(() => this.#tidy(tab, tabs));
-      await world.director.sleep(3 * world.jankMs + 5);
-      const problem = this.#findProblem(tabs);
-      if (!problem) return;
-      if (world.now > deadline) return world.fail('no agreement', problem);
-    }
-  }
-
-  #findProblem(tabs: Tab[]): string | undefined {
-    const world = this.#world;
-    const { backend } = world;
-    if (tabs.some((tab) => !tab.isUsable || !tab.hasListed)) return 'a tab cannot list its outbox';
-    if (!backend.blockedChat) {
-      const closing = world.tabs.find(
-        ({ page, awaited }) => !page.dead && awaited.size > 0 && !tabs.includes(page),
-      );
-      const problem = findDisagreement(world, tabs);
-      return (
-        problem ??
-        (closing && `${closing.page.name} waits for ${[...closing.awaited].map(({ name }) => name)}`)
-      );
-    }
-    // Lanes never block each other: the blocked one is freed only once all the others have drained.
-    const held = tabs
-      .flatMap(({ client }) => client.outbox.entries)
-      .find(({ payload }) => payload.chat !== backend.blockedChat);
-    if (held) return `${JSON.stringify(held)} waits beside a blocked lane`;
-    backend.blockedChat = undefined;
-    return 'a lane was blocked';
-  }
-
-  /** Every account that was used on a device signs in there again. */
-  #reopenOutboxes(): void {
-    const { tabs } = this.#world;
-    for (const tab of tabs) {
-      if (!tabs.some((other) => other.isOpen && other.sharesOutboxWith(tab)))
-        new Tab(tab.page.device, tab.account);
-    }
-  }
-
-  /** The user retries what has failed, and discards what can't succeed. */
-  #tidy(tab: Tab, tabs: Tab[]): void {
-    const { client, page, account, world } = tab;
-    const { device } = page;
-    if (!tab.hasListed) {
-      tab.expect('list', client.outbox.list(), (error) => {
-        tab.hasListed ||= !error;
-      });
-    }
-    // A cookie serves one account at a time. Its socket stays open when the cookie moves on.
-    const isOnline = (other: Tab) => other.client.status.connection === 'online';
-    if (device.cookie && device.cookie !== account) {
-      const rivals = tabs.filter((other) => other.page.device === device && other.account === device.cookie);
-      if (!isOnline(tab) && rivals.every(isOnline)) {
-        device.cookie = account;
-        page.dispatch('focus');
-      }
-    }
-    for (const entry of client.outbox.entries.filter(isStopped)) {
-      const tries = this.#retries.get(entry.key) ?? 0;
-      const { code } = entry.error;
-      this.#retries.set(entry.key, tries + 1);
-      if (tries < 2 || !this.#isHopeless(tab, entry)) {
-        retry(tab, entry);
-      } else {
-        world.count(`state: entry discarded for good (${code})`);
-        withdraw(tab, entry, 'discard');
-      }
-    }
-  }
-
-  #isHopeless({ world, account }: Tab, { key, error, payload }): boolean {
-    const send = world.sends.byKey.get(key);
-    const target = send?.target;
-    if (error.code === 'forbidden') return world.everLeft.has(`${account} ${payload.chat}`);
-    if (error.code === 'files-lost') return !send.savedAt || send.excuse !== undefined;
-    // Its message is gone, or never arrived.
-    if (error.code === 'not-found') return !target?.landed || target.withdrawn || target.excuse !== undefined;
-    return error.code === 'parent-failed' && !target.landed;
-  }
 }
 
 /** Schedules share one database and one bundle, so run them one at a time. */
-export async function runSchedule(product, seed: number, write?: (line: string) => void): Promise<Result> {
+export async function runSchedule(
+  product,
+  seed: number,
+  { focus = [], write }: RunOptions = {},
+): Promise<Result> {
   const world = new World(seed, product, write);
   const unhandled = (error) => world.fail('unhandled rejection', error?.stack ?? String(error));
   process.on('unhandledRejection', unhandled);
-  await new Schedule(world).run();
+  await new Schedule(world, drawPlan(world, focus)).run();
   // Node reports unhandled rejections only now.
   await new Promise(setImmediate);
   process.off('unhandledRejection', unhandled);

@@ -27,6 +27,8 @@ export class World {
   accounts: string[] = [];
   chatCount = 1;
   clocksJump = false;
+  /** The owner's feed may lose its older items. */
+  feedIsShort = false;
   /** The faults have stopped. */
   healed = false;
   readonly devices: Device[] = [];
@@ -39,6 +41,8 @@ export class World {
   readonly history = new History(this);
   readonly wire = new Wire(this);
   readonly forgetHistory = this.history.backUp();
+  /** Stuck or frozen until everything else has reached agreement without them. */
+  readonly sleepers: Process[] = [];
   /** What ends each fault that is in force. */
   readonly remedies = new Set<() => void>();
 

@@ -113,6 +113,9 @@ export class Disk {
       if (!context.paused) return;
       for (const transaction of this.#running((each) => each.context === context))
         this.#abort(transaction, 'TimeoutError');
+      if (this.#opener !== context) return;
+      for (const [connection, owner] of this.#owners) if (owner === context) this.#forget(connection);
+      this.#finishOpen();
     }, INACTIVITY_MS);
   }
 
@@ -183,7 +186,7 @@ export class Disk {
       return;
     }
     this.#opener = context;
-    open().then(() => this.#finishOpen());
+    open().then(() => this.#opener === context && this.#finishOpen());
     for (const { connections } of this.#factory._databases.values())
       for (const connection of connections)
         if (!this.#owners.has(connection)) this.#owners.set(connection, context);

@@ -66,7 +66,7 @@ export class Locks {
     const lock = this.#locks.get(name) ?? { held: [], waiting: [] };
     this.#locks.set(name, lock);
     if (steal) {
-      this.#browser.world.note('state: lock stolen', `by ${request.context.name}`);
+      if (lock.held.length > 0) this.#browser.world.note('state: lock stolen', `by ${request.context.name}`);
       for (const holder of lock.held.splice(0)) holder.stolen();
       lock.waiting.unshift(request);
     } else {

@@ -27,7 +27,7 @@ function unfinished({ client, awaited, page }: Tab): string | undefined {
 
 function socketsAmiss(world: World, { page, account }: Tab): string | undefined {
   const open = [...world.backend.sockets].filter(
-    (socket) => socket.context.device === page.device && socket.account === account,
+    (socket) => socket.context.device === page.device && !socket.context.paused && socket.account === account,
   );
   return open.length === 1 && !open[0].silent ? undefined : `has ${open.length} sockets for ${account}`;
 }

@@ -31,7 +31,8 @@ export interface Send {
   savedAt?: number;
   /** Its tab was closed in good order, with time to hand it on. */
   leftAt?: number;
-  saveFailed?: boolean;
+  /** Why `saved` rejected. */
+  saveFailed?: string;
   settled?: string;
   landed?: boolean;
   /** Of a message, as it landed: the edit that was merged into it. */
@@ -86,7 +87,7 @@ export class Sends {
     send.key = handle.key;
     this.byKey.set(handle.key, send);
     send.tab.expect(`saved of ${send.mark}`, handle.saved, (error) => {
-      if (error) send.saveFailed = true;
+      if (error) send.saveFailed = error.code;
       else send.savedAt = world.scheduler.steps;
     });
     this.watchEnd(send, handle);
@@ -160,11 +161,12 @@ export class Sends {
   /** Call when every outbox is empty. */
   checkNoneLost(): void {
     for (const send of this.all) {
-      const { tab, files, kind, target } = send;
+      const { tab, files, kind, target, family } = send;
       const isOwed = send.savedAt || (send.leftAt && files.length === 0) || tab.isOpen;
       // Whatever depends on a message goes with it. A reply doesn't: it fails, and stays.
-      const isMoot = kind !== 'message' && target && (!target.landed || target.excuse);
-      const isWithdrawn = send.withdrawn || isMoot;
+      const isMoot = kind !== 'message' && target && (!target.landed || target.excuse || family.discarded);
+      // A message that its user retries after deleting it is wanted after all.
+      const isWithdrawn = send.withdrawn || isMoot || (kind === 'delete' && family.retried);
       if (isOwed && !send.excuse && !isWithdrawn && !this.#isDone(send))
         this.#world.fail('lost', `${send.mark} (${send.key}) never took effect, and is in no outbox`);
     }
@@ -183,7 +185,7 @@ export class Sends {
   #checkDenial(send: Send): void {
     const { landed, settled, family, saveFailed, excuse } = send;
     // An owner that a tab gave up on may have saved the send after all.
-    if (!landed || saveFailed || excuse || family.discarded) return;
+    if (!landed || (saveFailed && saveFailed !== 'closed') || excuse || family.discarded) return;
     if (settled === 'cancelled' || (settled === 'failed' && !family.retried))
       this.#world.fail(`false ${settled}`, `${send.mark} is reported as ${settled}, and took effect`);
   }

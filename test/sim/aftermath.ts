@@ -1,0 +1,111 @@
+import { isStopped, retry, withdraw } from './actions.ts';
+import { findDisagreement } from './checker/agreement.ts';
+import { Tab } from './tab.ts';
+import type { World } from './world.ts';
+
+/** Twice the longest chain of backoffs, deadlines and heartbeats that a recovery can need. */
+const CONVERGENCE_MS = 300_000;
+/** After the clock is set back, a wait that the server asked for can last up to its cap of an hour. */
+const CONVERGENCE_AFTER_JUMP_MS = 3_600_000 + CONVERGENCE_MS;
+
+/** After the faults: users sign in again and deal with what failed, until tabs and server agree. */
+export class Aftermath {
+  readonly #world: World;
+  readonly #retries = new Map<string, number>();
+
+  constructor(world: World) {
+    this.#world = world;
+  }
+
+  async converge(): Promise<void> {
+    const world = this.#world;
+    const deadline = world.now + (world.clocksJump ? CONVERGENCE_AFTER_JUMP_MS : CONVERGENCE_MS);
+    for (let pauseMs = 150; ; pauseMs = Math.min(1.5 * pauseMs, 20_000)) {
+      this.#reopenOutboxes();
+      await world.director.sleep(pauseMs);
+      const tabs = world.tabs.filter(({ isUsable }) => isUsable);
+      // In the tab's own task, because reading the outbox is a request of that tab.
+      for (const tab of tabs) tab.act(() => this.#tidy(tab, tabs));
+      await world.director.sleep(3 * world.jankMs + 5);
+      const problem = this.#findProblem(tabs);
+      if (!problem) return;
+      if (world.now > deadline) return world.fail('no agreement', problem);
+    }
+  }
+
+  #findProblem(tabs: Tab[]): string | undefined {
+    const world = this.#world;
+    const { backend } = world;
+    if (tabs.some((tab) => !tab.isUsable || !tab.hasListed)) return 'a tab cannot list its outbox';
+    if (!world.tabs.every((tab) => tabs.some((other) => other.sharesOutboxWith(tab))))
+      return 'no tab is open';
+    if (!backend.blockedChat) {
+      const closing = world.tabs.find(({ page, awaited }) => !page.dead && !page.paused && awaited.size > 0);
+      const problem = findDisagreement(world, tabs);
+      return (
+        problem ??
+        (closing && `${closing.page.name} waits for ${[...closing.awaited].map(({ name }) => name)}`)
+      );
+    }
+    // Lanes never block each other: the blocked one is freed only once all the others have drained.
+    const held = tabs
+      .flatMap(({ client }) => client.outbox.entries)
+      .find(({ payload }) => payload.chat !== backend.blockedChat);
+    if (held) return `${JSON.stringify(held)} waits beside a blocked lane`;
+    backend.blockedChat = undefined;
+    return 'a lane was blocked';
+  }
+
+  /** Every account that was used on a device signs in there again. */
+  #reopenOutboxes(): void {
+    const { tabs } = this.#world;
+    for (const tab of tabs) {
+      if (!tabs.some((other) => other.isOpen && !other.page.paused && other.sharesOutboxWith(tab)))
+        new Tab(tab.page.device, tab.account);
+    }
+  }
+
+  /** The user retries what has failed, and discards what can't succeed. */
+  #tidy(tab: Tab, tabs: Tab[]): void {
+    const { client, page, account, world } = tab;
+    const { device } = page;
+    if (!tab.hasListed) {
+      tab.expect('list', client.outbox.list(), (error) => {
+        tab.hasListed ||= !error;
+      });
+    }
+    // A cookie serves one account at a time. Its socket stays open when the cookie moves on.
+    const isOnline = (other: Tab) => other.client.status.connection === 'online';
+    if (device.cookie && device.cookie !== account) {
+      const rivals = tabs.filter((other) => other.page.device === device && other.account === device.cookie);
+      if (!isOnline(tab) && rivals.every(isOnline)) {
+        device.cookie = account;
+        page.dispatch('focus');
+      }
+    }
+    for (const entry of client.outbox.entries.filter(isStopped)) {
+      const tries = this.#retries.get(entry.key) ?? 0;
+      const code = entry.error.code;
+      this.#retries.set(entry.key, tries + 1);
+      if (tries < 2 || !this.#isHopeless(tab, entry)) {
+        retry(tab, entry);
+      } else {
+        world.count(`state: entry discarded for good (${code})`);
+        withdraw(tab, entry, 'discard');
+      }
+    }
+  }
+
+  #isHopeless({ world, account }: Tab, { key, error, payload }): boolean {
+    const send = world.sends.byKey.get(key);
+    const target = send?.target;
+    if (error.code === 'forbidden') return world.everLeft.has(`${account} ${payload.chat}`);
+    if (error.code === 'files-lost') return !send.savedAt || send.landed || send.excuse !== undefined;
+    // Its message is gone, or never arrived.
+    if (error.code === 'not-found') return !target?.landed || target.withdrawn || target.excuse !== undefined;
+    // The owner learns how a parent ended from its feed.
+    return (
+      error.code === 'parent-failed' && (!target.landed || world.feedIsShort || send.excuse !== undefined)
+    );
+  }
+}
