@@ -67,13 +67,17 @@ test('with latency, the pending icon shows only once the 1 s delay is off', asyn
 
 test('two texts wait for the photo before them, and overtake it with keep order off', async () => {
   const { tab, serverOrder, control } = await openLab();
-  await control('Added latency').fill('100');
+  await control('Added latency').fill('3000');
   await tab.click('4 MB photo and two texts');
   await tab.log.getByRole('progressbar').waitFor();
+  await control('Added latency').fill('0');
   await tab.shows(...PHOTO_FIRST);
 
   await control('Keep order').uncheck();
+  await control('Added latency').fill('1000');
   await tab.click('4 MB photo and two texts');
+  await expect.poll(serverOrder).toHaveLength(5);
+  await control('Added latency').fill('0');
   const expected = [...PHOTO_FIRST, ...PHOTO_FIRST.slice(1), PHOTO_FIRST[0]];
   await tab.shows(...expected);
   await expect.poll(serverOrder).toEqual(expected);

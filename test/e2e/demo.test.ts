@@ -1,5 +1,6 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { DemoTab, demoWorld, startDemo } from '../support/demo.ts';
+import { hasPostgres, startPostgres } from '../support/postgres.ts';
 
 const world = demoWorld({ MAX_FILE_MB: '1' });
 const chatLink = (tab, name) => tab.page.getByRole('navigation').getByRole('link', { name });
@@ -17,6 +18,10 @@ test('two people talk in general, and the links open another tab and another per
   await bob.send('hi Ann');
   for (const tab of [ann, second, bob]) await tab.shows('hello', 'hi Ann');
   await ann.row('hello').getByRole('img', { name: 'Read' }).waitFor();
+
+  await bob.log.focus();
+  for (const key of ['ArrowUp', 'ArrowUp', 'Tab', 'Enter']) await bob.page.keyboard.press(key);
+  await ann.row('hello').getByRole('button', { name: '👍 1' }).waitFor();
 });
 
 test('a name is one account whatever its case, spaces and Unicode form', async () => {
@@ -171,6 +176,22 @@ test('signing out ends the session in every tab, and leaves no chat list behind'
   await tabs[0].click('Sign out');
   for (const tab of tabs) await tab.button('Sign in').waitFor();
   expect(await traces()).toEqual([]);
+});
+
+test.runIf(hasPostgres('the demo on PostgreSQL'))('DATABASE_URL moves the chat to PostgreSQL', async () => {
+  const postgres = await startPostgres();
+  onTestFinished(() => postgres.stop());
+  const server = await startDemo({ DATABASE_URL: postgres.url });
+  onTestFinished(() => server.stop());
+  const ann = await DemoTab.open(world.browser.context, server.url, 'ann', 'general');
+  await ann.attach('note.txt', 'text/plain', Buffer.from('kept'));
+  await ann.send('on PostgreSQL');
+  await ann.shows('on PostgreSQL');
+  const download = (link) => fetch(link.href).then((response) => response.text());
+  expect(await ann.log.getByRole('link').evaluate(download)).toBe('kept');
+  expect(JSON.stringify(await postgres.query('SELECT message FROM tabpost_messages'))).toContain(
+    'on PostgreSQL',
+  );
 });
 
 test('a port that is taken or is no number gets a clear error', async () => {

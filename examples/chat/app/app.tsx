@@ -22,15 +22,12 @@ function SignedIn({ account, chat }: { account: string; chat: string | undefined
   useLayoutEffect(() => setSignedIn(account, true), [account]);
   useEffect(() => client && exposeToDevTools(client), [client]);
 
-  // While this is mounted, only a sign-out closes the client. It may have happened in another tab.
+  // A sign-out, in this tab or another, closes the client. So does going to another account's address.
   useEffect(
     () =>
       client?.onStatus(({ connection }) => {
-        if (
-          connection !== 'closed' ||
-          cleanName(new URLSearchParams(location.search).get('user')) !== account
-        )
-          return;
+        const addressed = cleanName(new URLSearchParams(location.search).get('user'));
+        if (connection !== 'closed' || addressed !== account) return;
         setSignedIn(account, false);
         forgetStored(account);
         navigate(href({}));

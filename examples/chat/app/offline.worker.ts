@@ -12,6 +12,7 @@ interface WorkerEvent extends Event {
 const worker = globalThis as unknown as {
   addEventListener(type: string, listener: (event: WorkerEvent) => void): void;
   skipWaiting(): Promise<void>;
+  registration: ServiceWorkerRegistration;
 };
 const CACHE = 'demo-shell';
 const PAGE = '/index.html';
@@ -41,8 +42,15 @@ async function dropOldBuilds(): Promise<void> {
 /** The server's page comes first, so that a new build shows on the next reload. */
 async function freshPage(request: Request): Promise<Response> {
   const late = new Promise<undefined>((resolve) => setTimeout(resolve, NETWORK_WAIT_MS));
-  const response = await Promise.race([fetch(request).catch(() => undefined), late]);
+  const response = await Promise.race([fetchPage(request).catch(() => undefined), late]);
   return response && response.status < 500 ? response : stored(PAGE, request);
+}
+
+/** Once another app has taken the port, this worker must get out of its way. */
+async function fetchPage(request: Request): Promise<Response> {
+  const response = await fetch(request);
+  if (response.status < 500 && !response.headers.has('tabpost-demo')) await worker.registration.unregister();
+  return response;
 }
 
 async function stored(path: string, request: Request): Promise<Response> {

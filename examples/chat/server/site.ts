@@ -51,6 +51,7 @@ export async function buildSite(): Promise<(request: IncomingMessage, response: 
       'content-type': TYPES[extname(path)] ?? 'application/octet-stream',
       'cache-control': path.startsWith('/assets/') ? 'max-age=31536000, immutable' : 'no-cache',
       'x-content-type-options': 'nosniff',
+      'tabpost-demo': '1',
     });
     response.end(body);
   };

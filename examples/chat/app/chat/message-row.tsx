@@ -39,7 +39,8 @@ export const MessageRow = memo(function MessageRow(props: Props) {
         data-key={key}
         data-state={state}
         tabIndex={-1}
-        onPointerEnter={activate}
+        // A tap comes by way of focus. Any sooner, and it could land on a button that has only just appeared.
+        onPointerEnter={({ pointerType }) => pointerType === 'touch' || activate()}
         onFocus={activate}
       >
         {startsGroup && !own && <Avatar name={from} />}
