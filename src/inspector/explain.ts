@@ -149,7 +149,9 @@ function timerOf(
   const { notBefore = 0 } = row;
   const retryAt = Math.max(notBefore, laneOf(row.lane, snapshot)?.retryAt ?? 0);
   if (retryAt <= snapshot.now) return undefined;
-  return { retryAt, left: formatCountdown(retryAt - snapshot.now), asked: retryAt === notBefore };
+  // Before any attempt, a wait comes from the transport's own check.
+  const asked = retryAt === notBefore && row.attempts > 0;
+  return { retryAt, left: formatCountdown(retryAt - snapshot.now), asked };
 }
 
 function whyBehind(blocker: EntryRow, snapshot: Snapshot): Wait {

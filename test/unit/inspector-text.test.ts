@@ -35,7 +35,7 @@ function reasons(entries, fields = {}) {
 
 test('an entry names what holds its lane, and another lane is not blamed for it', () => {
   const upload = row({ files: [{ size: 1000, loaded: 400, done: false }] });
-  const told = row({ lane: 'other', notBefore: NOW + 11_200, error: BUSY });
+  const told = row({ lane: 'other', attempts: 1, notBefore: NOW + 11_200, error: BUSY });
   expect(reasons([flying(), upload, row(), told, row({ lane: 'other' })])).toEqual([
     "Waiting for the server's reply.",
     'Its upload is at 40%.',

@@ -87,6 +87,7 @@ export class StreamTrace {
         failures,
       };
     });
+    rows.sort((a, b) => (a.stream < b.stream ? -1 : 1));
     const json = JSON.stringify(rows);
     if (json !== this.#reported.json) this.#reported = { json, version: this.#versions.next() };
     return this.#reported.version > version ? rows : undefined;

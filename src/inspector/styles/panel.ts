@@ -10,6 +10,7 @@ export const PANEL = /* css */ `
   display: flex; flex: none; align-items: center; gap: 3px 6px; min-height: 28px; padding: 0 6px 0 4px;
   border-bottom: 1px solid var(--tp-line);
 }
+.tp-chips { display: flex; gap: 4px; padding: 1px 0 1px 3px; }
 .tp-wrap { flex-wrap: wrap; padding-block: 2px; }
 .tp .tp-bar > .tp-button:not(.tp-chip), .tp .tp-status .tp-button { height: 20px; padding: 0 8px; }
 .tp .tp-bar hr { height: 16px; margin: 0 1px; border: 0; border-inline-start: 1px solid var(--tp-line); }
@@ -47,7 +48,11 @@ export const PANEL = /* css */ `
 }
 .tp-status span + span { margin-inline-start: 2px; padding-inline-start: 8px; border-inline-start: 1px solid var(--tp-line); }
 
-.tp-pane { flex: 0 0 clamp(320px, 36%, 520px); border-inline-start: 1px solid var(--tp-outline); }
+.tp-pane { flex: 0 0 clamp(300px, var(--tp-pane), 100% - 240px); border-inline-start: 1px solid var(--tp-outline); }
+.tp .tp-splitter {
+  z-index: 2; flex: none; width: 6px; height: auto; margin: 0 -6px 0 0; border: 0;
+  cursor: ew-resize; touch-action: none; user-select: none;
+}
 .tp-pane > .tp-bar { min-height: 25px; background: var(--tp-stripe); }
 .tp-verdict {
   display: grid; gap: 4px; padding: 10px 12px 12px; overflow-wrap: anywhere;
@@ -65,6 +70,7 @@ export const PANEL = /* css */ `
 .tp-attempts { display: grid; gap: 6px; }
 .tp-attempts li { display: grid; grid-template-columns: minmax(12px, auto) 1fr auto 60px; gap: 0 8px; }
 .tp .tp-attempts p { grid-column: 2 / -1; padding-inline-start: 12px; color: var(--tp-muted); overflow-wrap: anywhere; }
+.tp .tp-code { margin-inline-end: 2px; padding: 0 4px; border-radius: 3px; background: var(--tp-hover); color: var(--tp-text); }
 .tp-file { display: grid; grid-template-columns: minmax(0, 1fr) 80px auto; align-items: center; gap: 8px; overflow-wrap: anywhere; }
 .tp-file progress { width: 100%; }
 .tp-json { padding-inline-start: 12px; font: 11px/17px var(--tp-mono); overflow-wrap: anywhere; }
@@ -87,8 +93,9 @@ export const PANEL = /* css */ `
 
 @container tp (width < 640px) {
   .tp-split { flex-direction: column; }
+  .tp-splitter { display: none; }
   .tp-pane { flex: 2 1 0; border-top: 1px solid var(--tp-outline); border-inline-start: 0; }
-  .tp .tp-search { flex: 1 1 55%; }
+  .tp .tp-search { flex: 1 1 100px; }
 }
 @container tp (width < 440px) {
   .tp .tp-top [role='tab'] { padding: 0 7px; }

@@ -53,7 +53,7 @@ export function ConnectionView({ snapshot, source }: ViewProps): ReactNode {
             ),
             Cause: error && (
               <>
-                <code>{error.code}</code> {error.message}
+                <code className="tp-code">{error.code}</code> {error.message}
               </>
             ),
             'Round trip': <RoundTrips samples={connection.roundTripsMs} />,

@@ -33,6 +33,7 @@ export function RetryButton({ row, snapshot, source, run }: EntryProps): ReactNo
     <Button
       onClick={retry}
       className={row.state === 'failed' ? 'tp-primary' : ''}
+      title={(row.notBefore ?? 0) > snapshot.now ? 'A wait that was asked for is never cut short' : undefined}
       disabled={!canRetry(row, snapshot)}
     >
       Retry

@@ -151,7 +151,7 @@ function AttemptLine({ attempt, now }: { attempt: AttemptRecord; now: number }):
       <span className="tp-numeric">{formatDuration(endedAt - at)}</span>
       {error && (
         <p>
-          <code>{error.code}</code> {error.message}
+          <code className="tp-code">{error.code}</code> {error.message}
           {waitMs ? ` Asked to wait ${formatDuration(waitMs)}.` : ''}
         </p>
       )}

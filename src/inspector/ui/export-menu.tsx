@@ -1,4 +1,4 @@
-import { type ReactNode, useId, useRef, useState } from 'react';
+import { type KeyboardEvent, type ReactNode, useId, useRef, useState } from 'react';
 import type { Source } from '../hook/source.ts';
 import { exportReport } from '../report.ts';
 import { Button, Checkbox, CopyButton, IconButton } from './controls.tsx';
@@ -20,6 +20,11 @@ export function ExportMenu({ source, run }: { source: Source; run: Run }): React
     menu.current?.hidePopover();
   }
 
+  /** The key closes the menu. DevTools would also toggle its console drawer. */
+  function keepEscape(event: KeyboardEvent): void {
+    if (event.key === 'Escape' && menu.current?.matches(':popover-open')) event.stopPropagation();
+  }
+
   function place(button: HTMLElement): void {
     const { bottom, right } = button.getBoundingClientRect();
     menu.current?.style.setProperty('inset', `${bottom + 2}px ${innerWidth - right}px auto auto`);
@@ -28,7 +33,8 @@ export function ExportMenu({ source, run }: { source: Source; run: Run }): React
   }
 
   return (
-    <>
+    // biome-ignore lint/a11y/noStaticElementInteractions: it only catches Escape from the button and the menu.
+    <div onKeyDown={keepEscape}>
       <IconButton
         icon="download"
         label="Export"
@@ -46,6 +52,6 @@ export function ExportMenu({ source, run }: { source: Source; run: Run }): React
           <CopyButton label="Copy" copy={async () => copyText(await json())} run={run} />
         </div>
       </div>
-    </>
+    </div>
   );
 }

@@ -14,6 +14,8 @@ export function isSimulating(faults: Faults): boolean {
 /** The faults that are reached for most, as a row of the toolbar. */
 export function FaultBar({ source, faults, run }: { source: Source; faults: Faults; run: Run }): ReactNode {
   const set = (changed: Partial<Faults>) => run(source.setFaults(changed));
+  // Setting them takes over those of other viewers. The release also ends what a lost reply still withholds.
+  const endAll = () => source.setFaults(NO_FAULTS).then(() => source.releaseFaults());
   const { paused, latencyMs, loseNextReply, dropNextUpdate } = faults;
   return (
     <div className="tp-bar tp-wrap">
@@ -39,23 +41,24 @@ export function FaultBar({ source, faults, run }: { source: Source; faults: Faul
             </option>
           ))}
       </select>
-      <hr />
-      <Button
-        className="tp-chip"
-        aria-pressed={loseNextReply}
-        onClick={() => set({ loseNextReply: !loseNextReply })}
-      >
-        Lose next reply
-      </Button>
-      <Button
-        className="tp-chip"
-        aria-pressed={dropNextUpdate}
-        onClick={() => set({ dropNextUpdate: !dropNextUpdate })}
-      >
-        Drop next update
-      </Button>
+      <div className="tp-chips">
+        <Button
+          className="tp-chip"
+          aria-pressed={loseNextReply}
+          onClick={() => set({ loseNextReply: !loseNextReply })}
+        >
+          Lose next reply
+        </Button>
+        <Button
+          className="tp-chip"
+          aria-pressed={dropNextUpdate}
+          onClick={() => set({ dropNextUpdate: !dropNextUpdate })}
+        >
+          Drop next update
+        </Button>
+      </div>
       {isSimulating(faults) && (
-        <button type="button" className="tp-link" onClick={() => set(NO_FAULTS)}>
+        <button type="button" className="tp-link" onClick={() => run(endAll())}>
           End simulation
         </button>
       )}

@@ -1,4 +1,4 @@
-import { type KeyboardEvent, type ReactNode, useMemo, useRef, useState } from 'react';
+import { type CSSProperties, type KeyboardEvent, type ReactNode, useMemo, useRef, useState } from 'react';
 import { isSettled } from '../explain.ts';
 import { GROUPS, type Group, matcher } from '../filter.ts';
 import { formatBytes, formatCount } from '../format.ts';
@@ -9,6 +9,7 @@ import { canRetry } from './entry-actions.tsx';
 import { entryColumns, sizeOf } from './entry-columns.tsx';
 import { EntryPane } from './entry-detail.tsx';
 import type { Run } from './hooks.ts';
+import { Splitter } from './splitter.tsx';
 import { Table } from './table.tsx';
 
 /** A longer menu is no help, and `lane:` finds the rest. */
@@ -41,6 +42,7 @@ export function OutboxView({ snapshot, source, run }: ViewProps): ReactNode {
   const [lane, setLane] = useState('');
   const [cleared, setCleared] = useState<ReadonlySet<string>>(new Set());
   const [selected, setSelected] = useState<string>();
+  const [panePercent, setPanePercent] = useState(36);
 
   const entries = useMemo(
     () => snapshot.entries.filter((row) => !cleared.has(row.randomId)),
@@ -57,6 +59,7 @@ export function OutboxView({ snapshot, source, run }: ViewProps): ReactNode {
   const { open, failed, unknown, bytes } = useMemo(() => tally(rows), [rows]);
   const row = useMemo(() => entries.find(({ randomId }) => randomId === selected), [entries, selected]);
 
+  const paneWidth = { '--tp-pane': `${panePercent}%` } as CSSProperties;
   const find = (selector: string) => root.current?.querySelector<HTMLElement>(selector);
   const actOn = (t: 'retry' | 'discard', all: EntryRow[]) =>
     run(source.act({ t, randomIds: all.map(({ randomId }) => randomId) }));
@@ -112,6 +115,7 @@ export function OutboxView({ snapshot, source, run }: ViewProps): ReactNode {
             title="Words, lane:name, is:failed, -word"
             spellCheck={false}
             value={query}
+            onKeyDown={(event) => event.key === 'Escape' && query && event.stopPropagation()}
             onChange={(event) => setQuery(event.target.value)}
           />
         </label>
@@ -123,14 +127,21 @@ export function OutboxView({ snapshot, source, run }: ViewProps): ReactNode {
             </option>
           ))}
         </select>
-        {(Object.keys(GROUPS) as Group[]).map((name) => (
-          <Button key={name} className="tp-chip" aria-pressed={group === name} onClick={() => setGroup(name)}>
-            {GROUPS[name].label}
-          </Button>
-        ))}
+        <div className="tp-chips">
+          {(Object.keys(GROUPS) as Group[]).map((name) => (
+            <Button
+              key={name}
+              className="tp-chip"
+              aria-pressed={group === name}
+              onClick={() => setGroup(name)}
+            >
+              {GROUPS[name].label}
+            </Button>
+          ))}
+        </div>
       </div>
       {/* biome-ignore lint/a11y/noStaticElementInteractions: it only catches Escape from the grid and the pane. */}
-      <div className="tp-split" onKeyDown={onEscape}>
+      <div className="tp-split" style={paneWidth} onKeyDown={onEscape}>
         <Table
           label="Entries"
           rows={rows}
@@ -148,6 +159,7 @@ export function OutboxView({ snapshot, source, run }: ViewProps): ReactNode {
             )
           }
         />
+        {row && <Splitter percent={panePercent} onChange={setPanePercent} />}
         {row && (
           <EntryPane
             key={row.randomId}

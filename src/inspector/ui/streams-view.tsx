@@ -72,7 +72,7 @@ const EVENT_COLUMNS: Column<TraceEvent>[] = [
   { title: 'Time', width: 92, dropOrder: 3, cell: (event) => formatClock(event.at) },
   {
     title: 'Event',
-    width: 116,
+    width: 132,
     cell(event) {
       const { title, tone } = describeEvent(event);
       return <Badge tone={tone}>{title}</Badge>;
@@ -80,7 +80,7 @@ const EVENT_COLUMNS: Column<TraceEvent>[] = [
   },
   {
     title: 'Stream or lane',
-    width: 100,
+    width: 110,
     grow: 1,
     dropOrder: 2,
     cell: (event) => describeEvent(event).subject,

@@ -85,7 +85,7 @@ export function Table<Row>(props: TableProps<Row>): ReactNode {
   const shown = items.map(({ index }) => rows[index] as Row);
   const selectedIndex = selected === undefined ? -1 : rows.findIndex((row) => keyOf(row) === selected);
   const template = columns
-    .map(({ width, grow }) => (grow ? `minmax(0, ${grow * width}fr)` : `${width}px`))
+    .map(({ width, grow }) => (grow ? `minmax(${width}px, ${grow * width}fr)` : `${width}px`))
     .join(' ');
 
   // biome-ignore lint/correctness/useExhaustiveDependencies: only a new selection scrolls, not a row that moves.
@@ -95,14 +95,14 @@ export function Table<Row>(props: TableProps<Row>): ReactNode {
 
   useLayoutEffect(() => {
     const element = scroller.current;
-    if (!element || rows.length === 0) return;
+    if (!element?.clientHeight || rows.length === 0) return;
     if (following.current && selected === undefined) element.scrollTop = element.scrollHeight;
     following.current ||= element.scrollHeight <= element.clientHeight;
   }, [rows, selected]);
 
   function onScroll(): void {
     const { scrollTop, scrollHeight, clientHeight } = scroller.current as HTMLElement;
-    following.current = scrollHeight - scrollTop - clientHeight < ROW_PX / 2;
+    if (clientHeight > 0) following.current = scrollHeight - scrollTop - clientHeight < ROW_PX / 2;
   }
 
   function onKeyDown(event: KeyboardEvent): void {

@@ -8,6 +8,14 @@ interface Span {
   to: number;
 }
 
+const STAGE_NAMES: Record<Stage['kind'], string> = {
+  saving: 'Saving',
+  uploading: 'Uploading',
+  queued: 'Waiting',
+  flying: 'In flight',
+  failing: 'Unsuccessful attempt',
+};
+
 export function spanOf(rows: EntryRow[], now: number): Span {
   return {
     from: Math.min(...rows.map((row) => Math.min(row.shownAt, row.savedAt))),
@@ -17,8 +25,9 @@ export function spanOf(rows: EntryRow[], now: number): Span {
 
 export function Bars({ stages, span }: { stages: Stage[]; span: Span }): ReactNode {
   const percent = (ms: number) => `${(100 * ms) / Math.max(1, span.to - span.from)}%`;
+  const legend = stages.map(({ kind, from, to }) => `${STAGE_NAMES[kind]}: ${formatDuration(to - from)}`);
   return (
-    <span className="tp-bars" aria-hidden="true">
+    <span className="tp-bars" title={legend.join('\n')} aria-hidden="true">
       {stages.map(({ kind, from, to }, index) => (
         <i
           // biome-ignore lint/suspicious/noArrayIndexKey: a bar has no state, and no identity but its place.
