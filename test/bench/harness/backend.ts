@@ -1,18 +1,17 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { once } from 'node:events';
-import { globSync, mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { globSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { wrap } from 'comlink';
 import { build } from 'esbuild';
 import { ipcEndpoint } from './ipc.ts';
+import { removeDir, scratchDir } from './scratch.ts';
 
 const fromBench = (path: string) => fileURLToPath(new URL(`../${path}`, import.meta.url));
 
 /** An app's server, in a process of its own, with its database and its bundled pages in `dir`. */
 export class Backend {
-  readonly dir = mkdtempSync(join(tmpdir(), 'tabpost-bench-'));
+  readonly dir = scratchDir();
   /** The commands of backend-process.ts and of the app's server.ts. */
   remote;
   #child: ChildProcess;
@@ -34,8 +33,8 @@ export class Backend {
       execArgv: ['--conditions=tabpost-source', '--disable-warning=ExperimentalWarning'],
       stdio: ['ignore', process.stderr, process.stderr, 'ipc'],
     });
-    child.on('exit', (code) => {
-      if (!child.killed) throw new Error(`The server of ${app} exited with ${code}.`);
+    child.on('exit', (code, signal) => {
+      if (!child.killed) throw new Error(`The server of ${app} exited with ${signal ?? code}.`);
     });
     await once(child, 'message');
     backend.#child = child;
@@ -46,6 +45,6 @@ export class Backend {
   async stop() {
     this.#child.kill('SIGKILL');
     await once(this.#child, 'exit');
-    rmSync(this.dir, { recursive: true, force: true });
+    removeDir(this.dir);
   }
 }

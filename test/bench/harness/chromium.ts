@@ -1,8 +1,6 @@
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { launch } from 'puppeteer-core';
 import { CHROMIUM_ARGS, chromiumPath } from '../../support/browser.ts';
+import { removeDir, scratchDir } from './scratch.ts';
 
 /** Longer than any measurement. A page that hangs fails the run. */
 const CALL_DEADLINE_MS = 120_000;
@@ -12,7 +10,7 @@ const CALL_DEADLINE_MS = 120_000;
  * would tax the peers' requests and not a SharedWorker's, so this is Puppeteer with tracing off.
  */
 export async function withChromium(use) {
-  const userDataDir = mkdtempSync(join(tmpdir(), 'tabpost-bench-profile-'));
+  const userDataDir = scratchDir();
   const browser = await launch({
     executablePath: chromiumPath(),
     userDataDir,
@@ -27,6 +25,6 @@ export async function withChromium(use) {
     return await use(browser);
   } finally {
     await browser.close();
-    rmSync(userDataDir, { recursive: true, force: true, maxRetries: 5 });
+    removeDir(userDataDir);
   }
 }

@@ -3,11 +3,10 @@ import { basename, join } from 'node:path';
 import type { Visit } from './visit.ts';
 
 const FOLDER = 'test-results/bench';
-const SAMPLE_INTERVAL_US = 200;
 const TOP_FUNCTIONS = 16;
 
 /** Saves CPU profiles of the first tab, the SharedWorker and the server during `work`, and prints their tops. */
-export async function profiled(name: string, visit: Visit, work) {
+export async function profiled(name: string, visit: Visit, work, intervalUs = 200) {
   const threads = { server: { send: (method, params) => visit.server.inspect(method, params) } };
   const targets = { tab: visit.tabs.find((tab) => !tab.isClosed()), worker: visit.workerTarget() };
   for (const [thread, target] of Object.entries(targets))
@@ -15,7 +14,7 @@ export async function profiled(name: string, visit: Visit, work) {
 
   for (const session of Object.values(threads)) {
     await session.send('Profiler.enable');
-    await session.send('Profiler.setSamplingInterval', { interval: SAMPLE_INTERVAL_US });
+    await session.send('Profiler.setSamplingInterval', { interval: intervalUs });
     await session.send('Profiler.start');
   }
   const result = await work();
@@ -26,6 +25,8 @@ export async function profiled(name: string, visit: Visit, work) {
 
   mkdirSync(FOLDER, { recursive: true });
   for (const [thread, { profile }] of await Promise.all(stopped)) {
+    // A SharedWorker that is being inspected outlives its tabs.
+    await threads[thread].detach?.();
     const path = join(FOLDER, `${name}-${thread}.cpuprofile`);
     writeFileSync(path, JSON.stringify(profile));
     printTop(path, selfTimes(profile, sourceFinder(visit.backend.dir)));

@@ -1,10 +1,15 @@
 import { assertSameTexts, makeTexts } from '../harness/texts.ts';
 import { goOffline, joinChannels, REPEATS, restartOffline, timeEachSend, timeOpening } from './steps.ts';
 
-function firstSync(options, count) {
+async function connectOffline(options) {
+  app.connect(options);
+  await app.untilStatus(({ connection }) => connection === 'offline');
+}
+
+function firstSync(count) {
   return app.time(() => {
     const streams = new Set();
-    app.connect(options);
+    app.networkIsBack();
     return new Promise((resolve) =>
       client.subscribe(({ stream }) => {
         if (stream?.startsWith('channel:') && streams.add(stream).size === count) resolve();
@@ -43,9 +48,12 @@ export const channels = {
     const ids = await joinChannels(visit, size);
     await visit.server.postToEach(ids, makeTexts(size));
     const tab = await visit.openTab();
-    await linear('first sync', () =>
-      tab.evaluate(firstSync, { account: visit.account, chat: visit.chat }, size),
-    );
+    // The worker is started beforehand, from the cache, so that it can be profiled.
+    await tab.evaluate(async () => void (await (await fetch('/worker.js')).text()));
+    await visit.setReachable(false);
+    await tab.evaluate(connectOffline, { account: visit.account, chat: visit.chat });
+    await visit.setReachable(true);
+    await linear('first sync', () => tab.evaluate(firstSync, size));
 
     await goOffline(visit, tab);
     await visit.setReachable(true);

@@ -4,6 +4,7 @@
  */
 import { Backend } from '../harness/backend.ts';
 import { withChromium } from '../harness/chromium.ts';
+import { figure } from '../harness/print.ts';
 import { profiled } from '../harness/profile.ts';
 import { median, rounded } from '../harness/statistics.ts';
 import { Visit } from '../harness/visit.ts';
@@ -31,6 +32,9 @@ const SCENARIOS = {
   idle,
 };
 
+/** The steps are long, and sampling as often as for the comparison would slow them. */
+const SAMPLE_INTERVAL_US = 1000;
+
 /** These have their own setups and sizes. */
 const OTHERS = {
   server: async () => (await import('../server/wide.ts')).benchServerWide(),
@@ -39,7 +43,7 @@ const OTHERS = {
 export const WIDE_NAMES = [...Object.keys(SCENARIOS), ...Object.keys(OTHERS)];
 
 /** A scenario that fails is reported with the figures that it had by then, and the rest still run. */
-export async function goWide(name: string, { rounds = 1, scale, profile }) {
+export async function goWide(name: string, { rounds = 1, scale, profile, json }) {
   const result = {};
   const samples = [];
   try {
@@ -48,7 +52,12 @@ export async function goWide(name: string, { rounds = 1, scale, profile }) {
     Object.assign(result, { unit, sizes: [...new Set(sizes.map((size) => Math.ceil(size * scale)))] });
     for (let round = 0; round < rounds; round++) {
       for (const size of result.sizes)
-        await runOnce(name, size, profile && round === 0 && size === result.sizes.at(-1), samples);
+        await runOnce(
+          name,
+          size,
+          { json, profile: profile && round === 0 && size === result.sizes.at(-1) },
+          samples,
+        );
     }
   } catch (error) {
     console.error(`${name} failed:`, error);
@@ -58,7 +67,7 @@ export async function goWide(name: string, { rounds = 1, scale, profile }) {
   return { ...result, rows: toRows(samples) };
 }
 
-async function runOnce(name: string, size: number, profile: boolean, samples) {
+async function runOnce(name: string, size: number, { profile, json }, samples) {
   const { run, proxied } = SCENARIOS[name];
   const backend = await Backend.start('wide/app');
   try {
@@ -66,8 +75,9 @@ async function runOnce(name: string, size: number, profile: boolean, samples) {
       const visit = await Visit.start(browser, backend, { proxied });
       const timer = (growth: string) => async (step: string, work) => {
         const figures = await (profile
-          ? profiled(`${name}-${step.replace(/\W+/g, '-')}`, visit, work)
+          ? profiled(`${name}-${step.replace(/\W+/g, '-')}`, visit, work, SAMPLE_INTERVAL_US)
           : work());
+        if (!json) console.error(`${name} ${size}, ${step}${figures.ms ? `: ${figure(figures.ms)} ms` : ''}`);
         for (const [field, value] of Object.entries(figures))
           samples.push({ step, field, growth, size, value });
       };
