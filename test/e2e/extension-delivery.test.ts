@@ -1,8 +1,9 @@
 import { expect, test } from 'vitest';
-import { useExtension } from '../support/extension-fixture.ts';
+import { press } from '../support/extension.ts';
+import { shareExtension } from '../support/extension-fixture.ts';
 import { post, queueOf, say } from '../support/extension-site.ts';
 
-const world = useExtension();
+const world = shareExtension();
 const badge = () =>
   world.extension.context.serviceWorkers()[0].evaluate(() => chrome.action.getBadgeText({}));
 const IDENTITY = { identity: { url: '/api/me', user: 'body.name' } };
@@ -62,7 +63,7 @@ test('a message outlives a tab that closes in the same task, and the user is tol
   await away.getByText('last words').waitFor();
   expect(site.bodies).toEqual(['{"text":"first"}', '{"text":"last words"}']);
   await expect.poll(badge).toBe('✓');
-  await away.getByRole('button', { name: 'Got it' }).click();
+  await press(popup, 'Got it');
   await expect.poll(badge).toBe('');
 });
 
@@ -77,10 +78,10 @@ test('without dedup, a lost reply is never repeated unasked: it may have been se
   expect(site.lines).toEqual(['ann: warm', 'ann: doubt']);
 
   site.repliesToLose = 1;
-  await popup.getByRole('button', { name: 'Discard' }).first().click();
-  await popup.getByRole('button', { name: 'Really discard' }).click();
+  await press(popup, 'Discard');
+  await press(popup, 'Really discard');
   await expect.poll(() => queueOf(popup)).toEqual(['next: May have been sent']);
-  await popup.getByRole('button', { name: 'Send again' }).click();
+  await press(popup, 'Send again');
   await expect.poll(() => page.locator('#unsent li').allInnerTexts()).toEqual(['ann doubt']);
   expect(site.lines).toEqual(['ann: warm', 'ann: doubt', 'ann: next', 'ann: next']);
 });
@@ -206,7 +207,7 @@ test("with an identity check, one login's entry is neither sent as nor shown to 
   const popup = await leaveOneBehind(site);
   const bob = await site.signIn(world.extension.context, 'bob');
   await expect.poll(() => queueOf(popup)).toEqual(['A message from another login: Not sent']);
-  await popup.getByRole('button', { name: 'Retry' }).click();
+  await press(popup, 'Retry');
   await say(bob, 'mine');
   await expect.poll(() => site.lines).toEqual(['ann: warm', 'bob: mine']);
   await bob.close();
@@ -227,7 +228,7 @@ test('without an identity check, a changed login means asking, even if its cooki
   await popup.getByText('Your sign-in has changed').waitFor();
   expect(site.lines).toEqual(['ann: warm']);
 
-  await popup.getByRole('button', { name: 'Retry' }).click();
+  await press(popup, 'Retry');
   await expect.poll(() => site.lines).toEqual(['ann: warm', 'bob: private']);
 });
 

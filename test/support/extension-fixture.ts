@@ -3,7 +3,7 @@ import { Extension } from './extension.ts';
 import { queueOf, Site } from './extension-site.ts';
 
 /** One browser for a test file. Each test starts its own sites, so it has its own outboxes. */
-export function useExtension() {
+export function shareExtension() {
   const sites: Site[] = [];
   const world = {
     extension: undefined as Extension,
@@ -30,13 +30,13 @@ export function useExtension() {
     world.extension = await Extension.launch();
   });
   afterEach(async () => {
-    const { context } = world.extension;
-    await Promise.all(
-      context
-        .pages()
-        .slice(1)
-        .map((page) => page.close()),
-    );
+    const { context, optionsPage } = world.extension;
+    const opened = context
+      .pages()
+      .slice(1)
+      .filter((page) => page !== optionsPage);
+    await Promise.all(opened.map((page) => page.close()));
+    await world.extension.stopAll();
     await context.clearCookies();
     await Promise.all(sites.splice(0).map((site) => site.close()));
   });

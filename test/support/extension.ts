@@ -92,7 +92,9 @@ export class Extension {
   readonly profile = mkdtempSync(join(tmpdir(), 'tabpost-extension-'));
   context: BrowserContext;
   id: string;
+  optionsPage: Page | undefined;
   #options;
+  readonly #allowed = new Set<string>();
   #isInstalled = false;
 
   /** `options` go to Playwright's `launchPersistentContext`. */
@@ -126,21 +128,47 @@ export class Extension {
   }
 
   /** Stands in for the user's "Allow" in the browser's own prompt, which a test can't press. */
-  allow(origin: string, rules = []) {
-    return this.manage(
+  async allow(origin: string, rules = []) {
+    const patterns = hostPatterns({ origin, rules }).filter((pattern) => !this.#allowed.has(pattern));
+    if (patterns.length === 0) return;
+    await this.manage(
       async ([id, patterns]) => {
         for (const pattern of patterns) await chrome.developerPrivate.addHostPermission(id, pattern);
       },
-      [this.id, hostPatterns({ origin, rules })],
+      [this.id, patterns],
     );
+    for (const pattern of patterns) this.#allowed.add(pattern);
+  }
+
+  /** The options page, in a tab that stays open. */
+  async options() {
+    if (!this.optionsPage || this.optionsPage.isClosed()) this.optionsPage = await this.open('options.html');
+    return this.optionsPage;
   }
 
   /** Switches a site on with these rules, through the options page's import. */
   async protect(origin: string, rules) {
     await this.allow(origin, rules);
-    const page = await this.open('options.html');
-    await importSites(page, [{ origin, rules }]);
-    await page.close();
+    await importSites(await this.options(), [{ origin, rules }]);
+  }
+
+  /** Switches every site off, which erases its entries. */
+  async stopAll() {
+    const options = await this.options();
+    await options.getByRole('heading', { name: 'Sites and rules' }).waitFor();
+    await options.getByRole('heading', { level: 2 }).first().waitFor();
+    const count = await options.getByRole('button', { name: 'Stop protecting' }).count();
+    for (let left = count; left > 0; left--) {
+      await press(options, 'Stop protecting');
+      await press(options, 'Erase and stop');
+      await options
+        .getByRole('button', { name: 'Stop protecting' })
+        .nth(left - 1)
+        .waitFor({ state: 'detached' });
+    }
+    // The hosts are given back last.
+    while (await options.evaluate(async () => (await chrome.permissions.getAll()).origins.length))
+      await sleep(10);
   }
 
   /** Runs `task` on chrome://extensions. */
@@ -218,6 +246,11 @@ export async function importSites(options: Page, sites) {
   const problem = options.getByRole('alert');
   await confirm.or(problem).waitFor();
   if (await problem.isVisible()) throw new Error(await problem.innerText());
-  await confirm.click();
+  await press(options, 'Import and protect');
   await confirm.waitFor({ state: 'detached' });
+}
+
+/** By keyboard, which needs no painted frame, and so is fast in a tab that is not in front. */
+export function press(page: Page, name: string) {
+  return page.getByRole('button', { name }).first().press('Enter');
 }

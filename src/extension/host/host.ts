@@ -11,6 +11,7 @@ import { listNotices, listSites, onChange } from '../store.ts';
 import type { Reply } from './calls.ts';
 import { Gateway, needsUser } from './gateway.ts';
 import { fromPage } from './page-messages.ts';
+import { trustedOrigin } from './sender.ts';
 
 /** A send that is answered within this time never shows on the badge. */
 const BADGE_DELAY_MS = 300;
@@ -120,14 +121,4 @@ export function startHost(services: Services): void {
     );
     if (isBusy) void browser.runtime.getPlatformInfo?.();
   }, KEEP_AWAKE_MS);
-}
-
-/**
- * The browser's word on who is connecting. A frame, a private window and a Firefox container each have
- * other cookies than the worker would send.
- */
-export function trustedOrigin(sender: Browser.runtime.MessageSender | undefined): string | undefined {
-  const tab = sender?.tab as (Browser.tabs.Tab & { cookieStoreId?: string }) | undefined;
-  const isOrdinary = tab && !tab.incognito && (tab.cookieStoreId ?? 'firefox-default') === 'firefox-default';
-  return isOrdinary && sender?.frameId === 0 ? sender.origin : undefined;
 }

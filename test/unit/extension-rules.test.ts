@@ -1,0 +1,219 @@
+import { describe, expect, test } from 'vitest';
+import { isRetry } from '../../src/extension/host/retries.ts';
+import { trustedOrigin } from '../../src/extension/host/sender.ts';
+import { hostPatterns } from '../../src/extension/hosts.ts';
+import { redactPayload } from '../../src/extension/payload.ts';
+import { guarantee } from '../../src/extension/rules/describe.ts';
+import { exportRules, importRules, parseRules } from '../../src/extension/rules/file.ts';
+import { proposeForFrame, proposeForRequest } from '../../src/extension/rules/learn.ts';
+import { matchUrl, read } from '../../src/extension/rules/match.ts';
+import { isLoginCookie } from '../../src/extension/rules/secrets.ts';
+
+const RULE = {
+  name: 'Chat',
+  method: 'POST',
+  url: 'https://chat.example/api/rooms/:room/send',
+  text: 'body.text',
+};
+const parse = (fields) => parseRules(JSON.stringify([{ ...RULE, ...fields }]));
+
+describe('rules as text', () => {
+  test.each([
+    [{ url: 'https://chat.example/*' }, 'rules[0].url: must not contain "*"'],
+    [{ url: 'https://chat.example/:a/:b' }, 'rules[0].url: would match almost every request'],
+    [{ url: '/api/send' }, 'rules[0].url: must be a full address'],
+    [{ url: 'file:///etc/send' }, 'rules[0].url: must be a full address'],
+    [{ url: undefined }, 'rules[0].url: is missing'],
+    [{ method: 'GET' }, 'rules[0].method: must be POST, PUT or PATCH'],
+    [{ kind: 'ws' }, 'rules[0].kind: must be "http" or "socket"'],
+    [{ text: 'text' }, 'rules[0].text: must look like "body.text"'],
+    [{ when: { op: 'send' } }, 'rules[0].when.op: must look like'],
+    [{ lane: 'path.chat' }, 'rules[0].lane: needs ":chat"'],
+    [{ maxAgeSeconds: '60' }, 'rules[0].maxAgeSeconds: must be a number'],
+    [{ maxAge: 60 }, 'rules[0].maxAge: is not a known field'],
+    [{ dedupWindowSeconds: 60 }, 'rules[0].dedupWindowSeconds: needs "id"'],
+    [{ addIdHeader: 'Idempotency-Key' }, 'rules[0].addIdHeader: needs "dedupWindowSeconds"'],
+    [
+      { identity: { url: '//other.example/me', user: 'body.id' } },
+      'rules[0].identity.url: must be on https://chat.example',
+    ],
+  ])('%j is refused with the name of its field', (fields, message) => {
+    expect(() => parse(fields)).toThrow(message);
+  });
+
+  test('letter case, stray spaces, a BOM and CRLF change nothing', () => {
+    const sites = [{ origin: 'https://chat.example', rules: [RULE] }];
+    const typed = exportRules(sites)
+      .replace('"POST"', '" post "')
+      .replaceAll('https://chat.example', ' HTTPS://Chat.Example');
+    expect(importRules(`\ufeff${typed.replaceAll('\n', '\r\n')}`)).toEqual(sites);
+  });
+
+  test('a file that is not JSON, is too large, or repeats a site or a name says so', () => {
+    const site = { origin: 'https://chat.example', rules: [RULE] };
+    expect(() => importRules('{"version": 1,}')).toThrow('not JSON');
+    expect(() => importRules(' '.repeat(3e6))).toThrow('at most 2 MB');
+    expect(() => importRules(exportRules([site, site]))).toThrow('sites[1].origin');
+    expect(() => parseRules(JSON.stringify([RULE, RULE]))).toThrow('rules[1].name');
+  });
+
+  test('only a rule with a dedup window promises exactly once', () => {
+    expect(guarantee({ ...RULE, id: 'body.id' }).title).not.toMatch(/once/);
+    expect(guarantee({ ...RULE, id: 'body.id', dedupWindowSeconds: 30 })).toEqual({
+      title: expect.stringContaining('exactly once'),
+      detail: expect.stringContaining('30 seconds'),
+    });
+  });
+});
+
+describe('matching', () => {
+  test.each([
+    ['https://chat.example/api/rooms/7/send?x=1', { room: '7' }],
+    ['https://chat.example/api/rooms/7/send/', { room: '7' }],
+    ['https://chat.example/api/rooms/7/send/more', undefined],
+    ['https://chat.example/api/rooms//send', undefined],
+    ['https://chat.example/api/rooms/%2e%2e%2fadmin/send', undefined],
+    ['https://chat.example:8443/api/rooms/7/send', undefined],
+    ['https://chat.exam/api/rooms/7/send', undefined],
+    ['http://chat.example/api/rooms/7/send', undefined],
+  ])('%s gives %j', (url, parts) => {
+    expect(matchUrl(RULE.url, new URL(url))).toEqual(parts);
+  });
+
+  test("a rule's query must be there exactly once", () => {
+    const matches = (query) =>
+      !!matchUrl('https://a.example/?do=say', new URL(`https://a.example/?${query}`));
+    expect(['do=say&x=1', 'x=1', 'do=say&do=delete'].map(matches)).toEqual([true, false, false]);
+  });
+
+  test('a locator reads lists, keys with dots and headers in any case, and nothing inherited', () => {
+    const fields = { body: { list: [{ 'm.text': 'hi' }] }, header: { 'x-id': '1' } };
+    const locators = ['body.list.0.m.text', 'header.X-Id', 'body.constructor.name', 'body.list'];
+    expect(locators.map((locator) => read(fields, locator))).toEqual(['hi', '1', undefined, undefined]);
+  });
+});
+
+describe('learning', () => {
+  const learn = (method, url, body, typed = 'hi', header = {}) =>
+    proposeForRequest(method, new URL(url), { body, header }, typed);
+
+  test('a learned rule has the id and the lane, no token, and never a dedup window', () => {
+    const body = { operationName: 'Send', variables: { channelId: 'c1', words: 'hi', nonce: '1234567890' } };
+    expect(learn('POST', 'https://a.example/graphql?token=secret', body).rule).toEqual({
+      name: 'POST /graphql Send',
+      method: 'POST',
+      url: 'https://a.example/graphql',
+      when: { 'body.operationName': 'Send' },
+      text: 'body.variables.words',
+      lane: 'body.variables.channelId',
+      id: 'body.variables.nonce',
+    });
+  });
+
+  test.each([
+    ['/api/login', { user: 'hi' }],
+    ['/api/session', { user: 'hi', password: 'x' }],
+    ['/api/session', { 'user[name]': 'hi', 'user[pwd]': 'x' }],
+    ['/api/order', { message: 'hi', card: { cardNumber: '4' } }],
+    ['/checkout/note', { message: 'hi' }],
+    ['/api/metrics', { event: 'click' }],
+  ])('nothing is proposed for %s with %j', (path, body) => {
+    expect(learn('POST', `https://a.example${path}`, body)).toBeUndefined();
+  });
+
+  test.each([
+    ['Matrix', 'PUT', '/_matrix/client/r0/rooms/!a%3Ab/send/m.room.message/m1.2', { body: 'hi' }, 86_400],
+    ['Mastodon', 'POST', '/api/v1/statuses', { status: 'hi', visibility: 'public' }, 3600],
+    ['Mattermost', 'POST', '/chat/api/v4/posts', { message: 'hi', channel_id: 'c' }, 30],
+    ['Waline', 'POST', '/api/comment?lang=en', { comment: 'hi', url: '/', ua: 'x' }, undefined],
+  ])(
+    "%s's request is offered its ready rule, which is valid and matches it",
+    (name, method, path, body, seconds) => {
+      const url = `https://a.example${path}`;
+      const { rule, ready, preview } = learn(method, url, body);
+      expect([rule.name, ready, preview, rule.dedupWindowSeconds]).toEqual([name, true, 'hi', seconds]);
+      expect(parseRules(JSON.stringify([rule]))).toEqual([rule]);
+      expect(matchUrl(rule.url, new URL(url))).toBeDefined();
+    },
+  );
+
+  test("another app's /api/comment is not taken for Waline", () => {
+    expect(learn('POST', 'https://a.example/api/comment', { comment: 'hi' }).ready).toBe(false);
+  });
+
+  test('a frame is learned only if it holds what the user typed', () => {
+    const url = new URL('wss://a.example/socket.io/?EIO=4&sid=secret');
+    expect(proposeForFrame(url, '42/irc,7["input",{"target":2,"text":"hi"}]', 'hi').rule).toMatchObject({
+      url: 'wss://a.example/socket.io/',
+      when: { 'body.0': 'input' },
+      text: 'body.1.text',
+    });
+    expect(proposeForFrame(url, '{"text":"ping"}', 'hi')).toBeUndefined();
+  });
+});
+
+test.each([
+  ['the same id, from a page opened since', { call: 'answered' }, { hasId: true, page: 'b' }, true],
+  ['after an abort', { call: 'abandoned' }, {}, true],
+  ['after an abort, typed again', { call: 'abandoned' }, { typedMsAgo: 5 }, false],
+  ['after an abort, in another page', { call: 'abandoned' }, { page: 'b' }, false],
+  ['after an answer', { call: 'answered' }, {}, false],
+  ['while a typed one is held, untouched', { call: 'held', typedMsAgo: 5 }, {}, true],
+  ['while a typed one is held, in the same moment', { call: 'held', typedMsAgo: 5 }, { at: 10 }, false],
+  ['while a typed one is held, typed long ago', { call: 'held', typedMsAgo: 5 }, { typedMsAgo: 4000 }, false],
+  ["while a script's is held", { call: 'held' }, {}, false],
+])('an identical request %s: is it a retry? %j %j %s', (_, earlier, next, expected) => {
+  const arrival = { page: 'a', hasId: false };
+  expect(isRetry({ ...arrival, at: 0, ...earlier }, { ...arrival, at: 5000, ...next })).toBe(expected);
+});
+
+test('a frame, a private window and a container are not trusted', () => {
+  const sender = { origin: 'https://a.example', frameId: 0, tab: { incognito: false } };
+  const others = [
+    { frameId: 3 },
+    { tab: { incognito: true } },
+    { tab: { cookieStoreId: 'firefox-container-1' } },
+    { tab: undefined },
+  ];
+  expect(trustedOrigin(sender)).toBe('https://a.example');
+  expect(others.map((other) => trustedOrigin({ ...sender, ...other }))).toEqual(Array(4).fill(undefined));
+});
+
+test('a site needs its hosts and their parent domains, and an address has no parent', () => {
+  expect(
+    hostPatterns({
+      origin: 'http://127.0.0.1:8080',
+      rules: [{ ...RULE, url: 'https://api.chat.example/send' }],
+    }),
+  ).toEqual(['*://127.0.0.1/*', '*://api.chat.example/*', '*://chat.example/*']);
+});
+
+test('analytics, bot-filter and CSRF cookies are no part of a login', () => {
+  const cookies = [
+    ['x', true],
+    ['jwt', false],
+    ['_ga', false],
+    ['__cf_bm', true],
+    ['csrftoken', false],
+    ['theme', false],
+  ];
+  expect(
+    cookies.filter(([name, httpOnly]) => isLoginCookie({ name, httpOnly })).map(([name]) => name),
+  ).toEqual(['x', 'jwt']);
+});
+
+test.each([
+  ['application/json', '{"text":"hi","_csrf":"SECRET"}'],
+  ['application/x-www-form-urlencoded', 'text=hi&authenticity_token=SECRET'],
+  ['text/plain', 'hi SECRET'],
+])('a %s payload is shown without its credentials', (type, body) => {
+  const headers = { 'content-type': type, authorization: 'SECRET', 'x-auth-key': 'SECRET' };
+  const payload = {
+    url: 'https://a.example/?access_token=SECRET',
+    headers,
+    body,
+    text: 'hi',
+    login: { cookieStamp: 'SECRET' },
+  };
+  expect(JSON.stringify(redactPayload(payload))).toMatch(/^(?!.*SECRET).*"text":"hi"/);
+});
