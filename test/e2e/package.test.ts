@@ -24,22 +24,20 @@ import { TcpProxy } from '../support/proxy.ts';
 const root = realpathSync(mkdtempSync(join(tmpdir(), 'tabpost-package-')));
 const apps = { 'npm pack': join(root, 'packed'), 'a git URL': join(root, 'cloned') };
 const packed = apps['npm pack'];
+const manifest = JSON.parse(readFileSync(join(CHECKOUT, 'package.json'), 'utf8'));
+const tarball = join(root, `tabpost-${manifest.version}.tgz`);
 const VITE = join(root, 'node_modules/vite/bin/vite.js');
 const WEBPACK = join(root, 'node_modules/webpack/bin/webpack.js');
 const TSC = join(CHECKOUT, 'node_modules/typescript/bin/tsc');
 const node = (folder: string, ...args: string[]) => run(folder, process.execPath, ...args);
 
 beforeAll(async () => {
-  const { devDependencies } = JSON.parse(readFileSync(join(CHECKOUT, 'package.json'), 'utf8'));
   const installPacked = async () => {
-    const tarball = (await run(CHECKOUT, 'npm', 'pack', '--pack-destination', root))
-      .trim()
-      .split('\n')
-      .at(-1);
-    await install(packed, [join(root, tarball)]);
+    await run(CHECKOUT, 'npm', 'pack', '--pack-destination', root);
+    await install(packed, [tarball]);
   };
   await Promise.all([
-    install(root, [`vite@${devDependencies.vite}`, 'webpack@5', 'webpack-cli@6', '@types/node@20']),
+    install(root, [`vite@${manifest.devDependencies.vite}`, 'webpack@5', 'webpack-cli@6', '@types/node@20']),
     install(apps['a git URL'], [`git+${pathToFileURL(CHECKOUT)}`]),
     installPacked(),
   ]);
@@ -149,7 +147,6 @@ describe.for(Object.entries(apps))('installed from %s', ([, folder]) => {
 test('it installs and imports on Node 20', async () => {
   const node20 = await findNode20(join(root, 'node20'));
   const folder = join(root, 'old');
-  const tarball = readdirSync(root).find((name) => name.endsWith('.tgz'));
   const npm = await run(root, 'npm', 'exec', '--call', 'node -p process.env.npm_execpath');
   writeFiles(folder, {
     'package.json': '{}',
@@ -168,7 +165,7 @@ test('it installs and imports on Node 20', async () => {
     '--engine-strict',
     '--prefer-offline',
     '--no-audit',
-    join(root, tarball),
+    tarball,
   );
   expect(await run(folder, node20, 'imports.mjs')).toMatch(/^v20\.\S+ connecting function function\s*$/);
 });
@@ -228,11 +225,33 @@ test.for([
   ['a worker among worker types', WORKER, { lib: ['ES2022', 'WebWorker'], types: [], module: 'preserve' }],
   ['a server', SERVER, { lib: ['ES2022'], types: ['node'], module: 'nodenext' }],
 ])('%s compiles under strict settings, with library checks on', async ([, code, options]) => {
+  expect(await compile(packed, code, options)).toBe('');
+});
+
+test('the optional browser entry points compile too, once their peers are installed', async () => {
+  const folder = join(root, 'with-peers');
+  const peers = Object.keys(manifest.peerDependencies).map(
+    (name) => `${name}@${manifest.devDependencies[name]}`,
+  );
+  await install(folder, [tarball, ...peers, '@types/react']);
+  // The types of @tus/server itself need skipLibCheck: they name Deno, Bun and Cloudflare.
+  const entries = Object.keys(manifest.exports).filter(
+    (entry) => !['./package.json', './server/tus'].includes(entry),
+  );
+  const code = entries
+    .map((entry, index) => `export * as entry${index} from 'tabpost${entry.slice(1)}';`)
+    .join('\n');
+  expect(await compile(folder, code, { lib: ['ES2022', 'DOM'], types: ['node'], module: 'preserve' })).toBe(
+    '',
+  );
+});
+
+function compile(folder: string, code: string, options) {
   const strictest = { strict: true, exactOptionalPropertyTypes: true, skipLibCheck: false, noEmit: true };
   const compilerOptions = { ...strictest, target: 'ES2022', ...options };
-  writeFiles(packed, {
+  writeFiles(folder, {
     'app.mts': code,
     'check.json': JSON.stringify({ compilerOptions, files: ['app.mts'] }),
   });
-  expect(await node(packed, TSC, '-p', 'check.json')).toBe('');
-});
+  return node(folder, TSC, '-p', 'check.json');
+}
