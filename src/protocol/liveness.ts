@@ -10,7 +10,8 @@ export function announceLife(instance: string, signal?: AbortSignal): Promise<vo
         signal?.addEventListener('abort', release);
         held();
       });
-    navigator.locks.request(lifeLock(instance), hold).catch(failed);
+    // A tab back from bfcache may find its lock granted to a watcher that is stuck or frozen.
+    navigator.locks.request(lifeLock(instance), { steal: true }, hold).catch(failed);
   });
 }
 
@@ -18,5 +19,5 @@ export function announceLife(instance: string, signal?: AbortSignal): Promise<vo
 export function watchLife(instance: string, onDeath: () => void, signal?: AbortSignal): void {
   navigator.locks
     .request(lifeLock(instance), { mode: 'shared', signal }, () => signal?.aborted || onDeath())
-    .catch((error) => signal?.aborted || reportError(error));
+    .catch((error) => error.name === 'AbortError' || reportError(error));
 }
