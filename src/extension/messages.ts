@@ -45,6 +45,8 @@ export interface PageConfig {
   learning: boolean;
 }
 
+export const SWITCHED_OFF: PageConfig = { requests: [], sockets: [], learning: false };
+
 /** An `id` is the page's random name, a colon and a counter. */
 export type FromPage =
   /** `typedMsAgo` is set if the user has typed and then submitted since the last send. */

@@ -74,19 +74,26 @@ export async function updateSite(origin: string, change: (site?: Site) => Site |
 }
 
 const noticesOf = (origin: string) => IDBKeyRange.bound([origin], [origin, []]);
+const oldestFirst = (a: Notice, b: Notice) => a.at - b.at;
 
-/** Oldest first. */
 export async function listNotices(origin?: string): Promise<Notice[]> {
   const notices = await (await database()).getAll('notices', origin ? noticesOf(origin) : null);
-  return notices.sort((a, b) => a.at - b.at);
+  return notices.sort(oldestFirst);
 }
 
-/** A site at its limit gets no new notice. Those that it has are never dropped for it. */
+/** At the limit, news of a delivery makes room. Text that may not have arrived is never dropped for another. */
 export async function putNotice(notice: Notice): Promise<void> {
   const { origin, id } = notice;
   const { store, done } = (await database()).transaction('notices', 'readwrite', { durability: 'strict' });
   const [count, present] = await Promise.all([store.count(noticesOf(origin)), store.count([origin, id])]);
-  await Promise.all([(count < MAX_NOTICES_PER_SITE || present) && store.put(notice), done]);
+  const isFull = count >= MAX_NOTICES_PER_SITE && !present;
+  const all = isFull ? await store.getAll(noticesOf(origin)) : [];
+  const spare = all.sort(oldestFirst).find(({ state }) => state === 'delivered');
+  await Promise.all([
+    spare && store.delete([origin, spare.id]),
+    (!isFull || spare) && store.put(notice),
+    done,
+  ]);
   announce('notices');
 }
 

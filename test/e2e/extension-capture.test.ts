@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { WebSocketServer } from 'ws';
 import { press } from '../support/extension.ts';
 import { shareExtension } from '../support/extension-fixture.ts';
-import { post, say } from '../support/extension-site.ts';
+import { say } from '../support/extension-site.ts';
 
 const world = shareExtension();
 /** The extension's requests never reuse a connection, and a page's do. */

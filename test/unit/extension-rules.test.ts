@@ -7,7 +7,7 @@ import { guarantee } from '../../src/extension/rules/describe.ts';
 import { exportRules, importRules, parseRules } from '../../src/extension/rules/file.ts';
 import { proposeForFrame, proposeForRequest } from '../../src/extension/rules/learn.ts';
 import { matchUrl, read } from '../../src/extension/rules/match.ts';
-import { isLoginCookie } from '../../src/extension/rules/secrets.ts';
+import { loginCookies } from '../../src/extension/rules/secrets.ts';
 
 const RULE = {
   name: 'Chat',
@@ -188,18 +188,15 @@ test('a site needs its hosts and their parent domains, and an address has no par
   ).toEqual(['*://127.0.0.1/*', '*://api.chat.example/*', '*://chat.example/*']);
 });
 
-test('analytics, bot-filter and CSRF cookies are no part of a login', () => {
-  const cookies = [
-    ['x', true],
-    ['jwt', false],
-    ['_ga', false],
-    ['__cf_bm', true],
-    ['csrftoken', false],
-    ['theme', false],
-  ];
-  expect(
-    cookies.filter(([name, httpOnly]) => isLoginCookie({ name, httpOnly })).map(([name]) => name),
-  ).toEqual(['x', 'jwt']);
+test.each([
+  [
+    ['!x', 'jwt', '_ga', '!__cf_bm', 'csrftoken', 'theme'],
+    ['x', 'jwt'],
+  ],
+  [['u', '_ga', 'csrftoken'], ['u']],
+])('of the cookies %j, where ! marks HttpOnly, the login is %j', (names, login) => {
+  const cookies = names.map((name) => ({ name: name.replace('!', ''), httpOnly: name.startsWith('!') }));
+  expect(loginCookies(cookies).map(({ name }) => name)).toEqual(login);
 });
 
 test.each([

@@ -1,7 +1,7 @@
 import { type Browser, browser } from 'wxt/browser';
 import { hash } from '../hash.ts';
 import { hostPatterns } from '../hosts.ts';
-import { isLoginCookie } from '../rules/secrets.ts';
+import { loginCookies } from '../rules/secrets.ts';
 import type { ServiceCall, Services } from '../services.ts';
 import { listSites } from '../store.ts';
 import { setHeaderRules } from './header-rules.ts';
@@ -87,6 +87,6 @@ async function cookieStamp(url: string, names: string[] | undefined): Promise<st
     browser.permissions.contains({ origins }),
   ]);
   if (!seesAll) throw new Error(`tabpost has no access to ${new URL(url).host}.`);
-  const login = cookies.filter((cookie) => (names ? names.includes(cookie.name) : isLoginCookie(cookie)));
+  const login = names ? cookies.filter(({ name }) => names.includes(name)) : loginCookies(cookies);
   return login.length > 0 ? hash(login.map(({ name, value }) => `${name}=${value}`).sort()) : '';
 }

@@ -5,7 +5,7 @@
 import { expose } from 'comlink';
 import { type Browser, browser } from 'wxt/browser';
 import { COOKIE_CHANNEL } from '../marks.ts';
-import { PORT_NAME } from '../messages.ts';
+import { type PageConfig, PORT_NAME, SWITCHED_OFF } from '../messages.ts';
 import type { Services } from '../services.ts';
 import { listNotices, listSites, onChange } from '../store.ts';
 import type { Reply } from './calls.ts';
@@ -30,10 +30,9 @@ export function startHost(services: Services): void {
     for (const [origin, gateway] of gateways) {
       if (sites.has(origin)) continue;
       gateways.delete(origin);
-      gateway
-        .erase()
-        .catch(reportError)
-        .then(() => hangUp(origin));
+      // Awaited, or it would also erase a site that is switched on again at once.
+      await gateway.erase().catch(reportError);
+      for (const [port, from] of ports) if (from === origin) hangUp(port, SWITCHED_OFF);
     }
     for (const [origin, site] of sites) {
       const known = gateways.get(origin);
@@ -46,10 +45,6 @@ export function startHost(services: Services): void {
       gateways.set(origin, gateway);
     }
     showSoon();
-  }
-
-  function hangUp(origin: string): void {
-    for (const [port, from] of ports) if (from === origin) turnAway(port);
   }
 
   function showSoon(): void {
@@ -95,12 +90,13 @@ export function startHost(services: Services): void {
       if (!ports.has(port)) return;
       gateway = gateways.get(origin ?? '');
       if (gateway) gateway.attach(page);
-      else turnAway(port);
+      else hangUp(port);
     });
   }
 
-  function turnAway(port: Browser.runtime.Port): void {
-    port.postMessage({ t: 'config', config: { requests: [], sockets: [], learning: false } });
+  /** A relay that is refused without a word hands its page's sends back. */
+  function hangUp(port: Browser.runtime.Port, config?: PageConfig): void {
+    if (config) port.postMessage({ t: 'config', config });
     port.disconnect();
     ports.delete(port);
   }

@@ -4,6 +4,7 @@ import {
   type FromPage,
   type PageConfig,
   type PageRequest,
+  SWITCHED_OFF,
   TO_EXTENSION,
   TO_PAGE,
   type ToPage,
@@ -15,7 +16,6 @@ const CONFIG_DEADLINE_MS = 2000;
 /** While a call is held. It also keeps Firefox from suspending the background. */
 const PING_MS = 4000;
 const METHODS = ['POST', 'PUT', 'PATCH'];
-const OFF: PageConfig = { requests: [], sockets: [], learning: false };
 const GONE: Answer = { t: 'error', message: 'tabpost stopped before the answer came. See its popup.' };
 
 /** The page's end of the link to the extension, through the relay in the content script. */
@@ -31,7 +31,7 @@ export class PageLink {
 
   constructor() {
     document.addEventListener(TO_PAGE, (event) => this.#receive(JSON.parse((event as CustomEvent).detail)));
-    setTimeout(() => this.#configure(this.config ?? OFF), CONFIG_DEADLINE_MS);
+    setTimeout(() => this.#configure(this.config ?? SWITCHED_OFF), CONFIG_DEADLINE_MS);
   }
 
   nextId(): string {
@@ -108,7 +108,7 @@ export class PageLink {
       this.#configure(message.config);
     } else if (message.t === 'gone') {
       for (const id of this.#held.keys()) this.#settle(id, GONE);
-      this.#configure(this.config ?? OFF);
+      this.#configure(this.config ?? SWITCHED_OFF);
     } else if (this.#held.size > 0) {
       this.post({ t: 'ping' });
     }

@@ -67,6 +67,7 @@ const httpRule = z
     loginCookies: z.array(name).max(20).optional(),
     minIntervalSeconds: seconds.max(3600, 'must be at most an hour').optional(),
     maxAgeSeconds: seconds.optional(),
+    probe: z.boolean().optional(),
     allowSensitive: z.boolean().optional(),
   })
   .superRefine((rule, context) => {

@@ -8,10 +8,11 @@ const PRIVATE_KEY =
   /pass(word|wd|phrase|code)|^(pass|pwd|pin|t?otp|cv[vc]2?|csc|iban|ssn)$|(card|cc|account|routing).?(num|no$)|credit.?card|security.?code|client.?secret|payment.?method/i;
 const PRIVATE_PATH =
   /\/(log-?[io]n|sign[-_]?(in|up)|register|oauth2?|password|checkout|pay(ments?)?|billing|charges)(\.\w+)?(\/|$)/i;
-/** Text that a server must have to tell who is asking. Many sites keep it where scripts can read it. */
+/** Many sites keep their login where scripts can read it, so HttpOnly is not the only sign. */
 const LOGIN_COOKIE = /sess|auth|token|login|logged|sid$|user|uid|jwt|account|remember/i;
-/** Set by bot filters and load balancers, and renewed while the login stays the same. */
-const PASSING_COOKIE = /^(_+cf|cf_|awsalb|ak_bmsc|bm_|_abck|incap_|visid_incap|_hj|_uet|ajs_|amp_|_ga)/i;
+/** Set by analytics, bot filters and load balancers, and renewed while the login stays the same. */
+const PASSING_COOKIE =
+  /^(_+cf|cf_|awsalb|ak_bmsc|bm_|_abck|incap_|visid_incap|_hj|_uet|ajs_|amp_|_ga|_gid|_fbp|_pk_)/i;
 
 export const isCsrfName = (name: string): boolean => CSRF.test(name);
 
@@ -23,8 +24,13 @@ export const isCredentialName = (name: string): boolean => isCsrfName(name) || i
 
 export const isPrivateName = (name: string): boolean => PRIVATE_KEY.test(name);
 
-export function isLoginCookie({ name, httpOnly }: { name: string; httpOnly: boolean }): boolean {
-  return (httpOnly || LOGIN_COOKIE.test(name)) && !CSRF.test(name) && !PASSING_COOKIE.test(name);
+/** The cookies that say who is signed in. Where none looks the part, any of them may. */
+export function loginCookies<Cookie extends { name: string; httpOnly: boolean }>(
+  cookies: Cookie[],
+): Cookie[] {
+  const lasting = cookies.filter(({ name }) => !CSRF.test(name) && !PASSING_COOKIE.test(name));
+  const likely = lasting.filter(({ name, httpOnly }) => httpOnly || LOGIN_COOKIE.test(name));
+  return likely.length > 0 ? likely : lasting;
 }
 
 export function pickHeaders(

@@ -43,17 +43,21 @@ export function useNotices(origin: string): Notice[] {
 }
 
 /** A client for as long as the component is shown, and how many entries its site has. */
-export function useOutbox(origin: string): { client?: Client; waiting: number } {
+export function useOutbox(origin: string, isOn = true): { client?: Client; waiting: number } {
   const [client, setClient] = useState<Client>();
   const [waiting, setWaiting] = useState(0);
   useEffect(() => {
+    if (!isOn) return;
     const opened = openSite(origin).then(({ client }) => {
       client?.onStatus((status) => setWaiting(status.waiting));
       setClient(client);
       return client;
     });
-    return () => void opened.then((client) => client?.close());
-  }, [origin]);
+    return () => {
+      setClient(undefined);
+      void opened.then((client) => client?.close());
+    };
+  }, [origin, isOn]);
   return { client, waiting };
 }
 

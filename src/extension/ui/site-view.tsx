@@ -1,8 +1,10 @@
 import { ShieldCheck } from 'lucide-react';
 import { type ReactNode, useMemo } from 'react';
-import { inspect } from '../../inspector/hook/index.ts';
+import type { Client } from '../../client/index.ts';
+import { PLUGIN_NAME } from '../../inspector/hook/model.ts';
+import { type Channel, Source } from '../../inspector/hook/source.ts';
 import { EntryList } from '../../inspector/index.ts';
-import { saveSites } from '../actions.ts';
+import { removeSite, saveSites } from '../actions.ts';
 import { SITE_PLUGIN } from '../payload.ts';
 import { guarantee } from '../rules/describe.ts';
 import type { Rule } from '../rules/schema.ts';
@@ -17,6 +19,10 @@ export function SiteView({ origin, site }: { origin: string; site: ShownSite | u
   const rules = site?.rules ?? [];
   const save = (changes: Partial<Site>) => saveSites({ origin, rules, ...changes });
   const confirm = (rule: Rule) => save({ rules: [...rules.filter(({ name }) => name !== rule.name), rule] });
+  const { client, waiting } = useOutbox(origin, site !== undefined);
+  const notices = useNotices(origin);
+  const isEmpty = rules.length + waiting + notices.length === 0;
+  const hasNews = notices.some(({ state }) => state !== 'kept');
   const proposals = site?.allowed ? site.proposals : undefined;
 
   return (
@@ -47,15 +53,17 @@ export function SiteView({ origin, site }: { origin: string; site: ShownSite | u
         <ProposalCard key={proposal.rule.name} origin={origin} proposal={proposal} onConfirm={confirm} />
       ))}
       {site?.allowed && !proposals && <Guarantees rules={rules} />}
-      {site && <Queue origin={origin} quiet={rules.length === 0 || proposals !== undefined} />}
+      <Notices notices={notices} />
+      {client && (waiting > 0 || (rules.length > 0 && !proposals && !hasNews)) && <Queue client={client} />}
       {site && (
         <footer className="row">
-          {proposals
-            ? rules.length > 0 && <Button onClick={() => run(() => save({}))}>Cancel</Button>
-            : site.allowed && (
-                <Button onClick={() => run(() => save({ proposals: [] }))}>Add a kind of message</Button>
-              )}
-          <StopButton site={site} />
+          {proposals && (
+            <Button onClick={() => run(() => (isEmpty ? removeSite(site) : save({})))}>Cancel set-up</Button>
+          )}
+          {!proposals && site.allowed && (
+            <Button onClick={() => run(() => save({ proposals: [] }))}>Add a kind of message</Button>
+          )}
+          {!proposals && <StopButton site={site} />}
         </footer>
       )}
     </>
@@ -73,36 +81,27 @@ function Guarantees({ rules }: { rules: Rule[] }): ReactNode {
         <div>
           <h2>{title}</h2>
           <p className="tp-muted">{detail}</p>
-          {groups.length > 1 && <p className="tp-muted">For {group.map(({ name }) => name).join(', ')}.</p>}
+          {groups.length > 1 && (
+            <p className="tp-muted">Applies to: {group.map(({ name }) => name).join(', ')}</p>
+          )}
         </div>
       </section>
     );
   });
 }
 
-function Queue({ origin, quiet }: { origin: string; quiet: boolean }): ReactNode {
-  const { client, waiting } = useOutbox(origin);
-  const notices = useNotices(origin);
+function Queue({ client }: { client: Client }): ReactNode {
   const source = useMemo(() => {
-    if (!client) return undefined;
-    const inspected = inspect(client);
-    const act = inspected.act.bind(inspected);
-    // An entry that is paused for a sign-in waits for a page's request. The user's retry counts as one.
-    inspected.act = async (action) => {
-      if (action.t === 'retry') await client.callPlugin(SITE_PLUGIN);
-      return act(action);
+    const channel: Channel = async (request) => {
+      // An entry that is paused for a sign-in waits for a page's request. The user's retry counts as one.
+      if (request.t === 'retry') await client.callPlugin(SITE_PLUGIN);
+      return client.callPlugin(PLUGIN_NAME, request);
     };
-    return inspected;
+    return new Source(channel);
   }, [client]);
-  const hasNews = notices.some(({ state }) => state !== 'kept');
   return (
-    <>
-      <Notices notices={notices} />
-      {source && (waiting > 0 || !(quiet || hasNews)) && (
-        <section className="queue" aria-label="Waiting messages">
-          <EntryList source={source} recent={0} />
-        </section>
-      )}
-    </>
+    <section className="queue" aria-label="Waiting messages">
+      <EntryList source={source} recent={0} />
+    </section>
   );
 }

@@ -8,10 +8,7 @@ const STEPS = [
     'A chat, a forum or a comment box. Pin tabpost to the toolbar to keep it at hand.',
   ],
   ['Choose “Protect this site”', 'Press the tabpost button. The browser asks you to allow that one site.'],
-  [
-    'Send one message, and confirm',
-    'tabpost shows the request it saw. From then on, it saves each one like it.',
-  ],
+  ['Send one, then confirm', 'tabpost shows the message it saw. From then on, it saves each one like it.'],
 ];
 
 export function Welcome(): ReactNode {

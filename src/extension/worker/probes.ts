@@ -4,6 +4,7 @@ import { Deadline } from '../../transports/http-deadline.ts';
 import { type HttpOutcome, httpOutcome, readReply } from '../../transports/http-outcome.ts';
 import { mark } from '../marks.ts';
 import { type Captured, CORS_REFUSED, captured } from '../payload.ts';
+import type { HttpRule } from '../rules/schema.ts';
 import { allowsSite, isSameOrigin } from './cors.ts';
 
 const PROBE_DEADLINE_MS = 10_000;
@@ -26,7 +27,11 @@ export class Probes {
     this.#answeredAt.set(new URL(url).origin, Date.now());
   }
 
-  async check(entry: Entry, signal: AbortSignal): Promise<HttpOutcome | undefined> {
+  async check(
+    entry: Entry,
+    { probe = true }: HttpRule,
+    signal: AbortSignal,
+  ): Promise<HttpOutcome | undefined> {
     const payload = captured(entry.payload);
     const { site, method, rule, cookies, dedupWindowMs } = payload;
     const { origin, pathname } = new URL(payload.url);
@@ -35,7 +40,7 @@ export class Probes {
     const answeredAt = this.#answeredAt.get(origin) ?? 0;
     const isBacklog = entry.createdAt < answeredAt && Math.abs(Date.now() - answeredAt) < REACHABLE_MS;
     const outlastsOutage = dedupWindowMs >= (entry.maxAgeMs ?? 0);
-    if ((isBacklog || outlastsOutage) && (isOwn || this.#permitted.has(permit))) return undefined;
+    if ((isBacklog || outlastsOutage || !probe) && (isOwn || this.#permitted.has(permit))) return undefined;
 
     const deadline = new Deadline(signal, PROBE_DEADLINE_MS);
     const reply = await fetch(origin + pathname + mark(site, isOwn ? 'request' : `preflight-${method}`), {

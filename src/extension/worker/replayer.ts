@@ -15,7 +15,10 @@ import { judge, NO_RULE } from './judge.ts';
 import { Logins } from './logins.ts';
 import { Probes } from './probes.ts';
 
-/** Sends one site's entries. Before each attempt: is its rule still there, is it time, is the server up, who is signed in? */
+/**
+ * Sends one site's entries. Before each attempt it asks: is the rule still there, is it time, is the server
+ * up, and who is signed in?
+ */
 export class Replayer {
   readonly #owner: Owner;
   readonly #logins: Logins;
@@ -54,7 +57,7 @@ export class Replayer {
     return (
       (await this.#pace(rule)) ??
       (await this.#logins.checkPause(payload, rule)) ??
-      (await this.#probes.check(entry, signal)) ??
+      (await this.#probes.check(entry, rule, signal)) ??
       // Last, so that the cookies have the least time to change before the request leaves.
       (await this.#logins.checkLogin(entry, rule))
     );
