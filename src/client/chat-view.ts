@@ -82,24 +82,26 @@ function withAction(message: Message, entry: OutboxEntry, account: string): Mess
 
 export function composeMessages(timeline: Timeline, shown: Iterable<Shown>, account: string): Message[] {
   const messages: (Message | undefined)[] = timeline.messages.slice();
-  const indexByKey = new Map<string | undefined, number>();
-  const indexById = new Map<MessageId | undefined, number>();
   const actions: OutboxEntry[] = [];
-
   for (const item of [...shown].sort((a, b) => byOrder(a.entry, b.entry))) {
     const { entry } = item;
     const operation = entry.payload as ChatOperation;
-    const id = realId(entry);
     if (operation.type !== 'chat.send') {
       if (operation.type !== 'chat.read') actions.push(entry);
     } else if (!timeline.byRandomId(entry.key)) {
-      indexByKey.set(entry.key, messages.length);
-      if (id !== undefined) indexById.set(id, messages.length);
       item.message ??= unconfirmed(entry, operation, account);
       messages.push(item.message);
     }
   }
+  if (actions.length === 0) return messages as Message[];
 
+  const indexByKey = new Map<string | undefined, number>();
+  const indexById = new Map<MessageId | undefined, number>();
+  for (let index = timeline.messages.length; index < messages.length; index++) {
+    const { key, id, state } = messages[index] as Message;
+    indexByKey.set(key, index);
+    if (state === 'sent') indexById.set(id, index);
+  }
   for (const entry of actions) {
     const { id } = entry.payload as { id?: MessageId };
     const parent = entry.parent?.randomId;
@@ -110,5 +112,5 @@ export function composeMessages(timeline: Timeline, shown: Iterable<Shown>, acco
     const target = index !== undefined && messages[index];
     if (target) messages[index] = withAction(target, entry, account);
   }
-  return (actions.length > 0 ? messages.filter(Boolean) : messages) as Message[];
+  return messages.filter(Boolean) as Message[];
 }

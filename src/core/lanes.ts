@@ -197,7 +197,7 @@ export class Lanes {
         { code: 'expired', message: 'It waited too long. Retry if it should still be sent.' },
       ];
     }
-    const windowMs = this.#policy.dedupWindowMs?.(entry.payload) ?? Infinity;
+    const windowMs = this.#policy.dedupWindowMs?.(entry.payload) ?? 0;
     // A clock that was set back hides how much of the window is left.
     const elapsed = now >= entry.firstAttemptAt ? now - entry.firstAttemptAt : Number.MAX_VALUE;
     if (elapsed < windowMs && (!entry.cancelling || this.#policy.cancels)) return undefined;

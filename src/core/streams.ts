@@ -21,10 +21,16 @@ export class Streams {
   readonly all = new Map<string, Sequencer>();
   /** Those that are fetching or due to, so that a turn never costs as much as all streams. */
   readonly #behind = new Map<string, Sequencer>();
+  readonly #fetching = new Set<string>();
   #changes: StreamChanges = { items: [], cursors: new Map() };
 
   constructor(cursors: Iterable<[string, Cursor]>) {
     for (const [stream, cursor] of cursors) this.all.set(stream, new Sequencer(cursor));
+  }
+
+  /** How many items wait for `takeChanges`. */
+  get unstored(): number {
+    return this.#changes.items.length;
   }
 
   cursors(): Record<string, Cursor> {
@@ -73,18 +79,20 @@ export class Streams {
 
   /** Marks the streams that are due as fetching, and returns them with the time when the next one is due. */
   takeFetches(now: number): { due: [string, Sequencer][]; deadline: number } {
-    let open = 0;
-    for (const sequencer of this.#behind.values()) if (sequencer.fetching) open += 1;
+    for (const stream of this.#fetching) if (!this.all.get(stream)?.fetching) this.#fetching.delete(stream);
     const due: [string, Sequencer][] = [];
     let deadline = Infinity;
     for (const [stream, sequencer] of this.#behind) {
+      // Whatever is left is looked at when one of these ends.
+      if (this.#fetching.size >= MAX_FETCHES) break;
       if (sequencer.fetching) continue;
       if (sequencer.fetchAt === Infinity) {
         this.#behind.delete(stream);
       } else if (sequencer.fetchAt > now) {
         deadline = Math.min(deadline, sequencer.fetchAt);
-      } else if (open + due.length < MAX_FETCHES) {
+      } else {
         sequencer.beginFetch();
+        this.#fetching.add(stream);
         due.push([stream, sequencer]);
       }
     }

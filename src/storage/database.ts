@@ -112,6 +112,7 @@ export class Database {
       const fence = raw.objectStore('meta').get('owner');
       fence.onsuccess = () => {
         if (fence.result?.epoch !== this.epoch) abort('fenced', 'Another worker has taken over.');
+        else raw.commit();
       };
 
       let deadlineMs = COMMIT_DEADLINE_MS;

@@ -8,7 +8,7 @@ export interface Transport {
   pipelined?: boolean;
   /** The server honours `cancel`. Otherwise cancelling an attempted entry leaves it `unknown`. */
   cancels?: boolean;
-  /** For how long after its first attempt a payload can be repeated safely. Defaults to for ever. */
+  /** For how long after its first attempt a payload can be repeated safely. Defaults to 0: never. */
   dedupWindowMs?(payload: Json): number;
   /** Opens one connection. After `host.lost()` the worker calls this again, with backoff and a new host. */
   open(host: LinkHost): Link;

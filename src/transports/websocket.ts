@@ -27,7 +27,12 @@ export interface WebSocketOptions {
 
 /** Speaks docs/protocol.md to `tabpost/server`, or to any server that follows it. */
 export function webSocketTransport({ url }: WebSocketOptions): Transport {
-  return { pipelined: true, cancels: true, open: (host) => new SocketLink(url, host) };
+  return {
+    pipelined: true,
+    cancels: true,
+    dedupWindowMs: () => Infinity,
+    open: (host) => new SocketLink(url, host),
+  };
 }
 
 interface Request {

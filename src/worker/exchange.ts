@@ -8,6 +8,9 @@ import { now } from './clock.ts';
 import { Connection, type Lifecycle } from './connection.ts';
 import type { Owner } from './owner.ts';
 
+/** Fetching runs ahead of the disk by this many updates, so that many small differences share a transaction. */
+const MAX_UNSTORED = 1000;
+
 /** Carries the outbox's and the streams' requests to the link, and the link's news back to them. */
 export class Exchange {
   readonly connection: Connection;
@@ -124,6 +127,7 @@ export class Exchange {
       if (difference && difference.type !== 'slice')
         for (const entry of confirmedBefore) entry.at = undefined;
     }
+    if (streams.unstored < MAX_UNSTORED) this.fetch();
     this.#owner.turn();
   }
 

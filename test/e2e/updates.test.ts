@@ -8,6 +8,9 @@ const differences = (world) => world.wire.frames('difference').filter(({ stream 
 const resets = (tab) =>
   tab.evaluate(() => app.events.filter(({ reason }) => reason === 'tooLong').map(({ stream }) => stream));
 
+/** A pong that overtakes a held answer would tell the worker that the answer is lost. */
+const withoutPong = (frame) => (frame.t === 'pong' ? { t: 'alive' } : frame);
+
 async function goOffline(world, tab) {
   world.link.offline();
   await until(tab, () => client.status.connection === 'offline');
@@ -26,7 +29,7 @@ test('a live update that overtakes the difference waits for it', async ({ world 
   let release;
   world.wire.down = (frame, forward) => {
     if (frame.t === 'answer') release = () => forward(frame);
-    else forward(frame);
+    else forward(withoutPong(frame));
     if (frame.t === 'updates') release();
   };
   await goOnline(world, tab);
@@ -268,7 +271,7 @@ test('loadOlder pages back to the start, and an edit made while a page travels i
   let release;
   world.wire.down = (frame, forward) => {
     if (frame.t === 'answer') release = () => forward(frame);
-    else forward(frame);
+    else forward(withoutPong(frame));
     if (frame.t === 'updates') setTimeout(release, 50);
   };
   const loading = tab.evaluate(() => chat.loadOlder(200));

@@ -6,7 +6,7 @@ import { Outbox } from '../../src/core/outbox.ts';
 const ONLINE = { checks: false };
 const error = { code: 'busy', message: '' };
 
-function makeOutbox(policy = { pipelined: true, cancels: true }) {
+function makeOutbox(policy = { pipelined: true, cancels: true, dedupWindowMs: () => Infinity }) {
   const outbox = new Outbox([], policy, 0);
   return {
     outbox,
@@ -107,7 +107,7 @@ test('an entry never attempted within its maximum age fails, and one that was at
 });
 
 test('without dedup, only an attempt that certainly had no effect is repeated', () => {
-  const { outbox, add, take, answer, state } = makeOutbox({ dedupWindowMs: () => 0 });
+  const { outbox, add, take, answer, state } = makeOutbox({});
   const first = add('1');
   add('2');
   expect(take()).toEqual(['1']);
@@ -164,7 +164,7 @@ test('whatever is lost or refused, each lane takes effect once and in order', ()
     fc.record({ kind: fc.constantFrom('deliver', 'deliver', 'refuse', 'lose reply', 'cut', 'restart') }),
   );
   const property = fc.property(fc.array(step, { maxLength: 60 }), (steps) => {
-    const policy = { pipelined: true };
+    const policy = { pipelined: true, dedupWindowMs: () => Infinity };
     let outbox = new Outbox([], policy, 0);
     let now = 0;
     let wire = [];
