@@ -103,6 +103,7 @@ test('edit, react, reply, cancel and delete work before confirmation, across an 
     .toEqual(['sent: from bob', 'pending: typo', 'pending: never mind', 'pending: answer']);
   expect(await ann.composer.inputValue()).toBe('a draft');
   await ann.act('never mind', 'Cancel');
+  await ann.row('never mind').waitFor({ state: 'detached' });
   await ann.act('typo', 'React with 👍');
   await ann.click(chatLink(ann, 'general'));
   await ann.click(chatLink(ann, 'You: answer'));

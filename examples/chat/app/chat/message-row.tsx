@@ -40,7 +40,8 @@ export const MessageRow = memo(function MessageRow(props: Props) {
         data-state={state}
         tabIndex={-1}
         // A tap comes by way of focus. Any sooner, and it could land on a button that has only just appeared.
-        onPointerEnter={({ pointerType }) => pointerType === 'touch' || activate()}
+        // Not `onPointerEnter`, which React misses when the row that was under the pointer has been removed.
+        onPointerOver={({ pointerType }) => pointerType === 'touch' || activate()}
         onFocus={activate}
       >
         {startsGroup && !own && <Avatar name={from} />}
