@@ -22,9 +22,21 @@ export async function withChromium(use) {
     protocolTimeout: CALL_DEADLINE_MS,
   });
   try {
+    await leaveWorkersAlone(browser);
     return await use(browser);
   } finally {
     await browser.close();
     removeDir(userDataDir);
   }
+}
+
+/** Puppeteer would pause each new SharedWorker until it has attached, and that would count in a cold start. */
+async function leaveWorkersAlone(browser) {
+  const session = await browser.target().createCDPSession();
+  await session.connection().send('Target.setAutoAttach', {
+    autoAttach: true,
+    waitForDebuggerOnStart: true,
+    flatten: true,
+    filter: [{ type: 'tab' }],
+  });
 }

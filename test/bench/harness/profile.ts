@@ -8,9 +8,9 @@ const TOP_FUNCTIONS = 16;
 /** Saves CPU profiles of the first tab, the SharedWorker and the server during `work`, and prints their tops. */
 export async function profiled(name: string, visit: Visit, work, intervalUs = 200) {
   const threads = { server: { send: (method, params) => visit.server.inspect(method, params) } };
-  const targets = { tab: visit.tabs.find((tab) => !tab.isClosed()), worker: visit.workerTarget() };
-  for (const [thread, target] of Object.entries(targets))
-    if (target) threads[thread] = await target.createCDPSession();
+  threads.tab = await visit.tabs.find((tab) => !tab.isClosed()).createCDPSession();
+  const worker = await visit.inspectWorker();
+  if (worker) threads.worker = worker;
 
   for (const session of Object.values(threads)) {
     await session.send('Profiler.enable');
@@ -25,7 +25,6 @@ export async function profiled(name: string, visit: Visit, work, intervalUs = 20
 
   mkdirSync(FOLDER, { recursive: true });
   for (const [thread, { profile }] of await Promise.all(stopped)) {
-    // A SharedWorker that is being inspected outlives its tabs.
     await threads[thread].detach?.();
     const path = join(FOLDER, `${name}-${thread}.cpuprofile`);
     writeFileSync(path, JSON.stringify(profile));

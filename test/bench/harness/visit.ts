@@ -45,10 +45,14 @@ export class Visit {
     return tab;
   }
 
-  workerTarget() {
-    return this.#browser
-      .targets()
-      .find((target) => target.type() === 'shared_worker' && target.url().startsWith(`${this.origin}/`));
+  /** A DevTools session with this origin's SharedWorker, if one is running. Detach it after use. */
+  async inspectWorker() {
+    const session = await this.#browser.target().createCDPSession();
+    const { targetInfos } = await session.send('Target.getTargets');
+    const worker = targetInfos.find(
+      ({ type, url }) => type === 'shared_worker' && url.startsWith(`${this.origin}/`),
+    );
+    return worker && session.connection().createSession(worker);
   }
 
   /** While it is not, open connections are cut and new ones are reset. */

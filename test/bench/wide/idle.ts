@@ -18,7 +18,7 @@ function connectCounting(options) {
 /** Returns a function that reads every counter. The renderers' time includes Chromium's own housekeeping. */
 async function counters(visit) {
   const system = await visit.tabs[0].browser().target().createCDPSession();
-  const worker = await visit.workerTarget().createCDPSession();
+  const worker = await visit.inspectWorker();
   return async () => {
     const { processInfo } = await system.send('SystemInfo.getProcessInfo');
     const { user, system: kernel } = await visit.server.cpuUsage();

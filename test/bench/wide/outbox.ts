@@ -36,14 +36,14 @@ function cancelAll() {
 function start(options, count) {
   return app.time(() => {
     app.connect(options);
-    return app.until(client.outbox.subscribe, () => client.outbox.entries.length === count);
+    return app.untilStatus(({ waiting }) => waiting === count);
   });
 }
 
 function drain() {
   return app.time(() => {
     app.networkIsBack();
-    return app.until(client.outbox.subscribe, () => client.outbox.entries.length === 0);
+    return app.untilStatus(({ waiting }) => waiting === 0);
   });
 }
 

@@ -1,5 +1,4 @@
 /** What several scenarios do. Functions passed to `evaluate` run in the page of app/page.ts. */
-import { setTimeout as sleep } from 'node:timers/promises';
 import { assertSameTexts } from '../harness/texts.ts';
 import type { Visit } from '../harness/visit.ts';
 
@@ -35,7 +34,8 @@ export async function restartOffline(visit: Visit, tab) {
   await visit.setReachable(false);
   const fresh = await visit.openTab();
   await tab.close();
-  while (visit.workerTarget()) await sleep(20);
+  // The worker holds Web Locks for as long as it lives.
+  await fresh.waitForFunction(async () => (await navigator.locks.query()).held.length === 0, { polling: 20 });
   return fresh;
 }
 

@@ -38,6 +38,7 @@ const SAMPLE_INTERVAL_US = 1000;
 /** These have their own setups and sizes. */
 const OTHERS = {
   server: async () => (await import('../server/wide.ts')).benchServerWide(),
+  extension: async () => (await import('../extension.ts')).benchExtension(),
 };
 
 export const WIDE_NAMES = [...Object.keys(SCENARIOS), ...Object.keys(OTHERS)];
