@@ -41,8 +41,6 @@ const CONFIRMED_BY: Record<ConfirmedBy, string> = {
 export const isSettled = ({ state }: EntryRow): boolean =>
   state === 'sent' || state === 'cancelled' || state === 'merged';
 export const needsUser = ({ state }: EntryRow): boolean => state === 'failed' || state === 'unknown';
-export const isFlying = ({ state, history }: EntryRow): boolean =>
-  state === 'queued' && history.length > 0 && !history.at(-1)?.outcome;
 const isUploading = ({ files, cancelling, uploadError }: EntryRow): boolean =>
   !cancelling && !uploadError && !!files?.some((file) => !file.done);
 
@@ -56,7 +54,7 @@ export function uploadPercent({ files = [] }: EntryRow): number {
 export function phaseOf(row: EntryRow): Phase {
   if (row.state !== 'queued') return row.state;
   if (row.cancelling) return 'cancelling';
-  if (isFlying(row)) return 'sending';
+  if (row.flying) return 'sending';
   if (isUploading(row)) return 'uploading';
   return row.error || row.history.at(-1)?.outcome === 'lost' ? 'retrying' : 'queued';
 }
@@ -72,7 +70,7 @@ function blockerOf(lane: string, { entries, owner }: Snapshot): EntryRow | undef
     blockers = new Map();
     for (const row of entries) {
       const holdsLane =
-        row.state === 'unknown' || (row.state === 'queued' && !(owner.pipelined && isFlying(row)));
+        row.state === 'unknown' || (row.state === 'queued' && !(owner.pipelined && row.flying));
       if (holdsLane && !blockers.has(row.lane)) blockers.set(row.lane, row);
     }
     blockersByEntries.set(entries, blockers);
@@ -114,7 +112,7 @@ function whyStopped({ state, repeat, confirmedBy, error }: EntryRow): string {
 type Wait = Omit<Explanation, 'phase'>;
 
 function whyQueued(row: EntryRow, snapshot: Snapshot): Wait {
-  if (isFlying(row)) {
+  if (row.flying) {
     return {
       reason: row.cancelling ? 'Asking the server to withdraw it.' : "Waiting for the server's reply.",
     };
@@ -156,7 +154,7 @@ function timerOf(
 
 function whyBehind(blocker: EntryRow, snapshot: Snapshot): Wait {
   if (isUploading(blocker)) return { reason: `Behind an upload at ${uploadPercent(blocker)}%.` };
-  if (isFlying(blocker)) return { reason: "Behind one that is waiting for the server's reply." };
+  if (blocker.flying) return { reason: "Behind one that is waiting for the server's reply." };
   const timer = timerOf(blocker, snapshot);
   if (!timer) return { reason: 'Behind an earlier one.' };
   const { retryAt, left, asked } = timer;

@@ -13,23 +13,32 @@ export type Group = keyof typeof GROUPS;
 const fold = (text: string) => text.normalize('NFKC').toLowerCase();
 const searchable = new WeakMap<EntryRow, string>();
 
+type Test = (row: EntryRow) => boolean;
+
 function textOf(row: EntryRow): string {
-  const { text, name, lane, randomId, tab, error, files = [] } = row;
-  const fields = () => [text, name, lane, randomId, tab, error?.code, ...files.map((file) => file.name)];
-  const folded = searchable.get(row) ?? fold(fields().join('\n'));
-  searchable.set(row, folded);
+  let folded = searchable.get(row);
+  if (folded === undefined) {
+    const { text, name, lane, randomId, tab, error, files = [] } = row;
+    folded = fold(
+      [text, name, lane, randomId, tab, error?.code, ...files.map((file) => file.name)].join('\n'),
+    );
+    searchable.set(row, folded);
+  }
   return folded;
 }
 
-function matchesTerm(row: EntryRow, term: string): boolean {
-  if (term.startsWith('-') && term.length > 1) return !matchesTerm(row, term.replace(/^-+/, ''));
-  if (term.startsWith('lane:')) return fold(row.lane).includes(term.slice('lane:'.length));
-  if (term.startsWith('is:')) return fold(PHASES[phaseOf(row)].label).includes(term.slice('is:'.length));
-  return textOf(row).includes(term);
+function testFor(term: string): Test {
+  const [, minus, column, word = ''] = /^(-(?=.))?(?:(lane|is):)?(.*)$/s.exec(term) ?? [];
+  const read = column === 'lane' ? (row: EntryRow) => fold(row.lane) : column === 'is' ? stateOf : textOf;
+  return (row) => read(row).includes(word) === !minus;
+}
+
+function stateOf(row: EntryRow): string {
+  return PHASES[phaseOf(row)].label.toLowerCase();
 }
 
 /** Every word must match. `lane:` and `is:` narrow a word to one column, and `-` negates it. */
-export function matcher(query: string): (row: EntryRow) => boolean {
-  const terms = fold(query).split(/\s+/).filter(Boolean);
-  return (row) => terms.every((term) => matchesTerm(row, term));
+export function matcher(query: string): Test {
+  const tests = fold(query).split(/\s+/).filter(Boolean).map(testFor);
+  return (row) => tests.every((test) => test(row));
 }

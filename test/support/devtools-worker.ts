@@ -1,5 +1,8 @@
 import { inspector } from 'tabpost/inspect';
 import { startWorker, webSocketTransport } from 'tabpost/worker';
+import { timed } from './devtools-stopwatch.ts';
+
+const PLUGINS = { plain: {}, timed: { inspector: timed(inspector()) } };
 
 startWorker({
   transport: webSocketTransport({ url: globalThis.SOCKET_URL }),
@@ -8,5 +11,5 @@ startWorker({
     progress(file.size);
     return response.json();
   },
-  plugins: location.search.includes('build=plain') ? {} : { inspector: inspector() },
+  plugins: PLUGINS[new URLSearchParams(location.search).get('build')] ?? { inspector: inspector() },
 });

@@ -32,7 +32,11 @@ async function start({ answer = confirm, options = {}, ...policy } = {}) {
   await announceLife(tab, lifetime.signal);
   const owner = await Owner.start({
     account: randomId(),
-    options: { transport: { ...policy, open }, build: 'test', plugins: { inspector: inspector(options) } },
+    options: {
+      transport: { dedupWindowMs: () => Infinity, ...policy, open },
+      build: 'test',
+      plugins: { inspector: inspector(options) },
+    },
     signal: lifetime.signal,
     stop: () => lifetime.abort(),
     deliver(_tab, messages) {
@@ -86,10 +90,32 @@ test('a viewer that falls behind the bounded trace is left with no stale row', a
   expect(statesIn(source).length).toBe(MAX_SETTLED);
 });
 
+test('a viewer that comes after heavy traffic finds the stuck entry, and the latest sends with their attempts', async () => {
+  const rig = await start({
+    pipelined: true,
+    answer: (host, attempts) =>
+      confirm(
+        host,
+        attempts.filter(({ payload }) => payload !== 'stuck'),
+      ),
+  });
+  await rig.send(['stuck']);
+  for (let round = 0; round < 20; round++)
+    await rig.send(Array.from({ length: 500 }, () => `round ${round}`));
+  await eventually(() => expect(rig.owner.outbox.entries.size).toBe(1));
+  await rig.owner.read(() => {});
+
+  const source = await rig.watch();
+  await eventually(() => expect(source.state.snapshot.entries.length).toBe(MAX_SETTLED + 1));
+  const { snapshot } = source.state;
+  expect(explain(snapshot.entries[0], snapshot).reason).toBe("Waiting for the server's reply.");
+  expect(snapshot.entries.at(-1)).toMatchObject({ text: 'round 19', history: [{ n: 1, outcome: 'sent' }] });
+});
+
 test('large settled payloads are kept by their size, not by their number', async () => {
   const rig = await start({ pipelined: true });
-  await rig.send(Array.from({ length: 12 }, () => 'x'.repeat(1e6)));
   const source = await rig.watch();
+  await rig.send(Array.from({ length: 12 }, () => 'x'.repeat(1e6)));
   await eventually(() => expect(statesIn(source)).toEqual(Array(8).fill('sent')));
 });
 

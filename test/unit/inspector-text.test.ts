@@ -18,7 +18,7 @@ const row = (fields = {}) => ({
   savedAt: 5,
   ...fields,
 });
-const flying = () => row({ history: [{ n: 1, at: NOW - 10 }] });
+const flying = () => row({ flying: true });
 
 function reasons(entries, fields = {}) {
   const snapshot = {

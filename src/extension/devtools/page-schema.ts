@@ -43,6 +43,7 @@ const entry = z.object({
     .max(MAX_FILES)
     .optional(),
   parent: text.optional(),
+  flying: flag,
   cancelling: flag,
   notBefore: maybeNumber,
   error: failure,
@@ -131,6 +132,7 @@ export const frameSchema: z.ZodType<Frame> = z.object({
   connection: z.object({
     state: z.enum(['connecting', 'online', 'offline', 'unauthorized', 'closed']),
     error: failure,
+    trouble: failure,
     since: number,
     failures: number,
     reconnectAt: maybeNumber,

@@ -39,7 +39,11 @@ function preview(text: string | undefined): string | undefined {
   return typeof text === 'string' ? redactText(text.slice(0, 4096)).slice(0, PREVIEW_LENGTH) : undefined;
 }
 
-export function toRow(record: EntryRecord, options: InspectorOptions): EntryRow {
+export function toRow(
+  record: EntryRecord,
+  { uploadedAt, flying }: Pick<EntryRow, 'uploadedAt' | 'flying'>,
+  options: InspectorOptions,
+): EntryRow {
   const { name = defaultName, text = defaultText } = options;
   const { entry } = record;
   return {
@@ -57,17 +61,22 @@ export function toRow(record: EntryRecord, options: InspectorOptions): EntryRow 
       return { name, type, size, loaded: done ? size : loaded, done };
     }),
     parent: entry.parent?.randomId,
+    flying,
     cancelling: entry.cancelling,
     notBefore: entry.notBefore,
     error: redactFailure(entry.error),
     uploadError: redactFailure(entry.uploadError),
     attempts: entry.attempts,
-    history: record.history.map((attempt) => ({ ...attempt, error: redactFailure(attempt.error) })),
+    history: record.history.map((attempt, index, all) => ({
+      ...attempt,
+      n: entry.attempts - all.length + index + 1,
+      error: redactFailure(attempt.error),
+    })),
     confirmedBy: record.confirmedBy,
     repeat: record.repeat,
     shownAt: entry.shownAt,
     savedAt: record.savedAt,
-    uploadedAt: record.uploadedAt,
+    uploadedAt: uploadedAt && Math.min(uploadedAt, record.sentAt ?? Infinity),
     sentAt: record.sentAt,
     settledAt: record.settledAt,
     left: record.left,

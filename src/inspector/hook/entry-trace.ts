@@ -1,34 +1,32 @@
 import { type Entry, needsUpload, type Settlement } from '../../core/entry.ts';
 import type { Outbox, OutboxChanges } from '../../core/outbox.ts';
-import type { Json } from '../../protocol/json.ts';
-import type { Attempt, Confirmation, Outcome } from '../../protocol/wire.ts';
-import { now } from '../../worker/clock.ts';
-import type { EventLog } from './event-log.ts';
+import type { Outcome } from '../../protocol/wire.ts';
+import { type Line, MAX_BYTES, weigh } from './journal.ts';
 import type { AttemptRecord, ConfirmedBy } from './model.ts';
 import type { Versions } from './versions.ts';
 
 const MAX_HISTORY = 20;
 /** Of the entries that have left the outbox, this many are kept, and fewer if they are large. */
 export const MAX_SETTLED = 2000;
-const MAX_SETTLED_BYTES = 8 * 1024 * 1024;
+/** An entry that is first heard of later than this was saved unseen: by another owner, or in a dropped line. */
+const MAX_SAVING_MS = 2000;
 
-/** What the entry itself doesn't remember. Rows are made from it only when a viewer asks. */
+/** What the entry itself doesn't remember. */
 export interface EntryRecord {
   entry: Entry;
   version: number;
-  history: AttemptRecord[];
+  history: Omit<AttemptRecord, 'n'>[];
   savedAt: number;
-  uploadedAt: number | undefined;
-  sentAt: number | undefined;
-  settledAt: number | undefined;
-  confirmedBy: ConfirmedBy | undefined;
-  repeat: boolean | undefined;
-  ending: Settlement['state'] | undefined;
-  left: number | undefined;
-  bytes: number;
+  sentAt?: number;
+  settledAt?: number;
+  confirmedBy?: ConfirmedBy;
+  repeat?: boolean;
+  ending?: Settlement['state'];
+  left?: number;
+  bytes?: number;
 }
 
-/** Follows each entry from saving to a while after it has left the outbox. */
+/** Reads the journal into one record for each entry, from its saving to a while after it has left the outbox. */
 export class EntryTrace {
   readonly records = new Map<string, EntryRecord>();
   /** How many entries have left the outbox, and how many of those are no longer kept. */
@@ -36,167 +34,160 @@ export class EntryTrace {
   forgotten = 0;
   readonly #outbox: Outbox;
   readonly #versions: Versions;
-  readonly #log: EventLog;
-  /** By `left`. */
-  readonly #settled = new Map<number, EntryRecord>();
-  /** Progress is never committed, so a poll looks for it. */
-  readonly #uploading = new Map<EntryRecord, number>();
+  readonly #noteRoundTrip: (at: number, ms: number) => void;
+  /** Oldest first. */
+  #settled: EntryRecord[] = [];
   #settledBytes = 0;
+  /** Progress is never committed, so a poll looks for it. */
+  readonly #progress = new WeakMap<EntryRecord, number>();
+  /** The outbox may have entries that no line tells of. */
+  #incomplete = true;
 
-  constructor(outbox: Outbox, versions: Versions, log: EventLog) {
+  constructor(outbox: Outbox, versions: Versions, noteRoundTrip: (at: number, ms: number) => void) {
     this.#outbox = outbox;
     this.#versions = versions;
-    this.#log = log;
-    for (const entry of outbox.entries.values()) {
-      const record = this.#touch(entry, entry.createdAt);
-      record.sentAt = entry.firstAttemptAt;
-      if (needsUpload(entry)) this.#uploading.set(record, 0);
-    }
+    this.#noteRoundTrip = noteRoundTrip;
   }
 
-  attempted(attempts: Attempt[]): void {
-    const time = now();
-    for (const { randomId } of attempts) {
-      const entry = this.#outbox.entries.get(randomId);
-      if (!entry) continue;
-      const record = this.#touch(entry, time);
-      record.sentAt ??= time;
-      if (record.history.push({ n: entry.attempts, at: time }) > MAX_HISTORY) record.history.shift();
-    }
+  /** Starts over, and makes every viewer do so. */
+  missed(): void {
+    this.records.clear();
+    this.#settled = [];
+    this.#settledBytes = 0;
+    this.forgotten = ++this.left;
+    this.#incomplete = true;
   }
 
-  /** Returns the shortest round trip among them. */
-  answered(outcomes: Outcome[]): number {
-    const time = now();
-    let roundTripMs = Infinity;
-    for (const outcome of outcomes) {
-      const record = this.records.get(outcome.randomId);
-      const attempt = record?.history.at(-1);
-      if (!record || !attempt) continue;
-      if (outcome.status !== 'retry' && (!attempt.outcome || attempt.outcome === 'sent'))
-        roundTripMs = Math.min(roundTripMs, time - attempt.at);
-      if (outcome.status === 'sent') {
-        this.#confirm(record, 'reply', time);
-        if (outcome.repeat) this.#noteRepeat(record);
-      } else if (!attempt.outcome) {
-        attempt.endedAt = time;
-        attempt.outcome = outcome.status;
-        if ('error' in outcome) attempt.error = outcome.error;
-        if ('waitMs' in outcome) attempt.waitMs = outcome.waitMs;
-        record.version = this.#versions.next();
-      }
+  read(lines: Line[]): void {
+    // First, because a transaction's attempts are noted before the transaction is.
+    for (const { note, at } of lines) {
+      if (note.t !== 'committed') continue;
+      for (const entry of [...note.changes.changed, ...note.changes.removed.keys()]) this.#admit(entry, at);
     }
-    return roundTripMs;
-  }
+    if (this.#incomplete) for (const entry of this.#outbox.entries.values()) this.#admit(entry, Infinity);
+    this.#incomplete = false;
 
-  confirmed(confirmations: Partial<Confirmation>[], by: ConfirmedBy): void {
-    const time = now();
-    for (const { randomId } of confirmations) {
-      const record = randomId && this.records.get(randomId);
-      if (record) this.#confirm(record, by, time);
+    for (const { note, at } of lines) {
+      if (note.t === 'attempted') for (const randomId of note.randomIds) this.#attempted(randomId, at);
+      else if (note.t === 'confirmed')
+        for (const randomId of note.randomIds) this.#confirmed(randomId, note.by, at);
+      else if (note.t === 'answered') this.#answered(note.outcomes, at);
+      else if (note.t === 'committed') this.#removed(note.changes, at);
+      else this.#interrupted(at);
     }
-  }
-
-  /** The connection has ended, and with it every attempt in flight. */
-  interrupted(): void {
-    const time = now();
-    for (const record of this.records.values()) {
-      const attempt = record.history.at(-1);
-      if (!attempt || attempt.outcome) continue;
-      attempt.endedAt = time;
-      attempt.outcome = 'lost';
-      record.version = this.#versions.next();
-    }
-  }
-
-  committed({ changed, removed }: OutboxChanges): void {
-    const time = now();
-    for (const entry of changed) {
-      const record = this.#touch(entry, time);
-      if (!entry.files) continue;
-      if (needsUpload(entry)) this.#uploading.set(record, -1);
-      else if (this.#uploading.delete(record)) record.uploadedAt = Math.min(time, record.sentAt ?? time);
-    }
-    for (const [entry, { state }] of removed) {
-      const record = this.#touch(entry, time);
-      record.ending = state;
-      record.settledAt ??= time;
-      record.left = ++this.left;
-      record.bytes = entry.size + weigh(entry.result);
-      if (entry.files) this.#uploading.delete(record);
-      this.#settled.set(record.left, record);
-      this.#settledBytes += record.bytes;
-    }
-    while (this.#settled.size > MAX_SETTLED || this.#settledBytes > MAX_SETTLED_BYTES) this.#forgetOldest();
+    this.#forgetOldest();
   }
 
   /** Oldest change first. */
   since(version: number): EntryRecord[] {
-    for (const [record, seen] of this.#uploading) {
-      const loaded = record.entry.files?.reduce((sum, file) => sum + (file.loaded ?? 0), 0) ?? 0;
-      if (loaded === seen) continue;
-      this.#uploading.set(record, loaded);
-      record.version = this.#versions.next();
-    }
     const changed: EntryRecord[] = [];
-    for (const record of this.records.values()) if (record.version > version) changed.push(record);
+    for (const record of this.records.values()) {
+      if (needsUpload(record.entry)) this.#lookForProgress(record);
+      if (record.version > version) changed.push(record);
+    }
     return changed.sort((a, b) => a.version - b.version);
   }
 
-  #touch(entry: Entry, time: number): EntryRecord {
-    let record = this.records.get(entry.randomId);
-    if (record?.entry !== entry) {
-      record = {
-        entry,
-        version: 0,
-        history: [],
-        savedAt: time,
-        uploadedAt: undefined,
-        sentAt: undefined,
-        settledAt: undefined,
-        confirmedBy: undefined,
-        repeat: undefined,
-        ending: undefined,
-        left: undefined,
-        bytes: 0,
-      };
-      this.records.set(entry.randomId, record);
+  #admit(entry: Entry, at: number): void {
+    const known = this.records.get(entry.randomId);
+    if (known?.entry === entry) {
+      known.version = this.#versions.next();
+      return;
     }
-    record.version = this.#versions.next();
-    return record;
+    const seenSaved = at - entry.createdAt < MAX_SAVING_MS;
+    this.records.set(entry.randomId, {
+      entry,
+      version: this.#versions.next(),
+      history: [],
+      savedAt: seenSaved ? at : entry.createdAt,
+      sentAt: seenSaved ? undefined : entry.firstAttemptAt,
+    });
   }
 
-  #confirm(record: EntryRecord, by: ConfirmedBy, time: number): void {
-    if (record.settledAt !== undefined) return;
-    record.settledAt = time;
+  #attempted(randomId: string, at: number): void {
+    const record = this.records.get(randomId);
+    if (!record) return;
+    record.savedAt = Math.min(record.savedAt, at);
+    record.sentAt ??= at;
+    record.version = this.#versions.next();
+    if (record.history.push({ at }) > MAX_HISTORY) record.history.shift();
+  }
+
+  #answered(outcomes: Outcome[], at: number): void {
+    let roundTripMs = Infinity;
+    for (const outcome of outcomes) {
+      const record = this.records.get(outcome.randomId);
+      if (!record) continue;
+      const attempt = record.history.at(-1);
+      if (attempt && outcome.status !== 'retry' && (attempt.outcome ?? 'sent') === 'sent') {
+        roundTripMs = Math.min(roundTripMs, at - attempt.at);
+      }
+      if (outcome.status === 'sent') {
+        this.#confirmed(outcome.randomId, 'reply', at);
+        record.repeat ||= outcome.repeat;
+        record.version = this.#versions.next();
+      } else {
+        const { status, error, waitMs } = { error: undefined, waitMs: undefined, ...outcome };
+        this.#endAttempt(record, { outcome: status, endedAt: at, error, waitMs });
+      }
+    }
+    if (roundTripMs < Infinity) this.#noteRoundTrip(at, roundTripMs);
+  }
+
+  #confirmed(randomId: string, by: ConfirmedBy, at: number): void {
+    const record = this.records.get(randomId);
+    if (!record || record.settledAt !== undefined) return;
+    record.settledAt = at;
     record.confirmedBy = by;
     record.version = this.#versions.next();
-    const attempt = record.history.at(-1);
-    if (!attempt || attempt.outcome) return;
-    attempt.endedAt = time;
-    attempt.outcome = 'sent';
+    this.#endAttempt(record, { outcome: 'sent', endedAt: at });
   }
 
-  #noteRepeat(record: EntryRecord): void {
-    if (record.repeat) return;
-    record.repeat = true;
+  #interrupted(at: number): void {
+    for (const record of this.records.values()) {
+      this.#endAttempt(record, { outcome: 'lost', endedAt: at });
+      // Its attempt may be in a line that was dropped.
+      if (record.entry.state === 'queued' && record.sentAt) record.version = this.#versions.next();
+    }
+  }
+
+  #endAttempt(record: EntryRecord, ending: Partial<AttemptRecord>): void {
+    const attempt = record.history.at(-1);
+    if (!attempt || attempt.outcome) return;
+    Object.assign(attempt, ending);
     record.version = this.#versions.next();
-    this.#log.add({ kind: 'repeat', randomId: record.entry.randomId, lane: record.entry.lane });
+  }
+
+  #removed({ removed }: OutboxChanges, at: number): void {
+    for (const [entry, { state }] of removed) {
+      const record = this.records.get(entry.randomId);
+      if (record?.entry !== entry) continue;
+      record.ending = state;
+      record.settledAt ??= at;
+      record.left = ++this.left;
+      record.bytes = entry.size + weigh(entry.result);
+      record.version = this.#versions.next();
+      this.#settled.push(record);
+      this.#settledBytes += record.bytes;
+    }
+  }
+
+  #lookForProgress(record: EntryRecord): void {
+    const loaded = record.entry.files?.reduce((sum, file) => sum + (file.loaded ?? 0), 0) ?? 0;
+    if (loaded !== this.#progress.get(record)) record.version = this.#versions.next();
+    this.#progress.set(record, loaded);
   }
 
   #forgetOldest(): void {
-    const record = this.#settled.get(++this.forgotten) as EntryRecord;
-    const { randomId } = record.entry;
-    this.#settled.delete(this.forgotten);
-    this.#settledBytes -= record.bytes;
-    if (this.records.get(randomId) === record) this.records.delete(randomId);
+    const settled = this.#settled;
+    let count = 0;
+    while (settled.length - count > MAX_SETTLED || this.#settledBytes > MAX_BYTES) {
+      const record = settled[count++] as EntryRecord;
+      const { randomId } = record.entry;
+      this.#settledBytes -= record.bytes ?? 0;
+      if (this.records.get(randomId) === record) this.records.delete(randomId);
+    }
+    settled.splice(0, count);
+    this.forgotten += count;
   }
-}
-
-/** Roughly the size of a value as JSON, without the cost of writing it out. */
-function weigh(value: Json | undefined): number {
-  if (typeof value === 'string') return value.length;
-  let bytes = 8;
-  if (typeof value === 'object' && value) for (const child of Object.values(value)) bytes += weigh(child);
-  return bytes;
 }

@@ -48,6 +48,8 @@ export interface EntryRow {
   files?: FileRow[];
   /** The randomId whose real id this entry waits for. */
   parent?: string;
+  /** An attempt is waiting for its answer. */
+  flying?: boolean;
   cancelling?: boolean;
   notBefore?: number;
   error?: Failure;
@@ -173,6 +175,8 @@ export interface OwnerInfo {
 export interface ConnectionInfo {
   state: Status['connection'];
   error?: Failure;
+  /** A link with no connection to lose can't reach the server. Its lanes go on trying. */
+  trouble?: Failure;
   /** When it last went up or down. */
   since: number;
   failures: number;

@@ -36,6 +36,7 @@ export function inspector(options: InspectorOptions = {}): Plugin {
         if (request.t === 'faults') return undefined;
         if (request.t === 'poll') return reporter.frame(request.after, viewer, tab);
         if (request.t !== 'details') return act(owner, request);
+        trace.journal.catchUp();
         const records = request.randomIds.flatMap((randomId) => trace.entries.records.get(randomId) ?? []);
         return records.map((record) => toDetail(record, options));
       },

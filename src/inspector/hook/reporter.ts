@@ -3,7 +3,7 @@ import type { Owner } from '../../worker/owner.ts';
 import { type InspectorOptions, toRow } from './describe.ts';
 import type { EntryRecord } from './entry-trace.ts';
 import type { Leases } from './faults/leases.ts';
-import type { Frame, LaneRow, Position } from './model.ts';
+import type { EntryRow, Frame, LaneRow, Position } from './model.ts';
 import { redactFailure, redactText } from './redact.ts';
 import type { Trace } from './trace.ts';
 
@@ -32,6 +32,7 @@ export class Reporter {
     const trace = this.#trace;
     const { connection } = owner.exchange;
     const { transport, build = location.href } = owner.options;
+    trace.journal.catchUp();
     const { forgotten } = trace.entries;
     // An entry that was forgotten before the viewer saw it leave would stay in its list for ever.
     const fresh = after?.owner !== owner.id || after.left < forgotten;
@@ -47,7 +48,7 @@ export class Reporter {
       left: changed.slice(MAX_ROWS).reduce(earliestLeft, trace.entries.left + 1) - 1,
       fresh,
       more,
-      entries: records.map((record) => toRow(record, this.#options)),
+      entries: records.map((record) => this.#row(record)),
       forgotten,
       events: trace.log.since(seen),
       streams,
@@ -65,10 +66,11 @@ export class Reporter {
       connection: {
         state: connection.state,
         error: redactFailure(connection.error),
+        trouble: connection.error ? undefined : redactFailure(owner.status.error),
         since: trace.changedAt,
         failures: connection.failures,
         reconnectAt: connection.deadline < Infinity ? connection.deadline : undefined,
-        roundTripsMs: [...trace.roundTripsMs],
+        roundTripsMs: trace.roundTripsMs,
       },
       tabs: [...owner.tabs.attached.keys()],
       viewerTab: tab,
@@ -76,6 +78,13 @@ export class Reporter {
       faults: this.#leases.faults,
       leased: this.#leases.of(viewer),
     };
+  }
+
+  #row(record: EntryRecord): EntryRow {
+    const { entry } = record;
+    const flight = this.#owner.outbox.lanes.get(entry.lane)?.flying.get(entry);
+    const flying = flight === 'first' || flight === 'repeat';
+    return toRow(record, { flying, uploadedAt: this.#trace.uploadedAt.get(entry) }, this.#options);
   }
 
   #waitingLanes(): LaneRow[] {

@@ -34,10 +34,10 @@ export class StreamTrace {
   /** Call after the sequencers have taken them. */
   pushed(updates: Update[]): void {
     let previous: string | undefined;
-    for (const { stream } of updates) {
+    updates.forEach(({ stream }) => {
       if (stream !== previous) this.#lookForGap(stream);
       previous = stream;
-    }
+    });
   }
 
   async fetch(stream: string, cursor: Cursor | undefined, request: Promise<Difference>): Promise<Difference> {

@@ -14,8 +14,8 @@ const STATES: Record<ConnectionInfo['state'], [label: string, tone: Tone]> = {
   closed: ['Closed', 'idle'],
 };
 
-export function ConnectionBadge({ state }: Pick<ConnectionInfo, 'state'>): ReactNode {
-  const [label, tone] = STATES[state];
+export function ConnectionBadge({ state, trouble }: ConnectionInfo): ReactNode {
+  const [label, tone] = STATES[trouble ? 'offline' : state];
   return <Badge tone={tone}>{label}</Badge>;
 }
 
@@ -38,22 +38,23 @@ function RoundTrips({ samples }: { samples: number[] }): ReactNode {
 
 export function ConnectionView({ snapshot, source }: ViewProps): ReactNode {
   const { connection, owner, tabs, viewerTab, storage, now } = snapshot;
-  const { state, error, since, failures, reconnectAt } = connection;
+  const { error, trouble, since, failures, reconnectAt } = connection;
+  const cause = error ?? trouble;
   const next = reconnectAt ? `next try in ${formatCountdown(reconnectAt - now)}` : 'trying now';
   return (
     <div className="tp-scroll tp-cards">
-      <Section title="Socket">
+      <Section title="Connection">
         <Facts
           facts={{
             State: (
               <>
-                <ConnectionBadge state={state} />{' '}
-                <span className="tp-muted">for {formatAge(now - since)}</span>
+                <ConnectionBadge {...connection} />{' '}
+                {!trouble && <span className="tp-muted">for {formatAge(now - since)}</span>}
               </>
             ),
-            Cause: error && (
+            Cause: cause && (
               <>
-                <code className="tp-code">{error.code}</code> {error.message}
+                <code className="tp-code">{cause.code}</code> {cause.message}
               </>
             ),
             'Round trip': <RoundTrips samples={connection.roundTripsMs} />,

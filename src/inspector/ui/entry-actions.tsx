@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import { isFlying, isSettled, needsUser, phaseOf } from '../explain.ts';
+import { isSettled, needsUser, phaseOf } from '../explain.ts';
 import type { EntryRow } from '../hook/model.ts';
 import type { Snapshot, Source } from '../hook/source.ts';
 import { Button, ConfirmButton, CopyButton } from './controls.tsx';
@@ -16,7 +16,7 @@ export interface EntryProps {
 /** A retry ends a backoff, though not a wait that the server asked for. */
 export function canRetry(row: EntryRow, { now, connection }: Snapshot): boolean {
   if (needsUser(row)) return true;
-  if (row.state !== 'queued' || isFlying(row) || (row.notBefore ?? 0) > now) return false;
+  if (row.state !== 'queued' || row.flying || (row.notBefore ?? 0) > now) return false;
   return phaseOf(row) === 'retrying' || connection.state !== 'online';
 }
 

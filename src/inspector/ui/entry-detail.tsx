@@ -11,6 +11,7 @@ import {
   type EntryProps,
   RetryButton,
 } from './entry-actions.tsx';
+import type { Run } from './hooks.ts';
 import { JsonTree } from './json-tree.tsx';
 import { Waterfall } from './waterfall.tsx';
 
@@ -54,6 +55,11 @@ export function EntryPane(props: EntryProps & { onSelect(randomId: string | unde
   const { phase, reason, behind } = explain(row, snapshot);
   const { label, tone } = PHASES[phase];
   const detail = useDetail(source, row);
+  // Acting removes or disables the button, so the focus goes back to the entry's row.
+  const run: Run = (task) => {
+    onSelect(row.randomId);
+    props.run(task);
+  };
   const earlier = row.attempts - row.history.length;
   return (
     <aside className="tp-pane" aria-label="Entry">
@@ -77,9 +83,9 @@ export function EntryPane(props: EntryProps & { onSelect(randomId: string | unde
           <div className="tp-actions">
             {!isSettled(row) && (
               <>
-                <RetryButton {...props} />
-                <CancelButton {...props} />
-                <DiscardButton {...props} />
+                <RetryButton {...props} run={run} />
+                <CancelButton {...props} run={run} />
+                <DiscardButton {...props} run={run} />
               </>
             )}
             <CopyTextButton {...props} />

@@ -63,7 +63,7 @@ export function Inspector({ source, scheme, toolbar }: InspectorProps): ReactNod
         {toolbar}
         <span className="tp-standing">
           {isSimulating(faults) && <Badge tone="warn">{faults.paused ? 'Paused' : 'Simulating'}</Badge>}
-          {snapshot && !error && <ConnectionBadge state={snapshot.connection.state} />}
+          {snapshot && !error && <ConnectionBadge {...snapshot.connection} />}
         </span>
         {snapshot && <ExportMenu source={source} run={run} />}
       </div>

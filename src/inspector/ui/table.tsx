@@ -181,7 +181,8 @@ export function Table<Row>(props: TableProps<Row>): ReactNode {
             const row = rows[index] as Row;
             return (
               <div
-                key={keyOf(row)}
+                // By place, so that filtering rewrites the rows on screen and doesn't rebuild them.
+                key={index}
                 id={`${id}-${index}`}
                 className={`tp-row ${index % 2 ? 'tp-odd' : ''} ${classOf?.(row) ?? ''}`}
                 role="row"

@@ -55,8 +55,7 @@ export class Simulator {
       if (outcome.status !== 'retry' || entry?.state !== 'queued' || entry.cancelling) continue;
       const { firstAttemptAt, payload } = entry;
       // Retrying a failed entry asks no questions, which is safe only where the server always deduplicates.
-      const isSafe =
-        firstAttemptAt === undefined || (options.transport.dedupWindowMs?.(payload) ?? Infinity) === Infinity;
+      const isSafe = firstAttemptAt === undefined || options.transport.dedupWindowMs?.(payload) === Infinity;
       outbox.stop(entry, isSafe ? 'failed' : 'unknown', outcome.error);
       // It may have taken effect, so its payload stays frozen.
       entry.firstAttemptAt = firstAttemptAt;
