@@ -38,7 +38,11 @@ const SAMPLE_INTERVAL_US = 1000;
 /** These have their own setups and sizes. */
 const OTHERS = {
   server: async () => (await import('../server/wide.ts')).benchServerWide(),
-  extension: async () => (await import('../extension.ts')).benchExtension(),
+  async extension() {
+    const rows = await (await import('../extension.ts')).benchExtension();
+    return Object.fromEntries(rows.map(({ name, ...figures }) => [name, figures]));
+  },
+  inspector: async () => (await import('../inspector.ts')).benchInspector(),
 };
 
 export const WIDE_NAMES = [...Object.keys(SCENARIOS), ...Object.keys(OTHERS)];
