@@ -77,8 +77,9 @@ export class Outbox {
   retry(entry: Entry, now: number): void {
     const parent = entry.parent && this.entries.get(entry.parent.randomId);
     if (parent?.state === 'failed') this.retry(parent, now);
-    if (!parent && entry.parent?.bound) return;
-    if (entry.state === 'failed' || entry.state === 'unknown') {
+    if (!parent && entry.parent?.bound) {
+      this.stop(entry, 'failed', PARENT_FAILED);
+    } else if (entry.state === 'failed' || entry.state === 'unknown') {
       if (entry.state === 'failed') {
         entry.generation += 1;
         entry.order = this.#nextOrder++;

@@ -21,6 +21,7 @@ interface Ownership {
 }
 
 const CLOSED = 'The browser closed the database.';
+const FENCED = 'Another worker has taken over.';
 
 function storageError(cause: unknown): TabpostError {
   if (cause instanceof TabpostError) return cause;
@@ -111,7 +112,7 @@ export class Database {
       };
       const fence = raw.objectStore('meta').get('owner');
       fence.onsuccess = () => {
-        if (fence.result?.epoch !== this.epoch) abort('fenced', 'Another worker has taken over.');
+        if (fence.result?.epoch !== this.epoch) abort('fenced', FENCED);
         else raw.commit();
       };
 
@@ -147,11 +148,22 @@ export class Database {
     }
   }
 
+  /** Throws if a newer owner has opened the database. */
+  async checkOwnership(): Promise<void> {
+    await this.get('meta', 'owner');
+  }
+
+  /** Fenced like a write: what a newer owner has stored does not fit this one's memory. */
   async #read<Value>(name: Store, request: (store: IDBPObjectStore) => Promise<Value>): Promise<Value> {
     try {
-      const { store, done } = this.#db.transaction(name);
-      done.catch(reportedElsewhere);
-      return await request(store as IDBPObjectStore);
+      const transaction = this.#db.transaction(['meta', name]);
+      transaction.done.catch(reportedElsewhere);
+      const [owner, value] = await Promise.all([
+        transaction.objectStore('meta').get('owner'),
+        request(transaction.objectStore(name) as IDBPObjectStore),
+      ]);
+      if (owner?.epoch !== this.epoch) throw new TabpostError('fenced', FENCED);
+      return value;
     } catch (error) {
       throw storageError(error);
     }

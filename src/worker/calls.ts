@@ -55,7 +55,10 @@ export async function answerCall(owner: Owner, tab: string, call: TabMessage & {
   try {
     await handler((value) => owner.tabs.send(tab, { t: 'answer', id, value }), ...args);
   } catch (error) {
-    owner.tabs.send(tab, { t: 'answer', id, error: toFailure(error, 'call-failed') });
+    const failure = toFailure(error, 'call-failed');
+    // The tab asks the next owner.
+    if (failure.code === 'fenced') owner.stop(error);
+    else owner.tabs.send(tab, { t: 'answer', id, error: failure });
   }
 }
 

@@ -1,5 +1,6 @@
 import { type Backoff, backoffMs } from '../core/backoff.ts';
 import { toFailure } from '../protocol/errors.ts';
+import { watchLife } from '../protocol/liveness.ts';
 import { accountScope } from '../protocol/names.ts';
 import type { OwnerMessage, TabMessage } from './api.ts';
 import type { WorkerOptions } from './options.ts';
@@ -38,6 +39,8 @@ export class Seat {
   readonly #channel: BroadcastChannel;
   /** For a moment a tab can have two ports here, and the one that attached last may be the one it gave up on. */
   readonly #tabs = new Map<string, Set<Recipient>>();
+  /** Tabs heard through another worker. A port that one of them still has here may be dead. */
+  readonly #relayedTabs = new Set<string>();
   #owner: Owner | undefined;
   #lastOwnerId = '';
   /** Present while waiting for the lock. */
@@ -49,7 +52,10 @@ export class Seat {
     this.#options = options;
     this.#identity = identity;
     this.#channel = new BroadcastChannel(accountScope(account));
-    this.#channel.onmessage = ({ data }) => this.#hear(data);
+    this.#channel.onmessage = ({ data }) => {
+      if (this.#owner && data.t === 'up') this.#noteRelayed(data.tab);
+      this.#hear(data);
+    };
     this.#queue(false);
   }
 
@@ -71,8 +77,9 @@ export class Seat {
   }
 
   steal(owner: string): void {
-    // Several tabs miss the same deadline, and only the first to complain is still right.
-    if (!this.#queued || (this.#lastOwnerId && owner !== this.#lastOwnerId)) return;
+    // Several tabs miss the same deadline, and only the first to complain is still right. A tab names no
+    // owner when the lock's holder has not got as far as announcing itself.
+    if (!this.#queued || (owner && this.#lastOwnerId && owner !== this.#lastOwnerId)) return;
     this.#queued.abort();
     this.#queue(true);
   }
@@ -145,6 +152,12 @@ export class Seat {
     }
   }
 
+  #noteRelayed(tab: string): void {
+    if (this.#relayedTabs.has(tab)) return;
+    this.#relayedTabs.add(tab);
+    watchLife(tab, () => this.#relayedTabs.delete(tab));
+  }
+
   #announce({ id }: Owner): void {
     this.#relay({ t: 'owner', owner: id, ...this.#identity });
     this.#meet(id);
@@ -157,7 +170,8 @@ export class Seat {
 
   #deliver(down: Relayed & { t: 'down' }): void {
     this.#deliverLocally(down);
-    if (down.tab === undefined || !this.#tabs.has(down.tab)) this.#relay(down);
+    const { tab } = down;
+    if (tab === undefined || !this.#tabs.has(tab) || this.#relayedTabs.has(tab)) this.#relay(down);
   }
 
   #deliverLocally({ owner, tab, messages }: Relayed & { t: 'down' }): void {

@@ -107,7 +107,7 @@ if (help) {
   const focus = names?.split(';').map((name) => name.trim()) ?? [];
   const unknown = focus.find((name) => !INGREDIENTS.includes(name));
   if (unknown !== undefined) refuse(`--focus knows no "${unknown}". It takes: ${INGREDIENTS.join('; ')}.`);
-  const product = await bundle(PLANTED[plant]);
+  const product = await bundle(PLANTED[plant]?.patches);
   const passed = await (seed === undefined
     ? runMany(product, wholeNumber('first', first), wholeNumber('count', count), focus, coverage)
     : replay(product, wholeNumber('replay', seed), focus));

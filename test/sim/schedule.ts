@@ -92,6 +92,13 @@ class Schedule {
       await new Aftermath(world).converge();
     }
     world.sends.checkNoneLost();
+    // Memory can be right while the disk is wrong, most of all after two owners have overlapped.
+    if (world.counts.has('state: lock stolen') || random.chance(0.1)) {
+      world.note('state: all read back from disk');
+      for (const { pages, workers } of world.devices)
+        for (const context of [...pages, ...workers]) context.kill();
+      await new Aftermath(world).converge();
+    }
     if (world.tabs.some(({ sawRestored }) => sawRestored)) world.count('state: restored message shown');
   }
 
@@ -166,4 +173,12 @@ export async function runSchedule(
   process.off('unhandledRejection', unhandled);
   const { failure, counts, scheduler } = world;
   return { seed, failure, counts, steps: scheduler.steps, virtualMs: scheduler.now };
+}
+
+/** The first of seeds 1 to `count` that fails. */
+export async function findFailure(product, focus: string[], count: number): Promise<Result | undefined> {
+  for (let seed = 1; seed <= count; seed++) {
+    const result = await runSchedule(product, seed, { focus });
+    if (result.failure) return result;
+  }
 }

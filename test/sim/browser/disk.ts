@@ -29,11 +29,17 @@ export function scheduleIndexedDb({ FDBTransaction, FDBDatabase, RawDatabase, Fa
     realm.scope.device.browser.as(() => processTransactions.call(this));
   };
 
+  // From here on the browser needs nothing more of the process.
+  FDBTransaction.prototype.commit = function () {
+    if (this._state !== 'active') throw new DOMException('The transaction has ended.', 'InvalidStateError');
+    if (this._started) this._start();
+  };
+
   const { _start } = FDBTransaction.prototype;
   FDBTransaction.prototype._start = function () {
     const { context, _requests: requests } = this;
     this._started = true;
-    if (this._state === 'finished') return;
+    if (this._state === 'finished' || this._state === 'committing') return;
     if (realm.scope !== context) {
       context.post(() => this._start());
       return;
@@ -114,7 +120,12 @@ export class Disk {
       for (const transaction of this.#running((each) => each.context === context))
         this.#abort(transaction, 'TimeoutError');
       if (this.#opener !== context) return;
-      for (const [connection, owner] of this.#owners) if (owner === context) this.#forget(connection);
+      for (const [connection, owner] of this.#owners) {
+        if (owner !== context) continue;
+        this.#forget(connection);
+        // If the process wakes, the fake goes on with the upgrade that was given up on. It must touch nothing.
+        connection._rawDatabase = new context.world.product.RawDatabase(connection.name, 0);
+      }
       this.#finishOpen();
     }, INACTIVITY_MS);
   }

@@ -43,7 +43,12 @@ export class Locks {
           context,
           shared: mode === 'shared',
           granted: () => context.post(start, down),
-          stolen: () => context.post(() => reject(ABORTED), down),
+          // In two hops, so that a worker that wakes up can do much before it hears of the theft.
+          stolen: () =>
+            context.post(
+              () => context.setTimeout(reject, context.world.random.spread(1, 100), ABORTED),
+              down,
+            ),
         };
         signal?.addEventListener('abort', () => {
           if (started) return;

@@ -15,6 +15,8 @@ export interface Posted {
   /** The chat's message before it. */
   previous: Posted | undefined;
   deleted: boolean;
+  /** A restore or a wipe of the server has undone it. */
+  undone?: boolean;
 }
 
 export class History {
@@ -52,10 +54,12 @@ export class History {
   backUp(): () => void {
     const heads = new Map(this.heads);
     const newest = new Map(this.#newest);
+    const kept = new Set(this.messages.values());
     const rewindSends = this.#world.sends.backUp();
     return () => {
       this.heads = new Map(heads);
       this.#newest = new Map(newest);
+      for (const posted of this.messages.values()) posted.undone ||= !kept.has(posted);
       rewindSends();
     };
   }

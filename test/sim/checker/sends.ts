@@ -116,7 +116,9 @@ export class Sends {
     if (!send) return;
 
     if (send.tab.account !== account) world.fail('accounts mixed', `${send.mark} was sent as ${account}`);
-    if (send.landed) world.fail('doubled', `${send.mark} took effect twice`);
+    // What storage refused or lost is offered anew, and the owner can't know that an earlier copy was merged.
+    const wasMerged = send.target?.mergedEdit === send && !send.family.retried && !send.excuse;
+    if (send.landed || wasMerged) world.fail('doubled', `${send.mark} took effect twice`);
     // The user's retry of a reply to a message that is gone sends it as a plain message.
     if (targetMark !== send.targetMark && !(targetId === undefined && send.family.retried))
       world.fail('wrong target', `${send.mark} was meant for ${send.targetMark}, and reached ${targetMark}`);
@@ -163,10 +165,11 @@ export class Sends {
     for (const send of this.all) {
       const { tab, files, kind, target, family } = send;
       const isOwed = send.savedAt || (send.leftAt && files.length === 0) || tab.isOpen;
-      // Whatever depends on a message goes with it. A reply doesn't: it fails, and stays.
-      const isMoot = kind !== 'message' && target && (!target.landed || target.excuse || family.discarded);
-      // A message that its user retries after deleting it is wanted after all.
-      const isWithdrawn = send.withdrawn || isMoot || (kind === 'delete' && family.retried);
+      // Whatever depends on a message goes with it, and doesn't come back with a retry. A reply fails, and stays.
+      const targetWent =
+        target &&
+        (!target.landed || target.excuse || family.discarded || (target.withdrawn && family.retried));
+      const isWithdrawn = send.withdrawn || (kind !== 'message' && targetWent);
       if (isOwed && !send.excuse && !isWithdrawn && !this.#isDone(send))
         this.#world.fail('lost', `${send.mark} (${send.key}) never took effect, and is in no outbox`);
     }

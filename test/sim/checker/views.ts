@@ -59,7 +59,8 @@ export function checkChat(tab: Tab, chat): void {
       continue;
     }
     const posted = world.history.messages.get(id);
-    if ((last || !chat.hasOlder) && previousKept(world, posted, last) !== last)
+    // A page from a restored server can arrive a moment before the reset that clears the old history.
+    if ((last || !chat.hasOlder) && !posted.undone && previousKept(world, posted, last) !== last)
       fail('hole in a chat', `shows ${body.mark} right after ${last?.mark ?? 'the start'}`);
     last = posted;
   }

@@ -1,0 +1,78 @@
+/** Races between owners that the simulation found, and that too few schedules meet for a fixed set to hold them. */
+import 'fake-indexeddb/auto';
+import { afterEach, expect, test, vi } from 'vitest';
+import { Database } from '../../src/storage/database.ts';
+import { Seat } from '../../src/worker/seat.ts';
+
+const lifetime = new AbortController();
+const open = (account) => Database.open(account, lifetime.signal, () => {});
+
+afterEach(() => vi.unstubAllGlobals());
+
+let channel;
+class FakeChannel {
+  postMessage = vi.fn();
+  constructor() {
+    channel = this;
+  }
+}
+
+/** A seat whose lock requests are recorded, and granted only if `granted`. */
+function makeSeat(account, granted) {
+  const requests = [];
+  const request = (name, options, serve) => {
+    requests.push({ name, ...options });
+    return granted && name === `tabpost:${account}` ? serve() : new Promise(() => {});
+  };
+  vi.stubGlobal('navigator', { locks: { request } });
+  vi.stubGlobal('BroadcastChannel', FakeChannel);
+  const seat = new Seat(
+    account,
+    { transport: { open: () => ({ send() {} }) } },
+    { build: '1', startedAt: 0 },
+  );
+  return { seat, requests, hear: (data) => channel.onmessage({ data }) };
+}
+
+test('a former owner cannot read what its successor stores', async () => {
+  const former = await open('reads');
+  await (await open('reads')).commit([['feed', 1, '[]']]);
+  await expect(former.getAll('feed')).rejects.toMatchObject({ code: 'fenced' });
+  await expect(former.checkOwnership()).rejects.toMatchObject({ code: 'fenced' });
+});
+
+test('a tab still hears the owner when an attach that it gave up on arrives last', () => {
+  const { seat, hear } = makeSeat('attach', false);
+  const [current, abandoned] = [vi.fn(), vi.fn()];
+  seat.attach('tab', current);
+  seat.attach('tab', abandoned);
+  seat.detach('tab', abandoned);
+  hear({ t: 'down', owner: 'owner', tab: 'tab', messages: [{ t: 'pong' }] });
+  expect(current).toHaveBeenCalledWith('owner', [{ t: 'pong' }]);
+});
+
+test('a tab that knows no owner can unseat a holder of the lock that never announced itself', () => {
+  const { seat, hear, requests } = makeSeat('steal', false);
+  hear({ t: 'owner', owner: 'former', build: '1', startedAt: 0 });
+  seat.steal('earlier');
+  expect(requests.at(-1).steal).toBeUndefined();
+  seat.steal('');
+  expect(requests.at(-1).steal).toBe(true);
+});
+
+test('the owner answers through the relay when a tab has left its dead port behind', async () => {
+  const { seat, hear } = makeSeat('relay', true);
+  const deadPort = vi.fn();
+  seat.attach('tab', deadPort);
+  await vi.waitFor(() => expect(deadPort).toHaveBeenCalled());
+  const [owner] = deadPort.mock.calls[0];
+  hear({ t: 'up', owner, tab: 'tab', messages: [{ t: 'ping' }] });
+  await vi.waitFor(() =>
+    expect(channel.postMessage).toHaveBeenCalledWith({
+      t: 'down',
+      owner,
+      tab: 'tab',
+      messages: [{ t: 'pong' }],
+    }),
+  );
+});

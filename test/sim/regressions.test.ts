@@ -1,0 +1,89 @@
+/**
+ * Bugs that the simulation found. A seed's run changes with the product, so each is kept as the mix of faults
+ * that brought it out, or where that is rare, as a test of its own.
+ */
+import { describe, expect, test } from 'vitest';
+import { Outbox } from '../../src/core/outbox.ts';
+import { Streams } from '../../src/core/streams.ts';
+import { bundle } from './bundle.ts';
+import { findFailure } from './schedule.ts';
+
+const SEEDS = 25;
+const MIXES = {
+  'an edit of a message that storage refused goes out with its retry':
+    'disk is full; IndexedDB is denied; edit; react',
+  'a read on a closed connection raises no unhandled rejection': 'database connection closes; worker dies',
+  "a former owner's failure does not stay in the status":
+    'database connection closes; worker is stuck; deploy',
+  'a sent message stays shown across a gap in the feed':
+    'tab freezes; burst; KEEP_ITEMS; CHECKPOINT_ITEMS; MAX_UNREAD',
+  'a tab comes back from bfcache beside a stuck worker': 'tab enters bfcache; worker is stuck',
+  'a send that a closing client stashes is not reported as failed': 'user signs out; burst',
+  'a send made in pagehide is kept when the worker cannot start':
+    'worker script is missing; tab sends and closes',
+  'a retry settles when its entry is lost meanwhile': 'site data is cleared; retry; database is newer',
+};
+
+const product = await bundle();
+
+test.each(Object.keys(MIXES))('%s', async (name) => {
+  expect(await findFailure(product, MIXES[name].split('; '), SEEDS)).toBeUndefined();
+});
+
+describe('a send that its tab offers again', () => {
+  const draft = (randomId, fields = {}) => ({
+    randomId,
+    lane: 'a',
+    payload: { body: 'old' },
+    size: 2,
+    shownAt: 0,
+    ...fields,
+  });
+  const edit = draft('edit', {
+    parent: { randomId: 'message', field: 'id', bound: true, merge: { body: 'new' } },
+  });
+  const makeOutbox = () =>
+    new Outbox([], { pipelined: true, cancels: true, dedupWindowMs: () => Infinity }, 0);
+
+  test('is not changed by an edit if its lost copy may have been sent', () => {
+    const outbox = makeOutbox();
+    const message = outbox.add(draft('message', { frozen: true }), 'tab', 0);
+    expect(outbox.add(edit, 'tab', 0)?.state).toBe('queued');
+    expect(message.payload).toEqual({ body: 'old' });
+  });
+
+  test('asks for the result if the lost copy was sent in another form', () => {
+    const outbox = makeOutbox();
+    outbox.add(draft('message', { frozen: true }), 'tab', 0);
+    outbox.lanes.take(0, { checks: false });
+    outbox.answer(
+      { randomId: 'message', status: 'rejected', error: { code: 'key-reused', message: '' } },
+      0,
+      0,
+    );
+    expect(outbox.lanes.take(0, { checks: false }).attempts).toMatchObject([
+      { randomId: 'message', cancel: true },
+    ]);
+  });
+
+  test('brings back the edit that waited for it, which no retry sends alone', () => {
+    const outbox = makeOutbox();
+    const waiting = outbox.add(edit, 'tab', 0);
+    outbox.retry(waiting, 0);
+    expect(waiting).toMatchObject({ state: 'failed', error: { code: 'parent-failed' } });
+    outbox.add(draft('message'), 'tab', 0);
+    outbox.confirm('message', { id: 7 }, undefined);
+    expect(outbox.lanes.take(0, { checks: false }).attempts).toMatchObject([
+      { randomId: 'edit', payload: { id: 7 } },
+    ]);
+  });
+});
+
+test("a cursor from a history that the server has lost does not count as having a send's update", () => {
+  const streams = new Streams([['account', { pts: 9, tag: 'old' }]]);
+  const at = { stream: 'account', pts: 1 };
+  streams.resume(['account'], 0);
+  expect(streams.awaits(at)).toBe(true);
+  streams.finishFetch('account', { type: 'tooLong', cursor: { pts: 1, tag: 'new' }, snapshot: [] }, 0, 0);
+  expect(streams.awaits(at)).toBe(false);
+});
