@@ -1,9 +1,9 @@
 import { REDACTED } from '../inspector/hook/redact.ts';
 import type { Json } from '../protocol/json.ts';
-import type { PageResponse } from './messages.ts';
+import type { PageResponse, Sighting } from './messages.ts';
 import { isCredentialName, isPrivateName } from './rules/secrets.ts';
 
-/** The worker plugin that takes a `Sighting`. */
+/** The worker plugin that takes a `SiteCall`. */
 export const SITE_PLUGIN = 'site';
 /** Error codes that both the worker and the host act on. */
 export const OTHER_LOGIN = 'other-login';
@@ -54,6 +54,16 @@ export type Answered = {
   /** Absent if CORS hides it from the page. */
   response?: PageResponse;
 };
+
+/** Where a request is going: all that a probe needs. */
+export type Route = Pick<Captured, 'site' | 'call' | 'rule' | 'method' | 'url' | 'cookies' | 'dedupWindowMs'>;
+
+export type SiteCall =
+  | { t: 'seen'; sighting: Sighting }
+  /** An entry is about to be saved. Answered when its probe is. */
+  | { t: 'prepare'; route: Route }
+  /** Ends the pauses for a sign-in. */
+  | { t: 'resume' };
 
 export const captured = (payload: unknown): Captured => payload as Captured;
 

@@ -76,6 +76,7 @@ test('without dedup, a lost reply is never repeated unasked: it may have been se
   await say(page, 'doubt', 'next');
   const popup = await world.expectQueue(site, 'doubt: May have been sent', 'next: Waiting');
   expect(site.lines).toEqual(['ann: warm', 'ann: doubt']);
+  await expect.poll(() => popup.evaluate(() => chrome.notifications.getAll())).toHaveProperty([site.origin]);
 
   site.repliesToLose = 1;
   await press(popup, 'Discard');

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { isRetry } from '../../src/extension/host/retries.ts';
 import { trustedOrigin } from '../../src/extension/host/sender.ts';
@@ -213,4 +214,9 @@ test.each([
     login: { cookieStamp: 'SECRET' },
   };
   expect(JSON.stringify(redactPayload(payload))).toMatch(/^(?!.*SECRET).*"text":"hi"/);
+});
+
+test('the rules in the manual are valid', () => {
+  const manual = readFileSync(new URL('../../docs/extension.md', import.meta.url), 'utf8');
+  expect(importRules(/```json(.*?)```/s.exec(manual)[1])[0].rules).toHaveLength(2);
 });

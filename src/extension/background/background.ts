@@ -8,7 +8,7 @@ import { setHeaderRules } from './header-rules.ts';
 import { injectScripts, registerScripts } from './scripts.ts';
 import { notify, openQueue, showBadge } from './toolbar.ts';
 
-/** Nothing restarts a host that has crashed, so an alarm looks for it while any site is on. */
+/** Nothing restarts a host that has crashed, so an alarm looks for it while anything is waiting. */
 const WATCH_MINUTES = 1;
 
 /** `startHost` is given where the background is a page, and so can be the host itself. */
@@ -26,7 +26,11 @@ export function startBackground(startHost?: (services: Services) => void): void 
     },
     sync: (origin) => sync([origin]),
     cookieStamp,
-    show: showBadge,
+    async show(summary) {
+      await showBadge(summary);
+      if (summary.waiting > 0) await browser.alarms.create('watch', { periodInMinutes: WATCH_MINUTES });
+      else await browser.alarms.clear('watch');
+    },
     notify,
   };
 
@@ -35,9 +39,7 @@ export function startBackground(startHost?: (services: Services) => void): void 
     const run = async () => {
       const origins = (await listSites()).map(({ origin }) => origin);
       await Promise.all([registerScripts(origins), setHeaderRules(origins)]);
-      if (origins.length === 0) return void (await browser.alarms.clearAll());
-      await browser.alarms.create('watch', { periodInMinutes: WATCH_MINUTES });
-      await services.wake();
+      if (origins.length > 0) await services.wake();
       for (const origin of changed ?? origins) await injectScripts(origin);
     };
     const done = syncing.then(run);
@@ -55,16 +57,18 @@ export function startBackground(startHost?: (services: Services) => void): void 
   });
   browser.runtime.onInstalled.addListener(({ reason }) => {
     if (reason === 'install') void browser.tabs.create({ url: '/welcome.html' });
-    void sync();
   });
-  browser.runtime.onStartup.addListener(() => sync());
   // The browser's prompt may have closed the popup that asked.
   browser.permissions.onAdded.addListener(() => sync());
   browser.alarms.onAlarm.addListener(() => services.wake());
   browser.notifications.onClicked.addListener(openQueue);
+  // A listener is what makes the browser start the background with it.
+  browser.runtime.onStartup.addListener(() => undefined);
+
+  // No host yet means a browser start, an install, a reload or being switched back on, which has no event.
   startHost?.(services);
-  // No event marks an extension being switched back on, but that clears its alarms.
-  void browser.alarms.get('watch').then((alarm) => (alarm ? undefined : sync()));
+  if (startHost) void sync();
+  else void browser.offscreen.hasDocument().then((hasHost) => (hasHost ? undefined : sync()));
 }
 
 function isExtensionPage({ url }: Browser.runtime.MessageSender): boolean {

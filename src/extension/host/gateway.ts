@@ -1,6 +1,6 @@
 import type { Client, OutboxEntry } from '../../client/index.ts';
 import type { FromPage, PageConfig, Sighting } from '../messages.ts';
-import { SITE_PLUGIN } from '../payload.ts';
+import { type Route, SITE_PLUGIN, type SiteCall } from '../payload.ts';
 import { frameText, isHttpRule, isSocketRule, parseFrame } from '../rules/match.ts';
 import { isCredentialName, isSensitive, pickHeaders } from '../rules/secrets.ts';
 import type { Services } from '../services.ts';
@@ -16,6 +16,10 @@ const MAX_ENTRIES = 5000;
 const MAX_FILE_BYTES = 512 * 1024 * 1024;
 /** A page that moves on as it sends is no reason to notify. */
 const AWAY_MS = 2000;
+/** Saving waits this long for the probe. If that has passed by then, one transaction does for two. */
+const PROBE_WAIT_MS = 10;
+
+export const isUnderWay = ({ state }: OutboxEntry): boolean => state === 'sending' || state === 'pending';
 
 export function needsUser({ state, error }: OutboxEntry): boolean {
   return state === 'failed' || state === 'unknown' || error?.code === 'signed-out';
@@ -31,6 +35,7 @@ export class Gateway {
   #site: Site;
   /** Messages take effect in the order they came, though bodies are read in parallel. */
   #queue: Promise<unknown>;
+  #admitting = 0;
   #flagged = new Set<string>();
 
   constructor(site: Site, services: Services) {
@@ -115,9 +120,14 @@ export class Gateway {
   }
 
   #send(page: Reply, { id, request, typedMsAgo }: FromPage & { t: 'send' }): void {
-    const admitted = admit(this.#site, id, request, this.#services.cookieStamp).catch(() => undefined);
+    const { cookieStamp } = this.#services;
+    // Behind other entries, an early probe would be stale by this one's turn.
+    const isFirst = this.#admitting++ === 0 && !this.client.outbox.entries.some(isUnderWay);
+    const prepare = isFirst ? (route: Route) => this.#prepare(route) : undefined;
+    const admitted = admit(this.#site, id, request, { cookieStamp, prepare }).catch(() => undefined);
     this.#inTurn(async () => {
       const intake = await admitted;
+      this.#admitting -= 1;
       try {
         if (!intake || !this.#hasRoom(intake)) return page({ t: 'pass', id });
         this.#calls.send(intake, typedMsAgo, page);
@@ -127,6 +137,16 @@ export class Gateway {
       const { url, headers, cookies, csrf } = intake.payload;
       this.#notice({ origin: new URL(url).origin, headers, cookies, csrf: csrf?.current });
     });
+  }
+
+  #prepare(route: Route): Promise<unknown> {
+    const patience = new Promise((resolve) => setTimeout(resolve, PROBE_WAIT_MS));
+    return Promise.race([this.#tell({ t: 'prepare', route }), patience]);
+  }
+
+  /** Nothing depends on the answer: a probe is repeated, and the page's next request brings its credentials. */
+  #tell(call: SiteCall): Promise<unknown> {
+    return this.client.callPlugin(SITE_PLUGIN, call).catch(() => undefined);
   }
 
   #hasRoom({ file }: Intake): boolean {
@@ -143,8 +163,7 @@ export class Gateway {
   #notice(sighting: Sighting): void {
     if (!this.#site.rules.some(({ url }) => url.startsWith(`${sighting.origin}/`))) return;
     const headers = pickHeaders(Object.entries(sighting.headers), isCredentialName);
-    // The page's next request brings them again.
-    this.client.callPlugin(SITE_PLUGIN, { ...sighting, headers }).catch(() => undefined);
+    void this.#tell({ t: 'seen', sighting: { ...sighting, headers } });
   }
 
   #flag(): void {

@@ -9,7 +9,7 @@ import { type PageConfig, PORT_NAME, SWITCHED_OFF } from '../messages.ts';
 import type { Services } from '../services.ts';
 import { listNotices, listSites, onChange } from '../store.ts';
 import type { Reply } from './calls.ts';
-import { Gateway, needsUser } from './gateway.ts';
+import { Gateway, isUnderWay, needsUser } from './gateway.ts';
 import { fromPage } from './page-messages.ts';
 import { trustedOrigin } from './sender.ts';
 
@@ -112,9 +112,7 @@ export function startHost(services: Services): void {
   browser.runtime.onConnect.addListener(accept);
   expose({ cookieStamp: services.cookieStamp }, new BroadcastChannel(COOKIE_CHANNEL));
   setInterval(() => {
-    const isBusy = [...gateways.values()].some(({ client }) =>
-      client.outbox.entries.some(({ state }) => state === 'pending'),
-    );
+    const isBusy = [...gateways.values()].some(({ client }) => client.outbox.entries.some(isUnderWay));
     if (isBusy) void browser.runtime.getPlatformInfo?.();
   }, KEEP_AWAKE_MS);
 }

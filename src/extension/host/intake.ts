@@ -3,7 +3,7 @@ import { MAX_NAME_LENGTH } from '../../protocol/limits.ts';
 import { fromBase64 } from '../base64.ts';
 import { hash } from '../hash.ts';
 import type { PageRequest } from '../messages.ts';
-import { type Captured, DEFAULT_MAX_AGE_SECONDS } from '../payload.ts';
+import { type Captured, DEFAULT_MAX_AGE_SECONDS, type Route } from '../payload.ts';
 import { type Fields, holds, isHttpRule, leaves, matchUrl, parseBody, read } from '../rules/match.ts';
 import type { HttpRule, SiteRules } from '../rules/schema.ts';
 import { isCsrfName, isSensitive } from '../rules/secrets.ts';
@@ -62,7 +62,7 @@ export async function admit(
   site: SiteRules,
   call: string,
   request: PageRequest,
-  cookieStamp: Services['cookieStamp'],
+  { cookieStamp, prepare }: Pick<Services, 'cookieStamp'> & { prepare?(route: Route): Promise<unknown> },
 ): Promise<Intake | undefined> {
   const { method, cookies } = request;
   // The constructor refuses what is no header, and drops those that only the browser may set.
@@ -83,10 +83,14 @@ export async function admit(
   const boundary = /boundary="?([^";]+)/i.exec(headers['content-type'] ?? '')?.[1];
   // A retry has a new boundary, and may have a new token or time. Where there is an id, it and the text decide.
   const essence = id ? [id, text] : [url.href, [boundary, csrf].reduce(without, raw)];
+  // A request that lacks its id can't be known again, whatever the rule says.
+  const dedupWindowMs = id || rule.addIdHeader ? (rule.dedupWindowSeconds ?? 0) * 1000 : 0;
+  const route = { site: site.origin, call, rule: rule.name, method, url: url.href, cookies, dedupWindowMs };
   const [fingerprint, stamp] = await Promise.all([
     hash(lane, essence),
     // It fails without the browser's leave for that host, and the page then sends for itself.
     cookieStamp(rule.url, cookies ? rule.loginCookies : []),
+    prepare?.(route),
   ]);
   const isInline = !bytes && raw.length <= MAX_INLINE_LENGTH;
   return {
@@ -94,20 +98,13 @@ export async function admit(
     file: isInline ? undefined : new File([bytes ?? raw], 'request body'),
     maxAgeMs: (rule.maxAgeSeconds ?? DEFAULT_MAX_AGE_SECONDS) * 1000,
     payload: {
-      site: site.origin,
-      call,
-      rule: rule.name,
-      method,
-      url: url.href,
+      ...route,
       headers,
-      cookies,
       body: isInline ? raw : undefined,
       csrf: csrf ? { captured: csrf, current: csrf } : undefined,
       text: text.slice(0, MAX_TEXT_LENGTH),
       fingerprint,
       hasId: id !== undefined,
-      // A request that lacks its id can't be known again, whatever the rule says.
-      dedupWindowMs: id || rule.addIdHeader ? (rule.dedupWindowSeconds ?? 0) * 1000 : 0,
       login: { cookieStamp: stamp },
     },
   };

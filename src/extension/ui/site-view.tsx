@@ -5,7 +5,7 @@ import { PLUGIN_NAME } from '../../inspector/hook/model.ts';
 import { type Channel, Source } from '../../inspector/hook/source.ts';
 import { EntryList } from '../../inspector/index.ts';
 import { removeSite, saveSites } from '../actions.ts';
-import { SITE_PLUGIN } from '../payload.ts';
+import { SITE_PLUGIN, type SiteCall } from '../payload.ts';
 import { guarantee } from '../rules/describe.ts';
 import type { Rule } from '../rules/schema.ts';
 import type { Site } from '../store.ts';
@@ -94,7 +94,7 @@ function Queue({ client }: { client: Client }): ReactNode {
   const source = useMemo(() => {
     const channel: Channel = async (request) => {
       // An entry that is paused for a sign-in waits for a page's request. The user's retry counts as one.
-      if (request.t === 'retry') await client.callPlugin(SITE_PLUGIN);
+      if (request.t === 'retry') await client.callPlugin(SITE_PLUGIN, { t: 'resume' } satisfies SiteCall);
       return client.callPlugin(PLUGIN_NAME, request);
     };
     return new Source(channel);

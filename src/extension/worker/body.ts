@@ -1,8 +1,13 @@
 import type { Captured } from '../payload.ts';
 
-/** Swaps a renewed CSRF token into a body, and leaves every other byte as it was. */
-export async function withFreshToken(body: Blob, { csrf, headers }: Captured): Promise<Blob> {
-  if (!csrf || csrf.captured === csrf.current) return body;
+/**
+ * Swaps a renewed CSRF token into a body, and leaves every other byte as it was. The result is never text,
+ * to which the browser would add a Content-Type that the page did not send.
+ */
+export async function withFreshToken(stored: string | Blob, { csrf, headers }: Captured): Promise<BodyInit> {
+  const bytes = typeof stored === 'string' ? new TextEncoder().encode(stored) : stored;
+  if (!csrf || csrf.captured === csrf.current) return bytes;
+  const body = new Blob([bytes]);
   const isForm = /urlencoded/i.test(headers['content-type'] ?? '');
   const spellings = isForm
     ? [(token: string) => new URLSearchParams({ '': token }).toString().slice(1), encodeURIComponent]

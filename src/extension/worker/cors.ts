@@ -2,15 +2,15 @@
 import type { HttpReply } from '../../transports/http-outcome.ts';
 import { toBase64 } from '../base64.ts';
 import type { PageResponse } from '../messages.ts';
-import type { Captured } from '../payload.ts';
+import type { Captured, Route } from '../payload.ts';
 
 const ALWAYS_EXPOSED = /^(cache-control|content-(language|length|type)|expires|last-modified|pragma)$/;
 
-export function isSameOrigin({ site, url }: Captured): boolean {
+export function isSameOrigin({ site, url }: Route): boolean {
   return url.startsWith(`${site}/`);
 }
 
-export function allowsSite(headers: Headers, { site, cookies }: Captured): boolean {
+export function allowsSite(headers: Headers, { site, cookies }: Route): boolean {
   const allowed = headers.get('access-control-allow-origin');
   if (!cookies) return allowed === site || allowed === '*';
   return allowed === site && headers.get('access-control-allow-credentials') === 'true';

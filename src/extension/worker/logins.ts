@@ -7,9 +7,8 @@ import { type Captured, captured, type Login, OTHER_LOGIN } from '../payload.ts'
 import type { HttpRule } from '../rules/schema.ts';
 import { Identities, loginKey } from './identities.ts';
 import { SIGNED_OUT } from './judge.ts';
+import { JUST_CAPTURED_MS } from './probes.ts';
 
-/** The cookies of an entry this young were read a moment ago. */
-const JUST_CAPTURED_MS = 100;
 /** A refusal may have been the server's own fault, so a pause is not for ever. */
 const PAUSE_MS = 5 * 60_000;
 

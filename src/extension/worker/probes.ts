@@ -3,7 +3,7 @@ import type { Failure } from '../../protocol/errors.ts';
 import { Deadline } from '../../transports/http-deadline.ts';
 import { type HttpOutcome, httpOutcome, readReply } from '../../transports/http-outcome.ts';
 import { mark } from '../marks.ts';
-import { type Captured, CORS_REFUSED, captured } from '../payload.ts';
+import { type Captured, CORS_REFUSED, captured, DEFAULT_MAX_AGE_SECONDS, type Route } from '../payload.ts';
 import type { HttpRule } from '../rules/schema.ts';
 import { allowsSite, isSameOrigin } from './cors.ts';
 
@@ -11,6 +11,16 @@ const PROBE_DEADLINE_MS = 10_000;
 /** An answer this recent stands in for a probe for the entries that were waiting behind it. */
 const REACHABLE_MS = 250;
 const DOWN_STATUSES = [429, 502, 503, 504, 511];
+
+/** An entry this young had its cookies read a moment ago, so its login needs no second look. */
+export const JUST_CAPTURED_MS = 100;
+
+interface Early {
+  call: string;
+  at: number;
+  outcome: Promise<HttpOutcome | undefined>;
+  passed?: boolean;
+}
 
 export const UNREACHABLE: Failure = { code: 'network', message: "The server can't be reached." };
 
@@ -22,25 +32,56 @@ export class Probes {
   /** By origin. */
   readonly #answeredAt = new Map<string, number>();
   readonly #permitted = new Set<string>();
+  #early: Early | undefined;
 
   answered({ url }: Captured): void {
     this.#answeredAt.set(new URL(url).origin, Date.now());
   }
 
-  async check(
-    entry: Entry,
-    { probe = true }: HttpRule,
+  /** Probes for an entry that is still being saved, so that the two waits overlap. */
+  async prepare(route: Route, rule: HttpRule, signal: AbortSignal): Promise<void> {
+    const early: Early = {
+      call: route.call,
+      at: Date.now(),
+      outcome: this.#probe(route, rule, false, signal),
+    };
+    this.#early = early;
+    early.passed = !(await early.outcome);
+  }
+
+  /** Whether its early probe passed just now. That is good for one attempt. */
+  takePass({ call }: Route): boolean {
+    return this.#early?.passed === true && this.#takeEarly(call, JUST_CAPTURED_MS) !== undefined;
+  }
+
+  check(entry: Entry, rule: HttpRule, signal: AbortSignal): Promise<HttpOutcome | undefined> {
+    const payload = captured(entry.payload);
+    const answeredAt = this.#answeredAt.get(new URL(payload.url).origin) ?? 0;
+    const isBacklog = entry.createdAt < answeredAt && Math.abs(Date.now() - answeredAt) < REACHABLE_MS;
+    return (
+      this.#takeEarly(payload.call, REACHABLE_MS)?.outcome ?? this.#probe(payload, rule, isBacklog, signal)
+    );
+  }
+
+  #takeEarly(call: string, maxAgeMs: number): Early | undefined {
+    const early = this.#early;
+    if (early?.call !== call || Math.abs(Date.now() - early.at) >= maxAgeMs) return undefined;
+    this.#early = undefined;
+    return early;
+  }
+
+  async #probe(
+    route: Route,
+    { probe = true, maxAgeSeconds = DEFAULT_MAX_AGE_SECONDS }: HttpRule,
+    isKnownUp: boolean,
     signal: AbortSignal,
   ): Promise<HttpOutcome | undefined> {
-    const payload = captured(entry.payload);
-    const { site, method, rule, cookies, dedupWindowMs } = payload;
-    const { origin, pathname } = new URL(payload.url);
+    const { site, method, rule, cookies, dedupWindowMs } = route;
+    const { origin, pathname } = new URL(route.url);
     const permit = JSON.stringify([origin, rule, method, cookies]);
-    const isOwn = isSameOrigin(payload);
-    const answeredAt = this.#answeredAt.get(origin) ?? 0;
-    const isBacklog = entry.createdAt < answeredAt && Math.abs(Date.now() - answeredAt) < REACHABLE_MS;
-    const outlastsOutage = dedupWindowMs >= (entry.maxAgeMs ?? 0);
-    if ((isBacklog || outlastsOutage || !probe) && (isOwn || this.#permitted.has(permit))) return undefined;
+    const isOwn = isSameOrigin(route);
+    const outlastsOutage = dedupWindowMs >= maxAgeSeconds * 1000;
+    if ((isKnownUp || outlastsOutage || !probe) && (isOwn || this.#permitted.has(permit))) return undefined;
 
     const deadline = new Deadline(signal, PROBE_DEADLINE_MS);
     const reply = await fetch(origin + pathname + mark(site, isOwn ? 'request' : `preflight-${method}`), {
@@ -57,7 +98,7 @@ export class Probes {
       return httpOutcome(reply);
     }
     if (isOwn) return undefined;
-    if (!allowsSite(reply.headers, payload)) {
+    if (!allowsSite(reply.headers, route)) {
       const message = `${origin} does not accept this request from ${site}.`;
       return { status: 'rejected', error: { code: CORS_REFUSED, message } };
     }

@@ -4,8 +4,7 @@ import type { HttpOutcome, HttpReply } from '../../transports/http-outcome.ts';
 import type { HttpRequest } from '../../transports/http-request.ts';
 import type { Owner } from '../../worker/owner.ts';
 import { mark } from '../marks.ts';
-import type { Sighting } from '../messages.ts';
-import { type Answered, type Captured, captured } from '../payload.ts';
+import { type Answered, type Captured, captured, type Route, type SiteCall } from '../payload.ts';
 import { isHttpRule, matchUrl } from '../rules/match.ts';
 import type { HttpRule } from '../rules/schema.ts';
 import { getSite, onChange } from '../store.ts';
@@ -42,10 +41,16 @@ export class Replayer {
       .then((stored) => stored ?? new Map());
   }
 
-  /** Takes the credentials of a page's request. Without any, it only ends the pauses. */
-  async notice(sighting: unknown): Promise<void> {
-    if (!sighting) return this.#logins.resume();
-    await this.#logins.notice(sighting as Sighting, await this.#rules);
+  async answer(call: SiteCall): Promise<void> {
+    if (call.t === 'resume') return this.#logins.resume();
+    if (call.t === 'seen') return this.#logins.notice(call.sighting, await this.#rules);
+    const rule = await this.#ruleFor(call.route);
+    if (rule && !rule.minIntervalSeconds) await this.#probes.prepare(call.route, rule, this.#owner.signal);
+  }
+
+  /** Nothing is left to check, so the attempt can be stored together with the entry. */
+  isChecked(payload: Captured): boolean {
+    return this.#probes.takePass(payload);
   }
 
   async check(key: string, signal: AbortSignal): Promise<HttpOutcome | undefined> {
@@ -75,8 +80,7 @@ export class Replayer {
       url: url + mark(site, 'request'),
       method,
       headers,
-      // A Blob without a type, so that the browser adds no Content-Type that the page did not.
-      body: await withFreshToken(new Blob([stored]), payload),
+      body: await withFreshToken(stored, payload),
       credentials: cookies ? 'include' : 'omit',
     };
   }
@@ -104,7 +108,7 @@ export class Replayer {
   }
 
   /** By the address as well, so that renaming a rule keeps its entries and narrowing it stops them. */
-  async #ruleFor({ rule: name, method, url }: Captured): Promise<HttpRule | undefined> {
+  async #ruleFor({ rule: name, method, url }: Route): Promise<HttpRule | undefined> {
     const address = new URL(url);
     const rules = (await this.#rules).filter((rule) => rule.method === method && matchUrl(rule.url, address));
     return rules.find((rule) => rule.name === name) ?? rules[0];

@@ -1,7 +1,7 @@
 import { inspector } from '../../inspector/hook/index.ts';
 import { httpTransport } from '../../transports/http.ts';
 import { startWorker } from '../../worker/start-worker.ts';
-import { type Captured, captured, entryText, redactPayload, SITE_PLUGIN } from '../payload.ts';
+import { type Captured, captured, entryText, redactPayload, SITE_PLUGIN, type SiteCall } from '../payload.ts';
 import { Replayer } from './replayer.ts';
 
 /** Long enough for a body at the size limit on a slow line. */
@@ -13,8 +13,8 @@ export function startExtensionWorker(): void {
   // The plugin below has run before its owner opens a link.
   const of = ({ site }: Captured) => replayers.get(site) as Replayer;
 
-  startWorker({
-    transport: httpTransport<Captured>({
+  const transport = {
+    ...httpTransport<Captured>({
       headerNames: { key: false, account: false, generation: false },
       timeoutMs: TIMEOUT_MS,
       dedupWindowMs: (payload) => payload.dedupWindowMs,
@@ -22,13 +22,18 @@ export function startExtensionWorker(): void {
       request: (attempt) => of(attempt.payload).request(attempt),
       outcome: (reply, { attempt, usual }) => of(attempt.payload).outcome(attempt, reply, usual),
     }),
+    isChecked: (payload: unknown) => of(captured(payload)).isChecked(captured(payload)),
+  };
+
+  startWorker({
+    transport,
     // A body that is stored as a file goes out with its request.
     upload: async () => 'stored',
     plugins: {
       [SITE_PLUGIN]: (owner) => {
         const replayer = new Replayer(owner);
         replayers.set(owner.account, replayer);
-        return { call: (sighting) => replayer.notice(sighting) };
+        return { call: (call) => replayer.answer(call as SiteCall) };
       },
       inspector: inspector({ name: (payload) => captured(payload).rule, text: entryText, redactPayload }),
     },
