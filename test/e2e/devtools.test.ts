@@ -44,7 +44,7 @@ test('a stuck entry says why, and the keyboard alone gets its lane moving', asyn
   await send(tab, 'spam');
   await expect.poll(() => states(tab)).toEqual(['spam:failed']);
   await world.server.fail('held', { waitMs: 90_000, code: 'slow-down', message: 'Too many posts.' });
-  await send(tab, 'held', 'behind');
+  await send(tab, 'held', 'behind', 'unwanted');
   await expect.poll(panel.rows).toMatchObject([
     {
       Entry: 'spam',
@@ -59,10 +59,16 @@ test('a stuck entry says why, and the keyboard alone gets its lane moving', asyn
       Why: expect.stringMatching(/^The server asked to wait \d+ s: Too many posts/),
     },
     { Entry: 'behind', Why: expect.stringMatching(/^Behind one that the server asked to wait \d+ s/) },
+    { Entry: 'unwanted' },
   ]);
 
   await panel.grid().focus();
-  await keyboard.press('ArrowDown');
+  await keyboard.press('End');
+  await keyboard.press('c');
+  await panel.button('Really cancel').waitFor();
+  await keyboard.press('Enter');
+  await expect.poll(async () => (await panel.rows())[3].State).toMatch(/^Cancel/);
+  await keyboard.press('Home');
   await keyboard.press('ArrowDown');
   await expect.poll(() => panel.pane.innerText()).toMatch(/Temporary failure.*slow-down.*text: "held"/s);
   await keyboard.press('Delete');

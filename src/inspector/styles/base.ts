@@ -96,6 +96,7 @@ export const BASE = /* css */ `
 .tp-list li + li { box-shadow: 0 -1px var(--tp-line); }
 .tp-list .tp-actions { margin-top: 2px; }
 .tp-card-head { display: flex; align-items: baseline; gap: 8px; white-space: nowrap; }
+.tp-card-head .tp-icon { margin-inline: -2px 2px; }
 .tp-card-head .tp-clip { flex: 1; font-size: 13px; }
 
 @media (forced-colors: active) {

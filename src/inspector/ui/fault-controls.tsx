@@ -58,8 +58,13 @@ export function FaultBar({ source, faults, run }: { source: Source; faults: Faul
         </Button>
       </div>
       {isSimulating(faults) && (
-        <button type="button" className="tp-link" onClick={() => run(endAll())}>
-          End simulation
+        <button
+          type="button"
+          className="tp-link"
+          title="End every simulated fault"
+          onClick={() => run(endAll())}
+        >
+          End all
         </button>
       )}
     </div>

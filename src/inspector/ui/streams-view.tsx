@@ -85,8 +85,8 @@ const EVENT_COLUMNS: Column<TraceEvent>[] = [
     dropOrder: 2,
     cell: (event) => describeEvent(event).subject,
   },
-  { title: 'Reason', width: 150, grow: 1, dropOrder: 1, cell: (event) => describeEvent(event).reason },
-  { title: 'Result', width: 160, grow: 1, cell: (event) => describeEvent(event).result },
+  { title: 'Reason', width: 140, grow: 1, dropOrder: 1, cell: (event) => describeEvent(event).reason },
+  { title: 'Result', width: 148, grow: 1, cell: (event) => describeEvent(event).result },
   {
     title: 'Took',
     width: 60,
