@@ -14,6 +14,7 @@ export interface Policy {
   pipelined?: boolean;
   cancels?: boolean;
   dedupWindowMs?(payload: Json): number;
+  isChecked?(payload: Json): boolean;
 }
 
 /** What an entry in flight is waiting for: the transport's check, its first attempt, or a later one. */
@@ -169,7 +170,7 @@ export class Lanes {
           this.#sleeping.set(lane, readyAt);
           return;
         }
-        if (route.checks && lane.checked !== entry) {
+        if (route.checks && lane.checked !== entry && !this.#policy.isChecked?.(entry.payload)) {
           if (previous) return;
           lane.flying.set(entry, 'check');
           work.checks.push(toAttempt(entry, undefined));

@@ -146,6 +146,16 @@ test("a transport's check comes before each attempt, and its refusal leaves the 
   expect(take(250)).toMatchObject({ attempts: [{ randomId: '1' }], checks: [] });
 });
 
+test('a payload that the transport has already checked is attempted at once', () => {
+  const { outbox, add } = makeOutbox({ isChecked: (payload) => payload === 'checked' });
+  add('1', { payload: 'checked' });
+  add('2', { lane: 'b' });
+  expect(outbox.lanes.take(0, { checks: true })).toMatchObject({
+    attempts: [{ randomId: '1' }],
+    checks: [{ randomId: '2' }],
+  });
+});
+
 test('sent is final, and a dependent gets the real id', () => {
   const { outbox, add, take, answer, state } = makeOutbox();
   add('parent');
