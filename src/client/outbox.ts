@@ -165,7 +165,10 @@ export class OutboxMirror implements Outbox {
   }
 
   settle({ randomId: key, state, result }: Settlement): void {
-    const parent = this.known.get(key)?.parent?.randomId;
+    const entry = this.known.get(key);
+    // The confirmation may have been missed, and a chat holds on to a message only if it knows that it was sent.
+    if (state === 'sent' && entry?.state !== 'sent') this.confirm(key, result);
+    const parent = entry?.parent?.randomId;
     const handles = this.#handles.get(key) ?? [];
     this.#remove(key);
     for (const handle of handles) {

@@ -54,9 +54,9 @@ export class Outbox {
 
     this.#insert(entry);
     this.update(entry);
-    const ending = parent ?? parentSettled;
-    if (draft.parent && ending?.state === 'sent') this.#resolve(entry, ending.result);
-    else if (draft.parent && parentSettled) this.#orphan(entry);
+    const ending = draft.parent && (parent ?? parentSettled ?? this.#justRemoved(draft.parent.randomId));
+    if (ending?.state === 'sent') this.#resolve(entry, ending.result);
+    else if (ending && !parent) this.#orphan(entry);
     // A parent that was never here could not be saved, and its tab may offer it again.
     else if (draft.parent && (!parent || parent.state === 'failed'))
       this.stop(entry, 'failed', PARENT_FAILED);
@@ -195,6 +195,11 @@ export class Outbox {
     this.#unlink(entry);
     this.#changes.changed.delete(entry);
     this.#changes.removed.set(entry, { randomId: entry.randomId, state, result: entry.result });
+  }
+
+  /** A removal that is not stored yet, so the caller can't know of it. */
+  #justRemoved(randomId: string): Settlement | undefined {
+    return [...this.#changes.removed.values()].find((settlement) => settlement.randomId === randomId);
   }
 
   #retryDependents(entry: Entry, now: number): void {

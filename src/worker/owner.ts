@@ -125,6 +125,8 @@ export class Owner {
   }
 
   receive(tab: string, message: TabMessage): void {
+    // Back from bfcache, a tab's hello can overtake the news that it had gone.
+    if (message.t !== 'hello' && !this.tabs.living.has(tab)) this.tabs.send(tab, { t: 'owner', again: true });
     if (message.t === 'ping') {
       this.tabs.send(tab, { t: 'pong' });
     } else if (message.t === 'hello') {

@@ -31,8 +31,6 @@ export class Tabs {
       this.living.delete(tab);
       this.attached.delete(tab);
       this.#onGone(tab);
-      // It may be back from bfcache, and its hello may have overtaken this news.
-      this.send(tab, { t: 'owner', again: true });
     };
     watchLife(tab, gone, this.#signal);
   }

@@ -20,6 +20,8 @@ interface Job {
   index: number;
   controller: AbortController;
   failures: number;
+  /** The most bytes that any try has reached. */
+  furthest: number;
   retry?: ReturnType<typeof setTimeout>;
 }
 
@@ -54,7 +56,8 @@ export class Uploads {
       const controller = new AbortController();
       this.#jobs.set(entry, { files, controller });
       for (const [index, file] of files.entries()) {
-        if (file.media === undefined) this.#ready.add({ entry, file, index, controller, failures: 0 });
+        if (file.media === undefined)
+          this.#ready.add({ entry, file, index, controller, failures: 0, furthest: 0 });
       }
     }
     this.#startReady();
@@ -107,6 +110,8 @@ export class Uploads {
     const progress = (loaded: number) => {
       const moved = percent(loaded) !== percent(file.loaded);
       file.loaded = loaded;
+      // A large file on a flaky link fails often, and still gets on. Only tries that gain nothing back off further.
+      if (loaded > job.furthest) Object.assign(job, { furthest: loaded, failures: 0 });
       if (moved && !signal.aborted && outbox.entries.has(entry.randomId)) tabs.report([entry]);
     };
 

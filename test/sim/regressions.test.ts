@@ -79,6 +79,18 @@ describe('a send that its tab offers again', () => {
   });
 });
 
+test('an edit that arrives in the same turn as the discard of its message is cancelled with it', () => {
+  const outbox = new Outbox([], {}, 0);
+  const draft = { lane: 'a', payload: {}, size: 2, shownAt: 0 };
+  outbox.discard(outbox.add({ ...draft, randomId: 'message' }, 'tab', 0));
+  outbox.add(
+    { ...draft, randomId: 'edit', parent: { randomId: 'message', field: 'id', bound: true } },
+    'tab',
+    0,
+  );
+  expect(outbox.entries.size).toBe(0);
+});
+
 test("a cursor from a history that the server has lost does not count as having a send's update", () => {
   const streams = new Streams([['account', { pts: 9, tag: 'old' }]]);
   const at = { stream: 'account', pts: 1 };
