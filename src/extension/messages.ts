@@ -36,6 +36,8 @@ export interface Sighting {
   cookies: boolean;
   /** A CSRF token in the body. */
   csrf?: string;
+  /** The request was captured. Only the host says so. */
+  isSend?: boolean;
 }
 
 /** All that a page learns from the extension. */

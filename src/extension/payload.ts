@@ -36,6 +36,8 @@ export type Captured = {
 export type Login = {
   /** A hash of the login cookies, or empty without any. */
   cookieStamp: string;
+  /** When the cookies were read, as the request was captured. */
+  readAt?: number;
   /** When the server last refused these credentials. */
   refusedAt?: number;
   /** A refusal that did not name its cause has already been put down to a stale token once. */

@@ -188,6 +188,32 @@ test("an app that renews its token on a 401 and tries again sends one copy, unde
   expect(stored).toEqual(['Bearer old first', 'Bearer new second']);
 });
 
+test('a message that was refused before signing in is asked about, and does not block the next', async () => {
+  const site = await world.protectedSite((site) => [site.rawRule()]);
+  site.answer = ({ headers }) => ({ status: headers.authorization ? 200 : 401 });
+  const page = await site.open(world.extension.context);
+  expect(await (await post(page, '/raw/send', { text: 'early' })).outcome()).toMatch(/^401/);
+  const init = { headers: { authorization: 'Bearer ann' } };
+  expect(await (await post(page, '/raw/send', { text: 'later' }, init)).outcome()).toMatch(/^200/);
+  await world.expectQueue(site, 'early: Not sent');
+  expect(site.received.filter(({ headers }) => headers.authorization)).toHaveLength(1);
+});
+
+test("a page sends for itself, once, while the extension's storage is broken", async () => {
+  const site = await world.protectedSite((site) => [site.rawRule()]);
+  const page = await site.open(world.extension.context);
+  await (await post(page, '/raw/send', 'through')).outcome();
+  // As after a downgrade: the database has a version that this build can't open.
+  await world.extension.optionsPage.evaluate(async (name) => {
+    const { target } = await new Promise((onsuccess) =>
+      Object.assign(indexedDB.open(name, 99), { onsuccess }),
+    );
+    target.result.close();
+  }, `tabpost:${site.origin}`);
+  expect(await (await post(page, '/raw/send', 'direct')).outcome()).toBe('200 {"n":2}');
+  expect(site.received.map(({ headers }) => headers.connection)).toEqual(['close', 'keep-alive']);
+});
+
 /** Ann writes during an outage and leaves. Her session ends, and the server comes back. */
 async function leaveOneBehind(site) {
   const page = await site.signIn(world.extension.context, 'ann');

@@ -51,8 +51,6 @@ export class Calls {
     const twin = this.#findTwin(payload, arrival);
     if (twin) {
       this.#hold(twin, payload.call, reply);
-      // The app's retry is as good a reason to try now as the user's.
-      if (this.#entry(twin.key)?.state === 'pending') this.#client.outbox.retry(twin.key);
       return;
     }
     const { key, saved } = this.#client.send(lane, payload, { files: file && [file], maxAgeMs });

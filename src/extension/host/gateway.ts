@@ -135,7 +135,7 @@ export class Gateway {
         return page({ t: 'pass', id });
       }
       const { url, headers, cookies, csrf } = intake.payload;
-      this.#notice({ origin: new URL(url).origin, headers, cookies, csrf: csrf?.current });
+      this.#notice({ origin: new URL(url).origin, headers, cookies, csrf: csrf?.current, isSend: true });
     });
   }
 

@@ -86,6 +86,7 @@ export async function admit(
   // A request that lacks its id can't be known again, whatever the rule says.
   const dedupWindowMs = id || rule.addIdHeader ? (rule.dedupWindowSeconds ?? 0) * 1000 : 0;
   const route = { site: site.origin, call, rule: rule.name, method, url: url.href, cookies, dedupWindowMs };
+  const readAt = Date.now();
   const [fingerprint, stamp] = await Promise.all([
     hash(lane, essence),
     // It fails without the browser's leave for that host, and the page then sends for itself.
@@ -105,7 +106,7 @@ export async function admit(
       text: text.slice(0, MAX_TEXT_LENGTH),
       fingerprint,
       hasId: id !== undefined,
-      login: { cookieStamp: stamp },
+      login: { cookieStamp: stamp, readAt },
     },
   };
 }

@@ -61,7 +61,8 @@ export class Identities {
   }
 
   /** Runs the rule's identity check. Gives nothing if nobody is signed in, and a TypeError if it can't tell. */
-  async ask({ url, identity }: HttpRule, credentials: Credentials): Promise<Identity | undefined> {
+  async ask(rule: HttpRule, credentials: Credentials): Promise<Identity | undefined> {
+    const { url, identity } = rule;
     if (!identity) return undefined;
     const address = new URL(identity.url, url);
     address.hash = mark(this.#owner.account, 'request');
@@ -83,6 +84,8 @@ export class Identities {
 
     const session = read(fields, identity.session);
     const found = { user: await hash(user), session: session && (await hash(session)) };
+    // If the cookies changed meanwhile, the answer may be about another login than this key's.
+    if ((await this.cookieStamp(rule, credentials.cookies)) !== credentials.cookieStamp) return found;
     const [known, key] = await Promise.all([this.#known, loginKey(credentials)]);
     known.set(key, found);
     for (const oldest of [...known.keys()].slice(0, -MAX_REMEMBERED)) known.delete(oldest);

@@ -5,7 +5,8 @@ import type { Owner } from '../../worker/owner.ts';
 import type { Sighting } from '../messages.ts';
 import { type Captured, captured, type Login, OTHER_LOGIN } from '../payload.ts';
 import type { HttpRule } from '../rules/schema.ts';
-import { Identities, loginKey } from './identities.ts';
+import { isLoginName } from '../rules/secrets.ts';
+import { type Credentials, Identities, type Identity, loginKey } from './identities.ts';
 import { SIGNED_OUT } from './judge.ts';
 import { JUST_CAPTURED_MS } from './probes.ts';
 
@@ -38,7 +39,7 @@ export class Logins {
   readonly #owner: Owner;
   readonly #identities: Identities;
   /** The latest credentials that a page sent to each origin. They are only ever in memory. */
-  readonly #seen = new Map<string, Omit<Sighting, 'origin' | 'cookies'> & { at: number }>();
+  readonly #seen = new Map<string, Pick<Sighting, 'headers' | 'csrf'> & { at: number }>();
   /** Logins whose identity check is running, or has found nobody. */
   readonly #asked = new Set<string>();
   #resumedAt = 0;
@@ -49,7 +50,8 @@ export class Logins {
   }
 
   async notice(sighting: Sighting, rules: HttpRule[]): Promise<void> {
-    const last = this.#seen.get(sighting.origin);
+    // A send has every credential that its page holds, so one that it lacks is gone.
+    const last = sighting.isSend ? undefined : this.#seen.get(sighting.origin);
     const headers = { ...last?.headers, ...sighting.headers };
     this.#seen.set(sighting.origin, { headers, csrf: sighting.csrf ?? last?.csrf, at: Date.now() });
     for (const entry of this.#owner.outbox.entries.values()) {
@@ -85,52 +87,58 @@ export class Logins {
   async checkLogin(entry: Entry, rule: HttpRule): Promise<HttpOutcome | undefined> {
     const payload = captured(entry.payload);
     const { login, cookies } = payload;
-    if (login.refusedAt === undefined && Math.abs(Date.now() - entry.shownAt) < JUST_CAPTURED_MS)
-      return undefined;
-    const renewed = (login.refusedAt === undefined ? undefined : this.#renew(payload)) ?? payload;
+    const wasRefused = login.refusedAt !== undefined;
+    if (!wasRefused && Math.abs(Date.now() - (login.readAt ?? 0)) < JUST_CAPTURED_MS) return undefined;
+
+    const renewed = (wasRefused && this.#renew(payload)) || payload;
     const current = { ...renewed, cookieStamp: await this.#identities.cookieStamp(rule, cookies) };
     const [was, is] = await Promise.all([loginKey({ ...payload, ...login }), loginKey(current)]);
-
     if (was !== is && login.offered !== is) {
-      const author = rule.identity && (await this.#identities.recall(was));
-      const authorId = author?.user ?? login.awaitedUser;
-      const ask = (error: Failure): HttpOutcome => {
-        this.#note(entry, { offered: is });
-        return { status: 'rejected', error };
-      };
-      if (!authorId || !rule.identity)
-        return login.cookieStamp && !current.cookieStamp ? PAUSED : ask(LOGIN_CHANGED);
-      const present = await this.#identities.ask(rule, current);
-      if (!present) return PAUSED;
-      if (present.user !== authorId) {
-        this.#note(entry, { awaitedUser: authorId });
-        return { status: 'rejected', error: SOMEONE_ELSE };
-      }
-      // The check itself may have rolled the cookies, so another login is told by asking again.
-      const after = await this.#identities.cookieStamp(rule, cookies);
-      const again =
-        after === current.cookieStamp
-          ? present
-          : await this.#identities.ask(rule, { ...current, cookieStamp: after });
-      if (again?.user !== authorId) return PAUSED;
-      if (present.session !== author?.session && entry.firstAttemptAt !== undefined) return ask(NEW_SESSION);
+      const objection = await this.#compareUsers(entry, rule, await this.#identities.recall(was), current);
+      if (objection === SIGNED_OUT) return PAUSED;
+      if (objection && objection !== SOMEONE_ELSE) this.#note(entry, { offered: is });
+      if (objection) return { status: 'rejected', error: objection };
     }
     const bound: Login = { cookieStamp: current.cookieStamp, doubted: login.doubted };
     this.#owner.outbox.update(entry, { payload: { ...renewed, login: bound } });
     return undefined;
   }
 
-  /** The payload with the latest values of the credentials that it has, if any differs. */
+  /** Why an entry can't go out under credentials that are not its own, if there is a reason. */
+  async #compareUsers(
+    entry: Entry,
+    rule: HttpRule,
+    author: Identity | undefined,
+    current: Credentials,
+  ): Promise<Failure | undefined> {
+    const user = author?.user ?? captured(entry.payload).login.awaitedUser;
+    if (!user || !rule.identity) return LOGIN_CHANGED;
+    let present = await this.#identities.ask(rule, current);
+    // Someone may have signed in while that request travelled.
+    const cookieStamp = await this.#identities.cookieStamp(rule, current.cookies);
+    if (cookieStamp !== current.cookieStamp)
+      present = await this.#identities.ask(rule, { ...current, cookieStamp });
+    if (!present) return SIGNED_OUT;
+    if (present.user !== user) {
+      this.#note(entry, { awaitedUser: user });
+      return SOMEONE_ELSE;
+    }
+    return present.session !== author?.session && entry.firstAttemptAt !== undefined
+      ? NEW_SESSION
+      : undefined;
+  }
+
+  /** The payload with the latest credentials, if any differs. */
   #renew(payload: Captured): Captured | undefined {
     const seen = this.#seen.get(new URL(payload.url).origin);
-    const pairs = Object.entries(payload.headers).map(([name, value]) => [
-      name,
-      seen?.headers[name] ?? value,
-    ]);
+    // One that was written before signing in would otherwise be refused for ever, and block its lane.
+    const isAnonymous = !Object.keys(payload.headers).some(isLoginName);
+    const fresh = Object.entries(seen?.headers ?? {}).filter(([name, value]) =>
+      name in payload.headers ? payload.headers[name] !== value : isAnonymous && isLoginName(name),
+    );
     const csrf = payload.csrf && { ...payload.csrf, current: seen?.csrf ?? payload.csrf.current };
-    const isSame = pairs.every(([name = '', value]) => payload.headers[name] === value);
-    if (isSame && csrf?.current === payload.csrf?.current) return undefined;
-    return { ...payload, headers: Object.fromEntries(pairs), csrf };
+    if (fresh.length === 0 && csrf?.current === payload.csrf?.current) return undefined;
+    return { ...payload, headers: { ...payload.headers, ...Object.fromEntries(fresh) }, csrf };
   }
 
   /** An outage hides who is signed in, so each new login is asked about as soon as it is seen. */
