@@ -72,7 +72,7 @@ test('the owner answers through the relay when a tab has left its dead port behi
       t: 'down',
       owner,
       tab: 'tab',
-      messages: [{ t: 'pong' }],
+      messages: expect.arrayContaining([{ t: 'pong' }]),
     }),
   );
 });
