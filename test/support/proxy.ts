@@ -78,7 +78,7 @@ export class TcpProxy {
         if (chunk) to.write(chunk);
         else to.end();
       }
-      if (queue.length > 0) timer = setTimeout(drain, queue[0].at - performance.now());
+      if (queue.length > 0) timer = setTimeout(drain, Math.max(0, queue[0].at - performance.now()));
     };
     const forward = (chunk?: Buffer) => {
       freeAt = Math.max(freeAt, performance.now()) + (1000 * (chunk?.length ?? 0)) / this.bytesPerSecond;
