@@ -41,9 +41,12 @@ export class Panel {
       DockController.DockController.instance().setDockSide('undocked');
     })`);
     await panel.window.setViewportSize(size);
-    panel.frame = await found(() =>
-      panel.window.frames().find((frame) => frame.url().endsWith('/devtools-panel.html')),
-    );
+    // DevTools may still be starting, so the panel is selected until it is seen.
+    panel.frame = await found(async () => {
+      await panel.show('tabpost');
+      const frame = panel.window.frames().find((each) => each.url().endsWith('/devtools-panel.html'));
+      return (await frame?.locator('.tp').isVisible()) && frame;
+    });
     return panel;
   }
 

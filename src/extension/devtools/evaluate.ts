@@ -1,10 +1,15 @@
 import { browser } from 'wxt/browser';
 
-/** Runs an expression in the inspected page. It gives nothing if that throws, or while the page is loading. */
+/** The panel asks one thing at a time, so an answer that never came would stop it for good. */
+const DEADLINE_MS = 5000;
+
+/** Runs an expression in the inspected page. It gives nothing if that throws, or while the page can't answer. */
 export function evaluate(expression: string): Promise<unknown> {
   return new Promise((resolve) => {
-    browser.devtools.inspectedWindow.eval(expression, (result, problem) =>
-      resolve(problem ? undefined : result),
-    );
+    const timer = setTimeout(resolve, DEADLINE_MS);
+    browser.devtools.inspectedWindow.eval(expression, (result, problem) => {
+      clearTimeout(timer);
+      resolve(problem ? undefined : result);
+    });
   });
 }
