@@ -216,12 +216,13 @@ test("the worker's memory returns to baseline after 100 tabs die without unload 
   await world.inWorker(
     `globalThis.ports = []; addEventListener('connect', (e) => ports.push(new WeakRef(e.ports[0])))`,
   );
-  await openAndKill(10);
+  // Compiled code grows the heap by about 200 kB over the first tabs, so the baseline comes after them.
+  await openAndKill(60);
   await expect.poll(countPorts, { interval: 250 }).toBe(0);
   const baseline = await world.browser.workerHeapBytes(world.site.url);
 
   await openAndKill(100);
-  expect((await world.inWorker('ports.length')).result.value).toBeGreaterThanOrEqual(110);
+  expect((await world.inWorker('ports.length')).result.value).toBeGreaterThanOrEqual(160);
   await expect.poll(countPorts, { interval: 250 }).toBe(0);
   expect((await world.browser.workerHeapBytes(world.site.url)) - baseline).toBeLessThan(150_000);
   expect(await tab.evaluate(async () => (await navigator.locks.query()).pending.length)).toBe(3);
