@@ -21,7 +21,7 @@ interface Ownership {
 }
 
 const CLOSED = 'The browser closed the database.';
-const FENCED = 'Another worker has taken over.';
+const fenced = () => new TabpostError('fenced', 'Another worker has taken over.');
 
 function storageError(cause: unknown): TabpostError {
   if (cause instanceof TabpostError) return cause;
@@ -98,23 +98,24 @@ export class Database {
   }
 
   /** All or nothing, on disk when it resolves, and only while this is still the newest owner. */
-  async commit(writes: Write[]): Promise<void> {
-    let failure: TabpostError | undefined;
+  commit(writes: Write[]): Promise<void> {
     let deadline: ReturnType<typeof setTimeout> | undefined;
-    try {
+    return new Promise<void>((resolve, reject) => {
       const stores = new Set<Store>(['meta', ...writes.map(([store]) => store)]);
       const transaction = this.#db.transaction([...stores], 'readwrite', { durability: 'strict' });
       // Raw requests: a promise for each would only repeat what `done` reports.
       const raw = unwrap(transaction) as IDBTransaction;
-      const abort = (code: string, message: string) => {
-        failure = new TabpostError(code, message);
-        raw.abort();
+      transaction.done.then(resolve, (error) => reject(raw.error ?? error));
+      const abort = (error: unknown) => {
+        reject(error);
+        try {
+          raw.abort();
+        } catch {
+          // The commit has begun. The next owner finds out whether it landed.
+        }
       };
       const fence = raw.objectStore('meta').get('owner');
-      fence.onsuccess = () => {
-        if (fence.result?.epoch !== this.epoch) abort('fenced', FENCED);
-        else raw.commit();
-      };
+      fence.onsuccess = () => (fence.result?.epoch === this.epoch ? raw.commit() : abort(fenced()));
 
       let deadlineMs = COMMIT_DEADLINE_MS;
       try {
@@ -127,30 +128,15 @@ export class Database {
         }
       } catch (error) {
         // Otherwise the writes before the one that threw would commit alone.
-        const { code, message } = storageError(error);
-        abort(code, message);
+        abort(error);
       }
-      await new Promise((resolve, reject) => {
-        transaction.done.then(resolve, (error) => reject(raw.error ?? error));
-        deadline = setTimeout(() => {
-          reject(new TabpostError('storage-blocked', 'IndexedDB stopped answering.'));
-          try {
-            raw.abort();
-          } catch {
-            // The commit has begun. The next owner finds out whether it landed.
-          }
-        }, deadlineMs);
-      });
-    } catch (error) {
-      throw failure ?? storageError(error);
-    } finally {
-      clearTimeout(deadline);
-    }
-  }
-
-  /** Throws if a newer owner has opened the database. */
-  async checkOwnership(): Promise<void> {
-    await this.get('meta', 'owner');
+      deadline = setTimeout(
+        () => abort(new TabpostError('storage-blocked', 'IndexedDB stopped answering.')),
+        deadlineMs,
+      );
+    })
+      .catch((error) => Promise.reject(storageError(error)))
+      .finally(() => clearTimeout(deadline));
   }
 
   /** Fenced like a write: what a newer owner has stored does not fit this one's memory. */
@@ -162,7 +148,7 @@ export class Database {
         transaction.objectStore('meta').get('owner'),
         request(transaction.objectStore(name) as IDBPObjectStore),
       ]);
-      if (owner?.epoch !== this.epoch) throw new TabpostError('fenced', FENCED);
+      if (owner?.epoch !== this.epoch) throw fenced();
       return value;
     } catch (error) {
       throw storageError(error);

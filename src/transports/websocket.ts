@@ -20,6 +20,9 @@ const MAX_SERVER_FRAME_LENGTH = 64 * 1024 * 1024;
 const SEND_FRAME_LENGTH = 128 * 1024;
 const NO_ANSWER: Failure = { code: 'no-answer', message: 'The server did not answer.' };
 
+/** Ends the connection as `invalid-frame`. */
+const missing = (frame: string) => new Error(`The ${frame} is missing.`);
+
 export interface WebSocketOptions {
   /** Absolute, or relative to the worker's script. */
   url: string;
@@ -47,6 +50,8 @@ class SocketLink implements Link {
   #lastId = 0;
   readonly #sends = new Map<string, number>();
   readonly #requests = new Map<number, Request>();
+  /** Those that have no pong yet, oldest first. */
+  readonly #pings: number[] = [];
   #socket: WebSocket | undefined;
   #heartbeat: Heartbeat | undefined;
   #welcomed = false;
@@ -105,7 +110,7 @@ class SocketLink implements Link {
     this.#socket = socket;
     this.#heartbeat = new Heartbeat(
       {
-        ping: () => this.#welcomed && this.#write({ t: 'ping', id: ++this.#lastId }),
+        ping: () => this.#welcomed && this.#ping(),
         dead: () => host.lost({ code: 'timeout', message: 'The connection went silent.' }),
         isWaiting: () => this.#sends.size + this.#requests.size > 0,
       },
@@ -145,7 +150,7 @@ class SocketLink implements Link {
     } else if (!this.#welcomed) {
       if (frame.t === 'alive') return;
       // Without the welcome, the cursors are unchecked and nothing else can be trusted.
-      if (frame.t !== 'welcome') throw toError({ code: 'invalid-frame', message: 'The welcome is missing.' });
+      if (frame.t !== 'welcome') throw missing('welcome');
       this.#welcomed = true;
       this.#heartbeat?.answered();
       host.ready(frame.behind);
@@ -160,10 +165,18 @@ class SocketLink implements Link {
     } else if (frame.t === 'signal') {
       host.signalled(frame.data);
     } else if (frame.t === 'pong') {
+      // Each pong names only the streams that moved since the last, so only a welcome can replace a lost one.
+      if (frame.id !== this.#pings.shift()) throw missing('pong');
       this.#heartbeat?.answered();
       this.#giveUpBefore(frame.id);
       host.heads(frame.heads);
     }
+  }
+
+  #ping(): void {
+    const id = ++this.#lastId;
+    this.#pings.push(id);
+    this.#write({ t: 'ping', id });
   }
 
   #giveUpBefore(id: number): void {

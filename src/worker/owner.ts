@@ -243,7 +243,8 @@ export class Owner {
     tabs.track(tab);
     this.read(async () => {
       // A worker that was stuck may not know yet that it was replaced, and must not take a tab back in time.
-      await this.database.checkOwnership();
+      // Any read finds out.
+      await this.database.get('meta', 'owner');
       const missed = position && (await feed.since(position));
       if (tabs.living.has(tab)) tabs.attached.set(tab, { watching });
       const entries = [...outbox.entries.values()];

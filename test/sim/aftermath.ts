@@ -100,7 +100,9 @@ export class Aftermath {
     const send = world.sends.byKey.get(key);
     const target = send?.target;
     if (error.code === 'forbidden') return world.everLeft.has(`${account} ${payload.chat}`);
-    if (error.code === 'files-lost') return !send.savedAt || send.landed || send.excuse !== undefined;
+    // A tab that missed how an entry ended offers it again, and by then its files have been deleted.
+    if (error.code === 'files-lost')
+      return Boolean(!send.savedAt || send.landed || send.withdrawn || send.excuse);
     // Its message is gone, or never arrived.
     if (error.code === 'not-found') return !target?.landed || target.withdrawn || target.excuse !== undefined;
     // The owner learns how a parent ended from its feed.

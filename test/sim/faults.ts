@@ -125,7 +125,6 @@ const BROWSER_FAULTS: Record<string, Fault> = {
   'tab freezes': onTab(({ page }, world) => suspend(page, world)),
   'tab enters bfcache': inTab((tab, world) => {
     const { page } = tab;
-    tab.wasCached = true;
     tab.hide(true);
     page.pause();
     page.device.leaveSharedWorkers(page);
@@ -136,6 +135,9 @@ const BROWSER_FAULTS: Record<string, Fault> = {
         world.note('state: back from bfcache');
         tab.leaving = false;
         tab.markLeft(undefined);
+        // Files can't be stashed. A send that failed for want of them is retried when its tab brings them back.
+        for (const { files, savedAt, family } of tab.sends)
+          if (files.length > 0 && !savedAt) family.retried = true;
         page.dispatch('pageshow', { persisted: true });
       });
     });

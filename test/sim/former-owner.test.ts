@@ -38,7 +38,7 @@ test('a former owner cannot read what its successor stores', async () => {
   const former = await open('reads');
   await (await open('reads')).commit([['feed', 1, '[]']]);
   await expect(former.getAll('feed')).rejects.toMatchObject({ code: 'fenced' });
-  await expect(former.checkOwnership()).rejects.toMatchObject({ code: 'fenced' });
+  await expect(former.get('meta', 'owner')).rejects.toMatchObject({ code: 'fenced' });
 });
 
 test('a tab still hears the owner when an attach that it gave up on arrives last', () => {

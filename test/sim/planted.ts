@@ -32,7 +32,7 @@ export const PLANTED: Record<string, Bug> = {
   },
   'no-fencing': {
     focus: ['worker is stuck', 'burst', 'cancel'],
-    patches: [['storage/database.ts', 'fence.result?.epoch !== this.epoch', 'false']],
+    patches: [['storage/database.ts', 'fence.result?.epoch === this.epoch', 'true']],
   },
   'saved-before-commit': {
     focus: ['power is cut'],

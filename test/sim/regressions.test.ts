@@ -2,9 +2,10 @@
  * Bugs that the simulation found. A seed's run changes with the product, so each is kept as the mix of faults
  * that brought it out, or where that is rare, as a test of its own.
  */
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Outbox } from '../../src/core/outbox.ts';
 import { Streams } from '../../src/core/streams.ts';
+import { webSocketTransport } from '../../src/transports/websocket.ts';
 import { bundle } from './bundle.ts';
 import { findFailure } from './schedule.ts';
 
@@ -98,4 +99,33 @@ test("a cursor from a history that the server has lost does not count as having 
   expect(streams.awaits(at)).toBe(true);
   streams.finishFetch('account', { type: 'tooLong', cursor: { pts: 1, tag: 'new' }, snapshot: [] }, 0, 0);
   expect(streams.awaits(at)).toBe(false);
+});
+
+test('a lost pong ends the connection, because no later one repeats its heads', async () => {
+  const sockets = [];
+  class FakeSocket {
+    constructor() {
+      sockets.push(this);
+    }
+    send() {}
+    close() {}
+  }
+  vi.stubGlobal('WebSocket', FakeSocket);
+  vi.stubGlobal('location', { href: 'http://app.test/' });
+  const lifetime = new AbortController();
+  onTestFinished(() => {
+    lifetime.abort();
+    vi.unstubAllGlobals();
+  });
+  const host = { signal: lifetime.signal, token: async () => {}, ready() {}, heads() {}, lost: vi.fn() };
+  const link = webSocketTransport({ url: '/sync' }).open(host);
+  await vi.waitFor(() => expect(sockets).toHaveLength(1));
+  const receive = (frame) => sockets[0].onmessage({ data: JSON.stringify(frame) });
+  receive({ t: 'welcome', behind: {} });
+  for (let pings = 0; pings < 3; pings++) link.probe();
+
+  receive({ t: 'pong', id: 1, heads: {} });
+  expect(host.lost).not.toHaveBeenCalled();
+  receive({ t: 'pong', id: 3, heads: {} });
+  expect(host.lost).toHaveBeenCalledWith(expect.objectContaining({ code: 'invalid-frame' }));
 });

@@ -19,7 +19,6 @@ export class Tab {
   bookmark: Bookmark | undefined;
   /** From its `pagehide` or its `client.close()` on. */
   leaving = false;
-  wasCached = false;
   sawRestored = false;
   hasListed = false;
   /** How many of its next notifications throw. */

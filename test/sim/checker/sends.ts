@@ -199,8 +199,6 @@ function mustPrecede(first: Send, second: Send): boolean {
   const { tab, lane, family } = first;
   if (lane === undefined || lane !== second.lane || !tab.sharesOutboxWith(second.tab)) return false;
   if (family.retried || family.discarded || first.saveFailed || first.excuse || second.excuse) return false;
-  // Files can't be stashed. If the tab comes back from bfcache with them, that counts as a retry.
-  if (first.files.length > 0 && tab.wasCached) return false;
   if (tab === second.tab) return first.index < second.index;
   return first.savedAt < second.madeAt || first.leftAt < second.tab.openedAt;
 }
