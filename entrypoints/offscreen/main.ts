@@ -1,4 +1,3 @@
-import { startHost } from '../../src/extension/host/host.ts';
-import { background } from '../../src/extension/services.ts';
+import { startOffscreenHost } from '../../src/extension/host/offscreen.ts';
 
-startHost(background);
+startOffscreenHost();

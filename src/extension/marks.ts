@@ -10,3 +10,5 @@ export function mark(site: string, purpose: Purpose): string {
 
 /** Where the worker asks the host for cookie stamps. */
 export const COOKIE_CHANNEL = 'tabpost-cookies';
+/** Where the offscreen document asks the background for them, while that is awake. */
+export const AWAKE_CHANNEL = 'tabpost-cookies-awake';

@@ -112,7 +112,7 @@ test("a rule's success test, lanes, pacing and maximum age are obeyed", async ()
       name: 'Rooms',
       url: `${site.origin}/raw/:room/say`,
       lane: 'path.room',
-      maxAgeSeconds: 0.5,
+      maxAgeSeconds: 1.5,
     }),
   ]);
   const times = [];
@@ -271,7 +271,10 @@ test('a held call gets its answer though the worker, the host and the background
   await extension.kill('background_page', 'offscreen');
   site.up();
   expect(await call.outcome()).toBe('200 {"n":1}');
-  expect(site.received).toHaveLength(1);
+
+  await extension.kill('service_worker');
+  expect(await (await post(page, '/raw/send', { text: 'wakes it' })).outcome()).toBe('200 {"n":2}');
+  expect(site.received.map(({ headers }) => headers.connection)).toEqual(['close', 'close']);
 });
 
 test('after a true browser restart, with no tab open, entries go out with the same bytes, cookies and Origin', async () => {

@@ -1,9 +1,7 @@
 import { type Browser, browser } from 'wxt/browser';
-import { hash } from '../hash.ts';
-import { hostPatterns } from '../hosts.ts';
-import { loginCookies } from '../rules/secrets.ts';
 import type { ServiceCall, Services } from '../services.ts';
 import { listSites } from '../store.ts';
+import { serveCookieStamps } from './cookies.ts';
 import { setHeaderRules } from './header-rules.ts';
 import { injectScripts, registerScripts } from './scripts.ts';
 import { notify, openQueue, showBadge } from './toolbar.ts';
@@ -25,7 +23,7 @@ export function startBackground(startHost?: (services: Services) => void): void 
       await opening;
     },
     sync: (origin) => sync([origin]),
-    cookieStamp,
+    cookieStamp: serveCookieStamps(),
     async show(summary) {
       await showBadge(summary);
       if (summary.waiting > 0) await browser.alarms.create('watch', { periodInMinutes: WATCH_MINUTES });
@@ -82,15 +80,4 @@ async function openOffscreen(): Promise<void> {
     reasons: ['WORKERS'],
     justification: 'Keeps the worker that delivers saved messages running while no tab is open.',
   });
-}
-
-async function cookieStamp(url: string, names: string[] | undefined): Promise<string> {
-  const origins = hostPatterns({ origin: url, rules: [] });
-  const [cookies, seesAll] = await Promise.all([
-    browser.cookies.getAll({ url }),
-    browser.permissions.contains({ origins }),
-  ]);
-  if (!seesAll) throw new Error(`tabpost has no access to ${new URL(url).host}.`);
-  const login = names ? cookies.filter(({ name }) => names.includes(name)) : loginCookies(cookies);
-  return login.length > 0 ? hash(login.map(({ name, value }) => `${name}=${value}`).sort()) : '';
 }
