@@ -20,6 +20,8 @@ export class Exchange {
 
   constructor(owner: Owner, open: Transport['open']) {
     this.#owner = owner;
+    // Their streams may have no stored cursor yet, and an untracked stream counts as having nothing to come.
+    this.#expectUpdates(owner.outbox.confirmed);
     this.connection = new Connection({
       open: (lifecycle) => {
         this.#lifecycle = lifecycle;

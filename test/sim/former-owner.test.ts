@@ -1,6 +1,7 @@
 /** Races between owners that the simulation found, and that too few schedules meet for a fixed set to hold them. */
 import 'fake-indexeddb/auto';
 import { afterEach, expect, test, vi } from 'vitest';
+import { TAB_PROTOCOL_VERSION } from '../../src/protocol/names.ts';
 import { Database } from '../../src/storage/database.ts';
 import { Seat } from '../../src/worker/seat.ts';
 
@@ -74,5 +75,30 @@ test('the owner answers through the relay when a tab has left its dead port behi
       tab: 'tab',
       messages: expect.arrayContaining([{ t: 'pong' }]),
     }),
+  );
+});
+
+test('a new owner keeps a sent entry whose stream has no stored cursor yet', async () => {
+  const at = { stream: 'channel:new', pts: 1 };
+  const entry = {
+    randomId: 'a',
+    lane: 'a',
+    payload: {},
+    size: 2,
+    order: 0,
+    state: 'sent',
+    restored: true,
+    at,
+  };
+  await (await open('sent')).commit([['outbox', 0, [0, JSON.stringify([entry])]]]);
+  const { seat } = makeSeat('sent', true);
+  const heard = [];
+  seat.attach('tab', (owner, messages) => {
+    heard.push(...messages);
+    if (messages[0].t === 'owner')
+      seat.post(owner, 'tab', [{ t: 'hello', id: 1, version: TAB_PROTOCOL_VERSION }]);
+  });
+  await vi.waitFor(() =>
+    expect(heard).toContainEqual(expect.objectContaining({ t: 'welcome', entries: [entry] })),
   );
 });
