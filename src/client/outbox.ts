@@ -141,6 +141,9 @@ export class OutboxMirror implements Outbox {
     for (const stored of entries) {
       const key = stored.randomId;
       const last = this.known.get(key);
+      // Shown as sent, it would otherwise wait for a retry or a discard that its user is never offered.
+      if (last?.state === 'sent' && (stored.state === 'failed' || stored.state === 'unknown'))
+        this.#host.session.command({ t: 'confirm', randomId: key, result: last.result }, () => {});
       if (last?.state === 'sent' && last.restored === stored.restored) continue;
       const waiting = last?.state === 'sending' && !stored.restored ? 'sending' : 'pending';
       const state = last?.state === 'sent' ? 'sent' : stored.state === 'queued' ? waiting : stored.state;

@@ -24,7 +24,9 @@ export interface Status {
 export type CommandBody =
   /** `error` marks a send that its tab had already shown as failed. */
   | { t: 'send'; draft: Draft; blobs?: Blob[]; error?: Failure }
-  | { t: 'retry' | 'cancel' | 'discard'; randomId: string };
+  | { t: 'retry' | 'cancel' | 'discard'; randomId: string }
+  /** The tab heard the confirmation from an owner that died before storing it. */
+  | { t: 'confirm'; randomId: string; result: Json | undefined };
 
 /** A change to the outbox. A tab numbers its commands, and offers each until it is saved. */
 export type Command = CommandBody & { n: number };

@@ -27,7 +27,8 @@ export async function applyCommands(
     if (command.t !== 'send') {
       if (command.n <= saved) continue;
       const entry = outbox.entries.get(command.randomId);
-      if (entry) outbox[command.t](entry, time);
+      if (command.t === 'confirm') outbox.confirm(command.randomId, command.result, undefined);
+      else if (entry) outbox[command.t](entry, time);
       else if (command.t !== 'retry') outbox.abandon(command.randomId);
       continue;
     }

@@ -1,6 +1,7 @@
 /** Races between owners that the simulation found, and that too few schedules meet for a fixed set to hold them. */
 import 'fake-indexeddb/auto';
 import { afterEach, expect, test, vi } from 'vitest';
+import { OutboxMirror } from '../../src/client/outbox.ts';
 import { TAB_PROTOCOL_VERSION } from '../../src/protocol/names.ts';
 import { Database } from '../../src/storage/database.ts';
 import { Seat } from '../../src/worker/seat.ts';
@@ -101,4 +102,29 @@ test('a new owner keeps a sent entry whose stream has no stored cursor yet', asy
   await vi.waitFor(() =>
     expect(heard).toContainEqual(expect.objectContaining({ t: 'welcome', entries: [entry] })),
   );
+});
+
+test('a tab passes on a confirmation that the last owner told it of and never stored', async () => {
+  const entry = { randomId: 'a', lane: 'a', payload: {}, size: 2, order: 0, state: 'queued', restored: true };
+  await (await open('confirm')).commit([
+    ['outbox', 0, [0, JSON.stringify([{ ...entry, state: 'unknown' }])]],
+  ]);
+  const { seat } = makeSeat('confirm', true);
+  let owner;
+  const command = (body) =>
+    seat.post(owner, 'tab', [{ t: 'commands', tab: 'tab', commands: [{ ...body, n: 1 }] }]);
+  const mirror = new OutboxMirror({ session: { command }, changed() {} });
+  mirror.merge([entry]);
+  mirror.confirm('a', { id: 7 });
+
+  const feed = [];
+  seat.attach('tab', (from, messages) => {
+    owner = from;
+    for (const { t, entries, json } of messages) {
+      if (t === 'owner') seat.post(owner, 'tab', [{ t: 'hello', id: 1, version: TAB_PROTOCOL_VERSION }]);
+      if (t === 'welcome') mirror.merge(entries);
+      if (t === 'feed') feed.push(...JSON.parse(json));
+    }
+  });
+  await vi.waitFor(() => expect(feed).toEqual([{ randomId: 'a', state: 'sent', result: { id: 7 } }]));
 });
