@@ -60,7 +60,7 @@ export class Outbox {
     // A parent that was never here could not be saved, and its tab may offer it again.
     else if (draft.parent && (!parent || parent.state === 'failed'))
       this.stop(entry, 'failed', PARENT_FAILED);
-    this.#retryDependents(entry, createdAt);
+    if (entry.state === 'queued') this.#retryDependents(entry, createdAt);
     return entry;
   }
 

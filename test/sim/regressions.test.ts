@@ -67,6 +67,13 @@ describe('a send that its tab offers again', () => {
     ]);
   });
 
+  test('is not sent on account of its edit when it is a reply to a message that is missing', () => {
+    const outbox = makeOutbox();
+    outbox.add(edit, 'tab', 0);
+    const reply = outbox.add(draft('message', { parent: { randomId: 'gone', field: 'replyTo' } }), 'tab', 0);
+    expect(reply.state).toBe('failed');
+  });
+
   test('brings back the edit that waited for it, which no retry sends alone', () => {
     const outbox = makeOutbox();
     const waiting = outbox.add(edit, 'tab', 0);

@@ -168,7 +168,10 @@ export class Sends {
       // Whatever depends on a message goes with it, and doesn't come back with a retry. A reply fails, and stays.
       const targetWent =
         target &&
-        (!target.landed || target.excuse || family.discarded || (target.withdrawn && family.retried));
+        (!target.landed ||
+          target.excuse ||
+          family.discarded ||
+          (target.withdrawn && (family.retried || this.#world.feedIsShort)));
       const isWithdrawn = send.withdrawn || (kind !== 'message' && targetWent);
       if (isOwed && !send.excuse && !isWithdrawn && !this.#isDone(send))
         this.#world.fail('lost', `${send.mark} (${send.key}) never took effect, and is in no outbox`);
