@@ -107,7 +107,7 @@ export class Aftermath {
     if (error.code === 'not-found') return !target?.landed || target.withdrawn || target.excuse !== undefined;
     // The owner learns how a parent ended from its feed.
     return (
-      error.code === 'parent-failed' && (!target.landed || world.feedIsShort || send.excuse !== undefined)
+      error.code === 'parent-failed' && (!target.landed || world.feedIsShort || target.excuse !== undefined)
     );
   }
 }
