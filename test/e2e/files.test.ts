@@ -55,7 +55,8 @@ function hold(matches) {
   return { arrived: arrived.promise, release: released.resolve };
 }
 
-const chunk = (index) => (request) => request.headers['upload-offset'] === String(index * CHUNK_BYTES);
+const chunkAt = (offset) => Math.floor(offset / CHUNK_BYTES);
+const chunk = (index) => (request) => chunkAt(request.headers['upload-offset']) === index;
 
 /** Makes every unclaimed upload a day older. */
 async function aDayPasses(work) {
@@ -129,8 +130,10 @@ describe('resuming', () => {
       request.socket.destroy();
     }
     await expect.poll(bodies('resumer')).toEqual(['long haul']);
-    // The held requests never reached the store, so each chunk was taken exactly once.
-    expect(offsets).toEqual([0, 1, 2, 3, 4, 5].map((index) => index * CHUNK_BYTES));
+    // The browser may repeat a cut request and get part of it through, so a resume can start inside a chunk.
+    expect(offsets).toEqual(offsets.toSorted((a, b) => a - b));
+    expect([...new Set(offsets.map(chunkAt))]).toEqual([0, 1, 2, 3, 4, 5]);
+    expect(offsets.filter((offset) => offset === 0)).toHaveLength(1);
     expect(uploadsOnDisk()).toHaveLength(before + 1);
     const [{ files }] = await app.stored('resumer');
     expect(sha256(readFileSync(join(app.directory, files[0].media)))).toBe(hash);
