@@ -33,7 +33,7 @@ export class Commands {
   }
 
   push(body: CommandBody, done: Done): void {
-    this.#unsaved.push({ command: { ...body, n: ++this.#lastNumber }, done, refusals: 0 });
+    this.#unsaved.push({ command: { n: ++this.#lastNumber, ...body }, done, refusals: 0 });
     if (body.t === 'send') this.bytes += body.draft.size;
   }
 
@@ -60,7 +60,7 @@ export class Commands {
 
     const from = this.#unsaved.findLastIndex(({ command }) => command.n <= this.#offeredNumber) + 1;
     const commands = this.#unsaved.slice(from).map(({ command }) => command);
-    if (commands.length > 0) offers.push({ t: 'commands', tab: this.#tab, commands });
+    if (commands.length > 0) offers.push({ t: 'commands', tab: this.#tab, commands: pack(commands) });
     this.#offeredNumber = this.#lastNumber;
     return offers;
   }
@@ -100,4 +100,11 @@ export class Commands {
       done(error);
     }
   }
+}
+
+/** JSON crosses a port several times faster than the objects do, but can't carry files. */
+function pack(commands: Command[]): Command[] | string {
+  return commands.some((command) => command.t === 'send' && command.blobs)
+    ? commands
+    : JSON.stringify(commands);
 }

@@ -211,9 +211,11 @@ export class OutboxMirror implements Outbox {
   #offer(draft: Draft, blobs: Blob[] | undefined, localId: number): SendHandle {
     const key = draft.randomId;
     this.#unsaved.set(key, blobs);
-    this.#put({ ...draft, key, localId, state: 'sending' });
+    // The command first, so that it leaves before subscribers render.
+    const handle = this.#command(key, { t: 'send', draft, blobs });
+    this.#put({ key, localId, state: 'sending', ...draft });
     this.#startIconTimer(key);
-    return this.#command(key, { t: 'send', draft, blobs });
+    return handle;
   }
 
   #command(key: string, body: CommandBody): SendHandle {
@@ -261,10 +263,11 @@ export class OutboxMirror implements Outbox {
 
   #follow(key: string, handle: Handle): void {
     handle.follows = key;
-    this.#handles.set(key, [...(this.#handles.get(key) ?? []), handle]);
+    this.#handles.set(key, this.#handles.get(key)?.concat(handle) ?? [handle]);
   }
 
   #settleHandles(key: string, entry: Pick<OutboxEntry, 'state' | 'result' | 'error'>): void {
+    if (entry.state === 'sending') return;
     const open = this.#handles.get(key)?.filter((handle) => !handle.settle(entry));
     if (open?.length) this.#handles.set(key, open);
     else this.#handles.delete(key);
@@ -272,7 +275,7 @@ export class OutboxMirror implements Outbox {
 
   #put(entry: OutboxEntry): void {
     this.known.set(entry.key, entry);
-    if (entry.state !== 'sending') this.#settleHandles(entry.key, entry);
+    this.#settleHandles(entry.key, entry);
     this.#changed(entry, entry);
   }
 

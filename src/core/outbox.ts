@@ -39,7 +39,7 @@ export class Outbox {
   add(draft: Draft, tab: string, createdAt: number, parentSettled?: Settlement): Entry | undefined {
     if (this.entries.has(draft.randomId)) return undefined;
     const order = this.#nextOrder;
-    const entry: Entry = { ...draft, state: 'queued', tab, order, createdAt, generation: 0, attempts: 0 };
+    const entry: Entry = { state: 'queued', tab, order, createdAt, generation: 0, attempts: 0, ...draft };
     const parent = draft.parent && this.entries.get(draft.parent.randomId);
     const merge = draft.parent?.merge;
     // A merge must not overtake an earlier dependent.

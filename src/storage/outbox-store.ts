@@ -2,9 +2,13 @@ import type { Entry } from '../core/entry.ts';
 import type { OutboxChanges } from '../core/outbox.ts';
 import type { Database, Write } from './database.ts';
 
-/** IndexedDB costs by the record, so a burst is stored in chunks. The bounds cap what one change rewrites. */
-const MAX_CHUNK_ENTRIES = 256;
-const MAX_CHUNK_BYTES = 64 * 1024;
+/**
+ * IndexedDB costs by the record, so a burst is stored in chunks. The bound caps what one change rewrites, and
+ * stays under the 64 kB at which Chromium moves a value into a file of its own.
+ */
+const MAX_CHUNK_BYTES = 60 * 1024;
+/** Roughly what an entry stores beside its payload. */
+const ENTRY_BYTES = 240;
 /** A later transaction adds to a chunk only while rewriting it is as cheap as starting another. */
 const MAX_REOPEN_ENTRIES = 16;
 
@@ -48,9 +52,9 @@ export class OutboxStore {
   }
 
   #place(entry: Entry): Chunk {
-    if (this.#open.entries.size >= MAX_CHUNK_ENTRIES || this.#open.bytes >= MAX_CHUNK_BYTES) this.#seal();
+    if (this.#open.bytes >= MAX_CHUNK_BYTES) this.#seal();
     this.#open.entries.add(entry);
-    this.#open.bytes += entry.size;
+    this.#open.bytes += entry.size + ENTRY_BYTES;
     this.#chunks.set(entry, this.#open);
     return this.#open;
   }

@@ -48,8 +48,8 @@ export interface Calls {
 
 export type TabMessage =
   | { t: 'hello'; id: number; version: number; position?: FeedPosition; watching: boolean }
-  /** `tab` is another tab's when its stash is handed over. */
-  | { t: 'commands'; tab: string; commands: Command[] }
+  /** `tab` is another tab's when its stash is handed over. A string is the commands' JSON. */
+  | { t: 'commands'; tab: string; commands: Command[] | string }
   | { t: 'call'; id: number; name: keyof Calls; args: unknown[] }
   | { t: 'token'; token: string | undefined; error?: Failure }
   | { t: 'signal'; data: Json }

@@ -132,7 +132,8 @@ export class Owner {
     } else if (message.t === 'hello') {
       this.#greet(tab, message);
     } else if (message.t === 'commands') {
-      this.#offers.push({ ...message, from: tab });
+      const commands = typeof message.commands === 'string' ? JSON.parse(message.commands) : message.commands;
+      this.#offers.push({ from: tab, tab: message.tab, commands });
       this.turn();
     } else if (message.t === 'call') {
       void answerCall(this, tab, message);

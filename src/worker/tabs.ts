@@ -1,11 +1,16 @@
 import type { Entry } from '../core/entry.ts';
 import { watchLife } from '../protocol/liveness.ts';
-import type { OwnerMessage, TabMessage } from './api.ts';
+import type { Command, OwnerMessage } from './api.ts';
 
 export type Deliver = (tab: string, messages: OwnerMessage[]) => void;
 
 /** Commands, and the tab that offered them. */
-export type Offer = TabMessage & { t: 'commands'; from: string };
+export interface Offer {
+  from: string;
+  /** The tab that made them. */
+  tab: string;
+  commands: Command[];
+}
 
 /** The tabs that the owner serves. What is sent to one within a task travels as one delivery. */
 export class Tabs {

@@ -58,7 +58,7 @@ test('a burst is stored in bounded chunks, one change rewrites one, and empty on
   const save = () => commit(database, (writes) => store.write(outbox.takeChanges(), writes));
   for (let i = 0; i < 1000; i++)
     outbox.add({ randomId: `${i}`, lane: 'a', payload: i, size: 100, shownAt: 0 }, 'tab', 0);
-  expect(await save()).toHaveLength(4);
+  expect(await save()).toHaveLength(6);
   outbox.discard(outbox.entries.get('500'));
   expect(await save()).toHaveLength(1);
   expect(await new OutboxStore().load(database)).toEqual([...outbox.entries.values()]);
