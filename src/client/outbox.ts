@@ -258,7 +258,7 @@ export class OutboxMirror implements Outbox {
   /** Keeps a send that the owner doesn't have, so that its text stays and a retry can offer it again. */
   #strand(entry: OutboxEntry, state: 'failed' | 'unknown', error: Failure): void {
     this.#unsaved.set(entry.key, this.#unsaved.get(entry.key));
-    this.#put({ ...entry, state, error, ...(state === 'unknown' && { frozen: true }) });
+    this.#put({ ...entry, state, error, frozen: true });
   }
 
   #follow(key: string, handle: Handle): void {

@@ -36,7 +36,7 @@ export interface Draft {
   files?: EntryFile[];
   parent?: Parent;
   maxAgeMs?: number;
-  /** Storage lost an earlier copy, which may have been sent, so the payload must not change. */
+  /** It is offered again, and an earlier copy may have been saved and sent, so the payload must not change. */
   frozen?: boolean;
 }
 
