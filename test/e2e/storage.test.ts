@@ -108,6 +108,23 @@ test('a blocked open gives a typed error, and recovers once the way is clear', a
   await expectEverywhere(world, [tab], ['kept']);
 });
 
+test('an edit does not change a refused send, whose commit may have landed after all', async ({ world }) => {
+  const tab = await world.online();
+  await world.inWorker(`globalThis.put = IDBObjectStore.prototype.put;
+    IDBObjectStore.prototype.put = () => { throw new DOMException('', 'QuotaExceededError'); };`);
+  expect(await failureOf(tab, 'typo')).toBe('storage-full');
+  await world.inWorker('IDBObjectStore.prototype.put = put');
+  await until(tab, () => client.status.connection === 'online');
+  await tab.evaluate(() => {
+    const { key } = chat.messages[0];
+    chat.retry(key);
+    chat.edit(key, { text: 'fixed' });
+  });
+
+  await expect.poll(() => world.server.texts()).toEqual(['fixed']);
+  expect(world.wire.attempts.map(({ payload }) => payload.body.text)).toEqual(['typo', 'fixed']);
+});
+
 test('where IndexedDB is denied, a send fails with the cause and its text stays', async ({ world }) => {
   const deny = `IDBFactory.prototype.open = () => { throw new DOMException('Access is denied.', 'SecurityError'); };`;
   world.site.script = (_, code) => deny + code;

@@ -22,7 +22,6 @@ const MIXES = {
   'a send that a closing client stashes is not reported as failed': 'user signs out; burst',
   'a send made in pagehide is kept when the worker cannot start':
     'worker script is missing; tab sends and closes',
-  'a refused send that was saved after all is not changed by an edit': 'database is newer; edit; retry',
   'a retry settles when its entry is lost meanwhile': 'site data is cleared; retry; database is newer',
 };
 
