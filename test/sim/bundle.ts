@@ -25,7 +25,7 @@ export const SMALL_LIMITS: Record<string, Record<string, number>> = {
   'protocol/parts.ts': { PART_LENGTH: 200 },
   'storage/chat-cache.ts': { WINDOW_MESSAGES: 4 },
   'storage/feed-store.ts': { CHECKPOINT_ITEMS: 3, KEEP_ITEMS: 6 },
-  'storage/outbox-store.ts': { MAX_CHUNK_ENTRIES: 2 },
+  'storage/outbox-store.ts': { MAX_CHUNK_BYTES: 600 },
   'worker/start-worker.ts': { MAX_UNREAD: 6 },
   'server/chat/pages.ts': { PAGE_MESSAGES: 3 },
   'server/streams/log.ts': { MAX_ROW_UPDATES: 2, MAX_SLICE_UPDATES: 2 },
