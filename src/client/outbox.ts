@@ -167,7 +167,11 @@ export class OutboxMirror implements Outbox {
     if (entry) this.#put({ ...entry, state: 'sent', result, error: undefined, cancelling: undefined });
   }
 
-  settle({ randomId: key, state, result }: Settlement): void {
+  settle({
+    randomId: key,
+    state,
+    result,
+  }: Omit<Settlement, 'state'> & { state: Settlement['state'] | 'unknown' }): void {
     const entry = this.known.get(key);
     // The confirmation may have been missed, and a chat holds on to a message only if it knows that it was sent.
     if (state === 'sent' && entry?.state !== 'sent') this.confirm(key, result);
@@ -186,7 +190,7 @@ export class OutboxMirror implements Outbox {
     for (const entry of this.known.values()) {
       if (keys.has(entry.key) || this.#unsaved.has(entry.key)) continue;
       if (entry.state !== 'sent' && this.isShown(entry)) this.#strand(entry, 'unknown', LOST);
-      else this.settle({ ...entry, state: entry.state === 'sent' ? 'sent' : 'merged' });
+      else this.settle({ ...entry, state: entry.state === 'sent' ? 'sent' : 'unknown' });
     }
   }
 

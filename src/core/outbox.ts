@@ -22,9 +22,11 @@ export class Outbox {
   bytes = 0;
   readonly #dependents = new Map<string, Set<Entry>>();
   #changes: OutboxChanges = { changed: new Set(), removed: new Map() };
+  readonly #cancels: boolean | undefined;
   #nextOrder = 0;
 
   constructor(stored: Entry[], policy: Policy, now: number) {
+    this.#cancels = policy.cancels;
     this.lanes = new Lanes(policy, {
       attempted: (entry) => this.update(entry, { attempts: entry.attempts + 1 }),
       stopped: (entry, state, error) => this.stop(entry, state, error),
@@ -141,8 +143,8 @@ export class Outbox {
         entry.files = entry.files?.map(({ name, type, size }) => ({ name, type, size }));
       }
       if (entry.cancelling) this.cancel(entry);
-    } else if (outcome.status === 'rejected' && outcome.error.code === 'key-reused' && entry.frozen) {
-      // The lost copy was sent, in a form that its tab never saw. A cancel is answered with its result.
+    } else if (outcome.status === 'rejected' && outcome.error.code === 'key-reused' && this.#cancels) {
+      // A copy that storage lost was sent, in a form that its tab never saw. A cancel is answered with its result.
       this.lanes.backOff(entry, now, jitter);
       this.cancel(entry);
     } else if (outcome.status === 'rejected' && flight === 'check' && entry.firstAttemptAt !== undefined) {

@@ -160,11 +160,10 @@ export class Streams {
     this.#changes.items.push({ stream, reset, snapshot });
   }
 
+  /** Also for a stream that never got a cursor: a page of its history may be cached. */
   #forget(stream: string): void {
-    if (this.all.get(stream)?.cursor) {
-      this.#reset(stream, 'gone', []);
-      this.#changes.cursors.set(stream, undefined);
-    }
+    this.#reset(stream, 'gone', []);
+    this.#changes.cursors.set(stream, undefined);
     this.all.delete(stream);
     this.#behind.delete(stream);
   }

@@ -55,7 +55,7 @@ describe('a send that its tab offers again', () => {
 
   test('asks for the result if the lost copy was sent in another form', () => {
     const outbox = makeOutbox();
-    outbox.add(draft('message', { frozen: true }), 'tab', 0);
+    outbox.add(draft('message'), 'tab', 0);
     outbox.lanes.take(0, { checks: false });
     outbox.answer(
       { randomId: 'message', status: 'rejected', error: { code: 'key-reused', message: '' } },

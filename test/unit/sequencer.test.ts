@@ -104,6 +104,12 @@ test('seq starts and stops the tracking of channels', () => {
   expect(Object.keys(stream.streams.cursors())).toEqual(['s']);
 });
 
+test('leaving a channel resets it even before its first snapshot, since a page of it may be cached', () => {
+  const stream = streamAt(0);
+  stream.push(0, { ...update(1), join: 'channel:a' }, { ...update(2), leave: 'channel:a' });
+  expect(stream.delivered()).toEqual([1, 2, 'gone']);
+});
+
 test('however updates are dropped, repeated or shuffled, each is delivered once, in order', () => {
   const LAST = 30;
   const step = fc.record({ pts: fc.integer({ min: 1, max: LAST }), waitMs: fc.nat(400), slice: fc.nat(5) });
