@@ -40,6 +40,7 @@ export class Session implements LinkListener, Subscriber {
   #expiresAt = Number.POSITIVE_INFINITY;
   #deadline: Timer;
   #results: Outcome[] = [];
+  readonly #outOfTurn = new Set<string>();
 
   constructor(
     engine: Engine,
@@ -162,7 +163,9 @@ export class Session implements LinkListener, Subscriber {
             this.#report(attempt, outcome);
             if (--unanswered === 0) resolve();
           };
-          committer.submit(router.toJob(this.account, attempt, settle));
+          const job = router.toJob(this.account, attempt, settle);
+          job.outOfTurn = this.#outOfTurn;
+          committer.submit(job);
         }
       });
     }

@@ -91,8 +91,13 @@ export class Batch {
     const { account, attempt, id } = job;
     const { randomId, after } = attempt;
 
+    const isInTurn =
+      after === undefined ||
+      (!job.outOfTurn?.has(after) && answers(this.#find(scoped(account, after)), attempt.afterGeneration));
     const stored = this.#find(id);
     if (answers(stored, attempt.generation)) {
+      if (isInTurn) job.outOfTurn?.delete(randomId);
+      else job.outOfTurn?.add(randomId);
       const isReused =
         !attempt.cancel && stored.status !== 'cancelled' && stored.fingerprint !== job.fingerprint;
       const isRefused = isReused && stored.status === 'sent';
@@ -102,9 +107,7 @@ export class Batch {
           isReused,
         );
     }
-    if (after !== undefined && !answers(this.#find(scoped(account, after)), attempt.afterGeneration)) {
-      return retry(job, OUT_OF_ORDER);
-    }
+    if (!isInTurn) return retry(job, OUT_OF_ORDER);
     if (attempt.cancel) return reply(job, this.#store(job, 'cancelled', {}));
     if (this.#environment.failures.isExhausted(job)) {
       return reply(job, this.#store(job, 'rejected', { error: INTERNAL }));

@@ -17,6 +17,8 @@ export interface KeyedJob extends Work {
   /** `scoped(account, attempt.randomId)`. */
   id: string;
   fingerprint: string;
+  /** The connection's repeats that were answered ahead of their turn, and so can't vouch for the sends before them. */
+  outOfTurn?: Set<string>;
   /** The part of the result that the sender's updates carry. All of it by default. */
   confirmWith?(result: unknown): unknown;
   /** `isReused`: the key's stored outcome belongs to another payload. */

@@ -77,6 +77,20 @@ export function sending(openDatabase) {
       ]);
     });
 
+    it('lets no send overtake a failed one by way of a repeat between them', async () => {
+      const { app, ann } = await start();
+      const old = attempt(note('old'));
+      await ann.sendAll([old]);
+      throwOn(app, '1', new RetryError('busy', 'Later.'));
+      const [first, repeat, last] = chain([attempt(note('1')), old, attempt(note('2'))]);
+      expect(codes(await ann.sendAll([first, repeat]))).toEqual(['busy', 'sent']);
+      expect(codes(await ann.sendAll([last]))).toEqual(['out-of-order']);
+
+      app.afterNote = () => {};
+      await ann.sendAll([first, repeat, last]);
+      expect(await app.notes()).toEqual(['old', '1', '2']);
+    });
+
     it('stores a rejection until the generation rises', async () => {
       const { app, ann } = await start();
       throwOn(app, 'a', new RejectError('rude', 'Be kind.'));

@@ -183,9 +183,11 @@ export class Sends {
     if (send.landed) return true;
     if (kind === 'edit') return target.mergedEdit !== undefined && !mustPrecede(target.mergedEdit, send);
     if (kind !== 'delete') return false;
-    const copies = [...this.#world.history.messages.values()].filter(({ mark }) => mark === target.mark);
     // A message that the server has lost is as gone as its delete asks.
-    return copies.some(({ deleted }) => deleted) || (copies.length === 0 && target.excuse !== undefined);
+    if (!target.landed && target.excuse !== undefined) return true;
+    return [...this.#world.history.messages.values()].some(
+      ({ mark, deleted }) => deleted && mark === target.mark,
+    );
   }
 
   #checkDenial(send: Send): void {
