@@ -57,6 +57,9 @@ export class Panel {
       const view = InspectorView.InspectorView.maybeGetInspectorViewInstance();
       const id = view?.tabbedPane.tabIds().find((id) => id.endsWith(${JSON.stringify(name)}));
       if (id) await view.showPanel(id);
+      // While it starts, DevTools may select its default panel after this one.
+      clearInterval(globalThis.keepSelected);
+      if (id) globalThis.keepSelected = setInterval(() => view.tabbedPane.selectedTabId === id || view.showPanel(id), 200);
       return !!id;
     })()`);
   }
