@@ -27,3 +27,7 @@ export function toFailure(thrown: unknown, code: string): Failure {
     message: String(error?.message ?? thrown),
   };
 }
+
+export function isAuthFailure({ code }: Failure): boolean {
+  return code === 'unauthorized' || code === 'account-mismatch';
+}

@@ -1,7 +1,7 @@
-import type { Failure } from '../protocol/errors.ts';
+import { type Failure, isAuthFailure } from '../protocol/errors.ts';
 import type { Attempt, Outcome } from '../protocol/wire.ts';
 import type { HttpOptions } from './http.ts';
-import { type HttpOutcome, isAuthFailure } from './http-outcome.ts';
+import type { HttpOutcome } from './http-outcome.ts';
 import type { HttpSender } from './http-sender.ts';
 import { Slots } from './http-slots.ts';
 import type { Link, LinkHost } from './transport.ts';

@@ -1,5 +1,5 @@
 /** What an HTTP reply means for an entry. No I/O happens here. */
-import type { Failure } from '../protocol/errors.ts';
+import { type Failure, isAuthFailure } from '../protocol/errors.ts';
 import { isObject, type Json } from '../protocol/json.ts';
 import type { Outcome } from '../protocol/wire.ts';
 
@@ -67,10 +67,6 @@ export function httpOutcome(reply: HttpReply, mayBeRunning = false): HttpOutcome
   }
   const isRunning = status === 409 && (mayBeRunning || waitMs !== undefined || STILL_RUNNING.test(text));
   return status >= 500 || isRunning ? { status: 'retry', error, waitMs } : { status: 'rejected', error };
-}
-
-export function isAuthFailure({ code }: Failure): boolean {
-  return code === 'unauthorized' || code === 'account-mismatch';
 }
 
 /** `Retry-After` holds seconds or a date. A date is read on the server's clock, where that can be seen. */

@@ -1,9 +1,9 @@
-import { TabpostError, toFailure } from '../protocol/errors.ts';
+import { isAuthFailure, TabpostError, toFailure } from '../protocol/errors.ts';
 import type { Json } from '../protocol/json.ts';
 import type { Attempt } from '../protocol/wire.ts';
 import type { HttpOptions } from './http.ts';
 import { Deadline } from './http-deadline.ts';
-import { type HttpOutcome, httpOutcome, isAuthFailure, NETWORK, readReply, TIMEOUT } from './http-outcome.ts';
+import { type HttpOutcome, httpOutcome, NETWORK, readReply, TIMEOUT } from './http-outcome.ts';
 import { buildRequest, type HttpContext, type HttpRequest } from './http-request.ts';
 import type { LinkHost } from './transport.ts';
 

@@ -1,5 +1,5 @@
 import { backoffMs, EAGER_RECONNECT, MAX_WAIT_MS, RECONNECT } from '../core/backoff.ts';
-import { type Failure, toError, toFailure } from '../protocol/errors.ts';
+import { type Failure, isAuthFailure, toError, toFailure } from '../protocol/errors.ts';
 import type { Link, LinkHost } from '../transports/transport.ts';
 import type { Status } from './api.ts';
 import { now } from './clock.ts';
@@ -7,8 +7,7 @@ import { now } from './clock.ts';
 /** A connection that ends sooner than this counts as a failure, or a flapping server would be hammered. */
 const STABLE_MS = 1000;
 
-const stateAfter = ({ code }: Failure) =>
-  code === 'unauthorized' || code === 'account-mismatch' ? 'unauthorized' : 'offline';
+const stateAfter = (error: Failure) => (isAuthFailure(error) ? 'unauthorized' : 'offline');
 
 export type Lifecycle = Pick<LinkHost, 'signal' | 'ready' | 'lost'>;
 
