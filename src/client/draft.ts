@@ -1,14 +1,14 @@
 import type { Draft } from '../core/entry.ts';
 import { TabpostError } from '../protocol/errors.ts';
-import { copyPayload, type JsonObject } from '../protocol/json.ts';
+import { copyPayload, isName, type JsonObject } from '../protocol/json.ts';
 import { MAX_FILES, MAX_NAME_LENGTH } from '../protocol/limits.ts';
 import { randomId } from '../protocol/names.ts';
 
 export function checkName(what: string, name: unknown): void {
-  if (typeof name === 'string' && name.length > 0 && name.length <= MAX_NAME_LENGTH) return;
+  if (isName(name)) return;
   throw new TabpostError(
     'invalid-name',
-    `The ${what} must be a string of 1 to ${MAX_NAME_LENGTH} characters.`,
+    `The ${what} must be a string of 1 to ${MAX_NAME_LENGTH} characters, with no NUL or broken Unicode.`,
   );
 }
 

@@ -1,5 +1,5 @@
 import { TabpostError } from './errors.ts';
-import { MAX_PAYLOAD_BYTES, MAX_PAYLOAD_DEPTH } from './limits.ts';
+import { MAX_NAME_LENGTH, MAX_PAYLOAD_BYTES, MAX_PAYLOAD_DEPTH } from './limits.ts';
 
 export type Json = null | boolean | number | string | Json[] | JsonObject;
 export type JsonObject = { [key: string]: Json | undefined };
@@ -10,6 +10,15 @@ export function isObject(value: unknown): value is Record<string, unknown> {
 
 export function isCount(value: unknown): value is number {
   return Number.isSafeInteger(value) && (value as number) >= 0;
+}
+
+// Databases refuse NUL and replace half a surrogate pair, which would merge two names into one.
+const UNSTORABLE = /[\0\p{Surrogate}]/u;
+
+export function isName(value: unknown): value is string {
+  return (
+    typeof value === 'string' && value !== '' && value.length <= MAX_NAME_LENGTH && !UNSTORABLE.test(value)
+  );
 }
 
 const NON_ASCII = /[^ -~]/;

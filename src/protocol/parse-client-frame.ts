@@ -1,6 +1,6 @@
 /** Turns what a client sent into a `ClientFrame`, or throws an error that names the field or the limit. */
 import { TabpostError } from './errors.ts';
-import { isCount, isObject } from './json.ts';
+import { isCount, isName, isObject } from './json.ts';
 import {
   MAX_FILES,
   MAX_FRAME_BYTES,
@@ -11,17 +11,9 @@ import {
 import { type ClientFrame, PROTOCOL_VERSION } from './wire.ts';
 
 const RANDOM_ID = /^[0-9a-f]{16}$/;
-// Databases refuse NUL and replace half a surrogate pair, which would merge two names into one.
-const UNSTORABLE = /[\0\p{Surrogate}]/u;
 const A_NAME = `text of 1 to ${MAX_NAME_LENGTH} characters`;
 const A_COUNT = 'a whole number, 0 or more';
 const A_RANDOM_ID = '16 lower-case hex digits';
-
-export function isName(value: unknown): value is string {
-  return (
-    typeof value === 'string' && value !== '' && value.length <= MAX_NAME_LENGTH && !UNSTORABLE.test(value)
-  );
-}
 
 export function isDeeperThan(value: unknown, depth: number): boolean {
   if (typeof value !== 'object' || value === null) return false;

@@ -1,5 +1,6 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { makeDraft } from '../../src/client/draft.ts';
 import { copyPayload } from '../../src/protocol/json.ts';
 import { parseDifference, parseServerFrame } from '../../src/protocol/parse-server-frame.ts';
 import { FrameJoiner, splitFrame } from '../../src/protocol/parts.ts';
@@ -105,3 +106,10 @@ test.for([[Number.NaN], [new Map()], [[undefined]], [{ run() {} }], [new Uint8Ar
     expect(() => copyPayload(value)).toThrow('is not JSON');
   },
 );
+
+test('a lane that the server would refuse is refused before it is saved', () => {
+  for (const lane of ['', 'a\0b', '\ud83d', 'x'.repeat(257)]) {
+    expect(() => makeDraft(lane, 1, [], {})).toThrow('The lane must be');
+  }
+  expect(makeDraft('😀', 1, [], {}).lane).toBe('😀');
+});

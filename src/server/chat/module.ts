@@ -1,6 +1,5 @@
 import type { ChatPage, StoredMessage } from '../../protocol/chat.ts';
-import { isCount, isObject, type Json } from '../../protocol/json.ts';
-import { isName } from '../../protocol/parse-client-frame.ts';
+import { isCount, isName, isObject, type Json } from '../../protocol/json.ts';
 import { RejectError } from '../errors.ts';
 import type { Sql } from '../sql/database.ts';
 import { checkName } from '../streams/names.ts';

@@ -1,7 +1,6 @@
 /** What a member can do in a chat. */
 import type { ChatOperation, StoredMessage } from '../../protocol/chat.ts';
-import { isCount, type Json } from '../../protocol/json.ts';
-import { isName } from '../../protocol/parse-client-frame.ts';
+import { isCount, isName, type Json } from '../../protocol/json.ts';
 import { forbidden, RejectError, RetryError } from '../errors.ts';
 import type { ContainedOperation } from '../router.ts';
 import type { Awaitable, Operation } from '../types.ts';

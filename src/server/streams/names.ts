@@ -3,8 +3,8 @@
  * `account:ann`, `seq:ann`, `channel:general`.
  */
 import { TabpostError } from '../../protocol/errors.ts';
+import { isName } from '../../protocol/json.ts';
 import { MAX_NAME_LENGTH } from '../../protocol/limits.ts';
-import { isName } from '../../protocol/parse-client-frame.ts';
 import type { Target } from '../types.ts';
 
 const CHANNEL = 'channel:';
