@@ -1,13 +1,20 @@
 /**
  * The time that the extension adds to a request on loopback, against a browser that doesn't have it.
+ * A third browser has an extension with one header rule and no other code, which shows the browser's own share.
  *
  *     npx node test/bench/extension.ts [rounds]
  */
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import puppeteer from 'puppeteer-core';
 import { CHROMIUM_ARGS, chromiumPath } from '../support/browser.ts';
 import { Extension } from '../support/extension.ts';
 import { Site } from '../support/extension-site.ts';
+import { scratchDir } from './harness/scratch.ts';
 
+/** Three browsers that have just started keep the cores busy. */
+const SETTLE_MS = 5000;
 const CASES = [
   { name: 'captured send, no dedup (probe first)', path: '/raw/plain', method: 'POST' },
   { name: 'captured send, 24 h dedup window', path: '/raw/dedup', method: 'POST' },
@@ -33,24 +40,43 @@ const percentile = (times: number[], share: number) =>
   times.toSorted((a, b) => a - b)[Math.floor(times.length * share)];
 
 /** Not Playwright, which traces every page's requests and not the worker's, and so would flatter the extension. */
-function launch(userDataDir?: string) {
+function launch({ userDataDir = undefined, args = [] } = {}) {
   return puppeteer.launch({
     executablePath: chromiumPath(),
     userDataDir,
-    args: [...CHROMIUM_ARGS, '--no-sandbox'],
+    args: [...CHROMIUM_ARGS, '--no-sandbox', ...args],
     enableExtensions: true,
     networkEnabled: false,
     targetFilter: (target) => !target.url().startsWith('chrome-extension:'),
   });
 }
 
-/** The two pages take turns, so that drift hits both. The first round only warms up. */
+function writeHeaderRuleExtension() {
+  const dir = scratchDir();
+  const action = { type: 'modifyHeaders', requestHeaders: [{ header: 'Referer', operation: 'remove' }] };
+  const manifest = {
+    manifest_version: 3,
+    name: 'One header rule',
+    version: '1',
+    permissions: ['declarativeNetRequestWithHostAccess'],
+    host_permissions: ['http://127.0.0.1/*'],
+    declarative_net_request: { rule_resources: [{ id: 'rules', enabled: true, path: 'rules.json' }] },
+  };
+  writeFileSync(join(dir, 'manifest.json'), JSON.stringify(manifest));
+  writeFileSync(
+    join(dir, 'rules.json'),
+    JSON.stringify([{ id: 1, condition: { urlFilter: '#never|' }, action }]),
+  );
+  return dir;
+}
+
+/** The pages take turns, so that drift hits both. The first round only warms up. */
 async function measure(pages, site: Site, rounds: number) {
   const rows = [];
   for (const { name, count = 20, ...request } of CASES) {
-    const [ours, native] = [[], []];
+    const [ours, native, control] = [[], [], []];
     for (let round = 0; round <= rounds; round++) {
-      for (const [index, times] of [ours, native].entries()) {
+      for (const [index, times] of [ours, native, control].entries()) {
         const block = await pages[index].evaluate(timeRequests, { ...request, count });
         if (round > 0) times.push(...block);
       }
@@ -61,7 +87,9 @@ async function measure(pages, site: Site, rounds: number) {
     }
     const [withMs, withoutMs] = [percentile(ours, 0.5), percentile(native, 0.5)];
     const addedP95Ms = percentile(ours, 0.95) - percentile(native, 0.95);
-    rows.push({ name, withoutMs, withMs, addedMs: withMs - withoutMs, addedP95Ms });
+    const byHeaderRuleMs = percentile(control, 0.5) - withoutMs;
+    const noiseMs = percentile(native, 0.75) - percentile(native, 0.25);
+    rows.push({ name, withoutMs, withMs, addedMs: withMs - withoutMs, addedP95Ms, byHeaderRuleMs, noiseMs });
   }
   return rows;
 }
@@ -79,10 +107,15 @@ export async function benchExtension(rounds = 10) {
       }),
     ]);
     await extension.restart(async () => {
-      const browsers = [await launch(extension.profile), await launch()];
+      const browsers = [
+        await launch({ userDataDir: extension.profile }),
+        await launch(),
+        await launch({ args: [`--load-extension=${writeHeaderRuleExtension()}`] }),
+      ];
       try {
         const pages = await Promise.all(browsers.map((browser) => browser.newPage()));
         await Promise.all(pages.map((page) => page.goto(`${site.origin}/blank`)));
+        await sleep(SETTLE_MS);
         rows = await measure(pages, site, rounds);
       } finally {
         await Promise.all(browsers.map((browser) => browser.close()));

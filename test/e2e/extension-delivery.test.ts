@@ -277,6 +277,21 @@ test('a held call gets its answer though the worker, the host and the background
   expect(site.received.map(({ headers }) => headers.connection)).toEqual(['close', 'close']);
 });
 
+test('a send waits for a slow probe, and a crash during that wait leaves it in no doubt', async () => {
+  const site = await world.protectedSite((site) => [site.rawRule()]);
+  const page = await site.open(world.extension.context);
+  expect(await (await post(page, '/raw/send', { text: 'warm' })).outcome()).toBe('200 {"n":1}');
+  const probe = Promise.withResolvers();
+  site.beforeProbe = () => probe.promise;
+  const call = await post(page, '/raw/send', { text: 'held back' });
+  await (await world.expectQueue(site, 'held back: Waiting')).close();
+  await world.extension.kill('shared_worker');
+  expect(site.bodies).toEqual(['{"text":"warm"}']);
+
+  probe.resolve();
+  expect(await call.outcome()).toBe('200 {"n":2}');
+});
+
 test('after a true browser restart, with no tab open, entries go out with the same bytes, cookies and Origin', async () => {
   const { extension } = world;
   const site = await world.protectedSite((site) => [

@@ -25,6 +25,8 @@ export class Site {
   headers: Record<string, string> = {};
   answer: (request: Received) => { status?: number; headers?: object; body?: unknown } | Promise<object> =
     () => ({});
+  /** Probes and preflights to `/raw/…` are answered once this resolves. */
+  beforeProbe: () => unknown = () => {};
   origin: string;
   #isDown = false;
 
@@ -98,7 +100,10 @@ export class Site {
       );
     }
     if (!url.startsWith('/raw/')) return this.app.handle(request, response);
-    if (method === 'OPTIONS') return response.writeHead(204, this.headers).end();
+    if (method === 'OPTIONS') {
+      await this.beforeProbe();
+      return response.writeHead(204, this.headers).end();
+    }
     const received = { method, url, headers, body: await buffer(request) };
     this.received.push(received);
     const { status = 200, body = { n: this.received.length }, ...answer } = await this.answer(received);

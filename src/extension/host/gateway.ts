@@ -16,8 +16,6 @@ const MAX_ENTRIES = 5000;
 const MAX_FILE_BYTES = 512 * 1024 * 1024;
 /** A page that moves on as it sends is no reason to notify. */
 const AWAY_MS = 2000;
-/** Saving waits this long for the probe. If that has passed by then, one transaction does for two. */
-const PROBE_WAIT_MS = 10;
 
 export const isUnderWay = ({ state }: OutboxEntry): boolean => state === 'sending' || state === 'pending';
 
@@ -123,7 +121,7 @@ export class Gateway {
     const { cookieStamp } = this.#services;
     // Behind other entries, an early probe would be stale by this one's turn.
     const isFirst = this.#admitting++ === 0 && !this.client.outbox.entries.some(isUnderWay);
-    const prepare = isFirst ? (route: Route) => this.#prepare(route) : undefined;
+    const prepare = isFirst ? (route: Route) => this.#tell({ t: 'prepare', route }) : undefined;
     const admitted = admit(this.#site, id, request, { cookieStamp, prepare }).catch(() => undefined);
     this.#inTurn(async () => {
       const intake = await admitted;
@@ -139,14 +137,9 @@ export class Gateway {
     });
   }
 
-  #prepare(route: Route): Promise<unknown> {
-    const patience = new Promise((resolve) => setTimeout(resolve, PROBE_WAIT_MS));
-    return Promise.race([this.#tell({ t: 'prepare', route }), patience]);
-  }
-
   /** Nothing depends on the answer: a probe is repeated, and the page's next request brings its credentials. */
-  #tell(call: SiteCall): Promise<unknown> {
-    return this.client.callPlugin(SITE_PLUGIN, call).catch(() => undefined);
+  #tell(call: SiteCall): void {
+    this.client.callPlugin(SITE_PLUGIN, call).catch(() => undefined);
   }
 
   #hasRoom({ file }: Intake): boolean {
@@ -163,7 +156,7 @@ export class Gateway {
   #notice(sighting: Sighting): void {
     if (!this.#site.rules.some(({ url }) => url.startsWith(`${sighting.origin}/`))) return;
     const headers = pickHeaders(Object.entries(sighting.headers), isCredentialName);
-    void this.#tell({ t: 'seen', sighting: { ...sighting, headers } });
+    this.#tell({ t: 'seen', sighting: { ...sighting, headers } });
   }
 
   #flag(): void {

@@ -62,7 +62,7 @@ export async function admit(
   site: SiteRules,
   call: string,
   request: PageRequest,
-  { cookieStamp, prepare }: Pick<Services, 'cookieStamp'> & { prepare?(route: Route): Promise<unknown> },
+  { cookieStamp, prepare }: Pick<Services, 'cookieStamp'> & { prepare?(route: Route): void },
 ): Promise<Intake | undefined> {
   const { method, cookies } = request;
   // The constructor refuses what is no header, and drops those that only the browser may set.
@@ -86,12 +86,12 @@ export async function admit(
   // A request that lacks its id can't be known again, whatever the rule says.
   const dedupWindowMs = id || rule.addIdHeader ? (rule.dedupWindowSeconds ?? 0) * 1000 : 0;
   const route = { site: site.origin, call, rule: rule.name, method, url: url.href, cookies, dedupWindowMs };
+  prepare?.(route);
   const readAt = Date.now();
   const [fingerprint, stamp] = await Promise.all([
     hash(lane, essence),
     // It fails without the browser's leave for that host, and the page then sends for itself.
     cookieStamp(rule.url, cookies ? rule.loginCookies : []),
-    prepare?.(route),
   ]);
   const isInline = !bytes && raw.length <= MAX_INLINE_LENGTH;
   return {

@@ -1,7 +1,7 @@
 import type { Entry } from '../../core/entry.ts';
 import type { Failure } from '../../protocol/errors.ts';
 import { Deadline } from '../../transports/http-deadline.ts';
-import { type HttpOutcome, httpOutcome, readReply } from '../../transports/http-outcome.ts';
+import { type HttpOutcome, type HttpReply, httpOutcome, readReply } from '../../transports/http-outcome.ts';
 import { mark } from '../marks.ts';
 import { type Captured, CORS_REFUSED, captured, DEFAULT_MAX_AGE_SECONDS, type Route } from '../payload.ts';
 import type { HttpRule } from '../rules/schema.ts';
@@ -19,7 +19,8 @@ interface Early {
   call: string;
   at: number;
   outcome: Promise<HttpOutcome | undefined>;
-  passed?: boolean;
+  /** `overlapped`: its attempt is stored meanwhile. `spent`: the entry must go through the usual check. */
+  state: 'open' | 'overlapped' | 'spent';
 }
 
 export const UNREACHABLE: Failure = { code: 'network', message: "The server can't be reached." };
@@ -39,35 +40,52 @@ export class Probes {
   }
 
   /** Probes for an entry that is still being saved, so that the two waits overlap. */
-  async prepare(route: Route, rule: HttpRule, signal: AbortSignal): Promise<void> {
-    const early: Early = {
-      call: route.call,
-      at: Date.now(),
-      outcome: this.#probe(route, rule, false, signal),
-    };
+  prepare(route: Route, rule: HttpRule, signal: AbortSignal): void {
+    const outcome = this.#probe(route, rule, false, signal);
+    const early: Early = { call: route.call, at: Date.now(), outcome, state: 'open' };
     this.#early = early;
-    early.passed = !(await early.outcome);
+    void outcome.then((objection) => {
+      if (objection && early.state === 'open') early.state = 'spent';
+    });
   }
 
-  /** Whether its early probe passed just now. That is good for one attempt. */
-  takePass({ call }: Route): boolean {
-    return this.#early?.passed === true && this.#takeEarly(call, JUST_CAPTURED_MS) !== undefined;
+  /** Whether the attempt may be stored without waiting for its early probe. `mayLeave` then decides. */
+  overlap({ call }: Route): boolean {
+    const early = this.#findEarly(call, JUST_CAPTURED_MS);
+    if (early?.state !== 'open') return false;
+    early.state = 'overlapped';
+    return true;
+  }
+
+  /**
+   * False if an overlapped probe failed or is slow. The wait is short, because a crash during it would leave an
+   * entry that never left as "may have been sent".
+   */
+  async mayLeave({ call }: Route): Promise<boolean> {
+    const early = this.#early;
+    if (early?.call !== call || early.state !== 'overlapped') return true;
+    early.state = 'spent';
+    const late = new Promise((resolve) =>
+      setTimeout(resolve, early.at + JUST_CAPTURED_MS - Date.now(), true),
+    );
+    if (await Promise.race([early.outcome, late])) return false;
+    this.#early = undefined;
+    return true;
   }
 
   check(entry: Entry, rule: HttpRule, signal: AbortSignal): Promise<HttpOutcome | undefined> {
     const payload = captured(entry.payload);
     const answeredAt = this.#answeredAt.get(new URL(payload.url).origin) ?? 0;
     const isBacklog = entry.createdAt < answeredAt && Math.abs(Date.now() - answeredAt) < REACHABLE_MS;
-    return (
-      this.#takeEarly(payload.call, REACHABLE_MS)?.outcome ?? this.#probe(payload, rule, isBacklog, signal)
-    );
+    const early = this.#findEarly(payload.call, REACHABLE_MS);
+    if (!early) return this.#probe(payload, rule, isBacklog, signal);
+    this.#early = undefined;
+    return early.outcome;
   }
 
-  #takeEarly(call: string, maxAgeMs: number): Early | undefined {
+  #findEarly(call: string, maxAgeMs: number): Early | undefined {
     const early = this.#early;
-    if (early?.call !== call || Math.abs(Date.now() - early.at) >= maxAgeMs) return undefined;
-    this.#early = undefined;
-    return early;
+    return early?.call === call && Math.abs(Date.now() - early.at) < maxAgeMs ? early : undefined;
   }
 
   async #probe(
@@ -90,7 +108,7 @@ export class Probes {
       redirect: 'manual',
       signal: deadline.signal,
     })
-      .then(readReply)
+      .then(readIfDown)
       .catch(() => undefined)
       .finally(deadline.end);
     if (!reply) return { status: 'retry', error: UNREACHABLE, unsent: true };
@@ -105,4 +123,12 @@ export class Probes {
     this.#permitted.add(permit);
     return undefined;
   }
+}
+
+/** The send is waiting, and only the body of a refusal is of any use. */
+function readIfDown(response: Response): Promise<HttpReply> | HttpReply {
+  const { status, statusText, headers, body } = response;
+  if (status >= 500 || DOWN_STATUSES.includes(status)) return readReply(response);
+  body?.cancel().catch(() => undefined);
+  return { status, statusText, headers, bytes: new Uint8Array(), text: '', json: undefined };
 }

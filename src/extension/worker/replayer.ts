@@ -14,6 +14,8 @@ import { judge, NO_RULE } from './judge.ts';
 import { Logins } from './logins.ts';
 import { Probes } from './probes.ts';
 
+const CHECKING = { code: 'checking', message: 'Checking that the server can be reached.', temporary: true };
+
 /**
  * Sends one site's entries. Before each attempt it asks: is the rule still there, is it time, is the server
  * up, and who is signed in?
@@ -45,12 +47,12 @@ export class Replayer {
     if (call.t === 'resume') return this.#logins.resume();
     if (call.t === 'seen') return this.#logins.notice(call.sighting, await this.#rules);
     const rule = await this.#ruleFor(call.route);
-    if (rule && !rule.minIntervalSeconds) await this.#probes.prepare(call.route, rule, this.#owner.signal);
+    if (rule && !rule.minIntervalSeconds) this.#probes.prepare(call.route, rule, this.#owner.signal);
   }
 
-  /** Nothing is left to check, so the attempt can be stored together with the entry. */
+  /** Only its probe is left to check, and `request` waits for that, so the attempt is stored with the entry. */
   isChecked(payload: Captured): boolean {
-    return this.#probes.takePass(payload);
+    return this.#probes.overlap(payload);
   }
 
   async check(key: string, signal: AbortSignal): Promise<HttpOutcome | undefined> {
@@ -76,11 +78,13 @@ export class Replayer {
     const idHeader = (await this.#ruleFor(payload))?.addIdHeader;
     // A server may remember a refusal under its key, so the user's retry needs another.
     if (idHeader && !headers.has(idHeader)) headers.set(idHeader, `${randomId}-${generation ?? 0}`);
+    const body = await withFreshToken(stored, payload);
+    if (!(await this.#probes.mayLeave(payload))) this.#backToCheck(randomId);
     return {
       url: url + mark(site, 'request'),
       method,
       headers,
-      body: await withFreshToken(stored, payload),
+      body,
       credentials: cookies ? 'include' : 'omit',
     };
   }
@@ -105,6 +109,17 @@ export class Replayer {
       this.#owner.database.commit([['meta', 'paced', sentAt]]).catch(() => undefined);
     }
     return outcome;
+  }
+
+  /** Withdraws an attempt that has not left, and ends the backoff that its lane is about to get for that. */
+  #backToCheck(key: string): never {
+    const { outbox } = this.#owner;
+    setTimeout(() => {
+      const entry = outbox.entries.get(key);
+      if (entry?.error?.code === CHECKING.code) outbox.lanes.reconsider(entry, true);
+      this.#owner.turn();
+    });
+    throw CHECKING;
   }
 
   /** By the address as well, so that renaming a rule keeps its entries and narrowing it stops them. */
