@@ -28,10 +28,6 @@ export class Commands {
     return this.#unsaved.length;
   }
 
-  get unoffered(): number {
-    return this.#lastNumber - this.#offeredNumber;
-  }
-
   push(body: CommandBody, done: Done): void {
     this.#unsaved.push({ command: { n: ++this.#lastNumber, ...body }, done, refusals: 0 });
     if (body.t === 'send') this.bytes += body.draft.size;

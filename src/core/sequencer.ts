@@ -33,11 +33,18 @@ export class Sequencer {
   }
 
   /** Returns the updates that are now in order. */
-  push(update: Update, now: number): Update[] {
-    const follows = update.pts - (update.count ?? 1);
-    if (follows >= (this.cursor?.pts ?? 0) && this.held.size < MAX_HELD) this.held.set(follows, update);
-    const ready = this.#drain();
-    this.hint(update.pts, now, 'gap');
+  push(updates: Update[], now: number): Update[] {
+    const ready: Update[] = [];
+    let newest = 0;
+    for (const update of updates) {
+      const follows = update.pts - (update.count ?? 1);
+      const pts = this.cursor?.pts ?? 0;
+      if (follows === pts && this.#isLive) ready.push(this.#apply(update));
+      else if (follows >= pts && this.held.size < MAX_HELD) this.held.set(follows, update);
+      if (this.held.size > 0) this.#drain(ready);
+      newest = Math.max(newest, update.pts);
+    }
+    this.hint(newest, now, 'gap');
     return ready;
   }
 
@@ -97,9 +104,9 @@ export class Sequencer {
     }
     this.catchUp = undefined;
     for (const follows of this.held.keys()) if (follows < this.cursor.pts) this.held.delete(follows);
-    const drained = this.#drain();
+    this.#drain(ready);
     this.hint(0, now, 'gap');
-    return ready.concat(drained);
+    return ready;
   }
 
   /** The connection is gone. The next one says which streams are behind. */
@@ -110,15 +117,17 @@ export class Sequencer {
     this.fetching = this.#mustFetch = false;
   }
 
-  #drain(): Update[] {
-    const ready: Update[] = [];
-    while (this.cursor && !this.fetching && !this.#mustFetch) {
+  get #isLive(): boolean {
+    return this.cursor !== undefined && !this.fetching && !this.#mustFetch;
+  }
+
+  #drain(ready: Update[]): void {
+    while (this.cursor && this.#isLive) {
       const next = this.held.get(this.cursor.pts);
       if (!next) break;
       this.held.delete(this.cursor.pts);
       ready.push(this.#apply(next));
     }
-    return ready;
   }
 
   #apply(update: Update): Update {

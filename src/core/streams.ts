@@ -39,8 +39,13 @@ export class Streams {
     );
   }
 
-  push(update: Update, now: number): void {
-    this.#emit(update.stream, this.#touch(update.stream).push(update, now), now);
+  /** Takes each run of one stream's updates in one go. */
+  push(updates: Update[], now: number): void {
+    for (let start = 0, end = 0; start < updates.length; start = end) {
+      const { stream } = updates[start] as Update;
+      while (updates[end]?.stream === stream) end += 1;
+      this.#emit(stream, this.#touch(stream).push(updates.slice(start, end), now), now);
+    }
   }
 
   hint(stream: string, pts: number, now: number, reason: FetchReason): void {

@@ -93,6 +93,8 @@ export type ClientFrame =
       device: string;
       epoch: number;
       token?: string;
+      /** Parts may come as binary messages, which Chromium takes in three times faster than text. */
+      binary?: boolean;
       cursors: Record<string, Cursor>;
     }
   | { t: 'send'; sends: Attempt[] }

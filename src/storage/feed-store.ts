@@ -1,12 +1,15 @@
 import type { FeedItem, FeedPosition } from '../core/feed.ts';
-import type { ChatEvent } from '../core/timeline.ts';
+import type { ChatEvent, Timeline } from '../core/timeline.ts';
 import { randomId } from '../protocol/names.ts';
+import { stringifyReceived } from '../protocol/received-text.ts';
 import { ChatCache, type ChatIndex } from './chat-cache.ts';
 import type { Database, Write } from './database.ts';
 
 /** A checkpoint is due after this much, which bounds what a new owner must fold again. */
 const CHECKPOINT_ITEMS = 256;
 const CHECKPOINT_LENGTH = 512 * 1024;
+/** It waits this long, so that a burst or a catch-up writes each chat once, and after the tabs have been told. */
+const CHECKPOINT_DELAY_MS = 200;
 /** How much stays available for replay. */
 const KEEP_ITEMS = 10_000;
 const KEEP_LENGTH = 8 * 1024 * 1024;
@@ -22,23 +25,26 @@ interface FeedMeta {
 }
 
 /**
- * The feed, one record a transaction, and the chat cache that is derived from it. The cache is written only
- * at checkpoints, so that one message doesn't rewrite its chat's window.
+ * The feed, one record a transaction, and the chat cache that is derived from it. The cache is brought up to
+ * date only when it is read and at checkpoints, so that storing an update never waits for its chat's window.
  */
 export class FeedStore implements FeedPosition {
   readonly log: string;
-  readonly chats: ChatCache;
   at: number;
+  /** When `append` should next be called, with or without items. */
+  checkpointAt = Infinity;
   readonly #database: Database;
   readonly #checkpoints: Checkpoint[];
+  readonly #chats: ChatCache;
+  /** The records that the cache has yet to take in. As text, they cost the garbage collector nothing. */
+  readonly #unfolded: string[] = [];
   #length: number;
-  #checkpointDue = false;
 
   private constructor(database: Database, { log, checkpoints, chats }: FeedMeta) {
     this.#database = database;
     this.#checkpoints = checkpoints;
     this.log = log;
-    this.chats = new ChatCache(database, chats);
+    this.#chats = new ChatCache(database, chats);
     [this.at, this.#length] = checkpoints.at(-1) as Checkpoint;
   }
 
@@ -47,7 +53,11 @@ export class FeedStore implements FeedPosition {
     const meta: FeedMeta = stored ?? { log: randomId(), checkpoints: [[0, 0]], chats: [] };
     if (!stored) await database.commit([['meta', 'feed', meta]]);
     const feed = new FeedStore(database, meta);
-    for (const json of await feed.#records(feed.at)) await feed.#advance(JSON.parse(json), json);
+    for (const json of await feed.#records(feed.at)) {
+      const items: FeedItem[] = JSON.parse(json);
+      feed.#advance(items, json);
+      await feed.#chats.fold(items);
+    }
     return feed;
   }
 
@@ -57,27 +67,33 @@ export class FeedStore implements FeedPosition {
   }
 
   /** Adds the writes that store `items`, and returns them as JSON. */
-  async append(items: FeedItem[], writes: Write[]): Promise<string> {
-    const json = JSON.stringify(items);
+  async append(items: FeedItem[], writes: Write[], now: number): Promise<string> {
+    const json = stringifyReceived(items);
     if (items.length > 0) {
-      await this.#advance(items, json);
+      this.#advance(items, json);
+      this.#unfolded.push(json);
       writes.push(['feed', this.at, json]);
     }
     const [at, length] = this.#checkpoints.at(-1) as Checkpoint;
-    if (
-      this.#checkpointDue ||
-      this.at - at >= CHECKPOINT_ITEMS ||
-      this.#length - length >= CHECKPOINT_LENGTH
-    ) {
-      this.#checkpoint(writes);
+    const addedLength = this.#length - length;
+    if (this.at - at >= CHECKPOINT_ITEMS || addedLength >= CHECKPOINT_LENGTH) {
+      this.checkpointAt = Math.min(this.checkpointAt, now + CHECKPOINT_DELAY_MS);
     }
+    if (this.checkpointAt <= now || addedLength >= KEEP_LENGTH) await this.#checkpoint(writes);
     return json;
+  }
+
+  /** The chat's newest messages, as of the feed's end. */
+  async readChat(chat: string): Promise<Timeline> {
+    await this.#fold();
+    return this.#chats.read(chat);
   }
 
   /** Pages are not in the feed, so only a checkpoint stores them. The next `append` makes one. */
   async cachePage(events: ChatEvent[]): Promise<void> {
-    await this.chats.apply(events);
-    this.#checkpointDue = true;
+    await this.#fold();
+    await this.#chats.apply(events);
+    this.checkpointAt = 0;
   }
 
   /** The items after a position, by default all that are kept. Nothing if they are not all there. */
@@ -94,15 +110,19 @@ export class FeedStore implements FeedPosition {
     return this.#database.getAll<string>('feed', IDBKeyRange.lowerBound(after, true));
   }
 
-  #advance(items: FeedItem[], json: string): Promise<void> {
+  #advance(items: FeedItem[], json: string): void {
     this.at += items.length;
     this.#length += json.length;
-    return this.chats.fold(items);
   }
 
-  #checkpoint(writes: Write[]): void {
+  async #fold(): Promise<void> {
+    await this.#chats.fold(this.#unfolded.splice(0).flatMap((json): FeedItem[] => JSON.parse(json)));
+  }
+
+  async #checkpoint(writes: Write[]): Promise<void> {
+    await this.#fold();
     const checkpoints = this.#checkpoints;
-    this.#checkpointDue = false;
+    this.checkpointAt = Infinity;
     if (checkpoints.at(-1)?.[0] !== this.at) checkpoints.push([this.at, this.#length]);
     const oldest = checkpoints.findLastIndex(
       ([at, length]) => this.at - at >= KEEP_ITEMS || this.#length - length >= KEEP_LENGTH,
@@ -111,7 +131,7 @@ export class FeedStore implements FeedPosition {
       checkpoints.splice(0, oldest);
       writes.push(['feed', IDBKeyRange.upperBound(checkpoints[0]?.[0])]);
     }
-    const meta: FeedMeta = { log: this.log, checkpoints, chats: this.chats.write(writes) };
+    const meta: FeedMeta = { log: this.log, checkpoints, chats: this.#chats.write(writes) };
     writes.push(['meta', 'feed', meta]);
   }
 }

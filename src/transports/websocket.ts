@@ -46,6 +46,7 @@ interface Request {
 class SocketLink implements Link {
   readonly #host: LinkHost;
   readonly #joiner = new FrameJoiner(MAX_SERVER_FRAME_LENGTH);
+  readonly #decoder = new TextDecoder();
   /** Frames are numbered. A pong proves that every earlier frame was answered, or that its answer is lost. */
   #lastId = 0;
   readonly #sends = new Map<string, number>();
@@ -107,6 +108,7 @@ class SocketLink implements Link {
     const token = await host.token();
     if (host.signal.aborted) return;
     const socket = new WebSocket(new URL(url, location.href).href.replace(/^http/, 'ws'));
+    socket.binaryType = 'arraybuffer';
     this.#socket = socket;
     this.#heartbeat = new Heartbeat(
       {
@@ -126,15 +128,16 @@ class SocketLink implements Link {
         device,
         epoch,
         token,
+        binary: true,
         cursors: host.cursors(),
       });
     };
     socket.onclose = () => host.lost({ code: 'network', message: 'The connection closed.' });
     socket.onmessage = ({ data }) => {
-      if (host.signal.aborted || typeof data !== 'string') return;
+      if (host.signal.aborted) return;
       this.#heartbeat?.heard();
       try {
-        const text = this.#joiner.push(data);
+        const text = this.#joiner.push(typeof data === 'string' ? data : this.#decoder.decode(data));
         const frame = text && parseServerFrame(text);
         if (frame) this.#receive(frame);
       } catch (error) {

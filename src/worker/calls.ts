@@ -20,7 +20,7 @@ export async function answerCall(owner: Owner, tab: string, call: TabMessage & {
   const handlers: Handlers = {
     open: (reply, chat) =>
       owner.read(async () => {
-        const data = (await feed.chats.read(chat)).toPage(chat);
+        const data = (await feed.readChat(chat)).toPage(chat);
         reply([{ stream: data.stream, data }]);
       }),
     history: (reply, chat, before, limit) => history(owner, reply, chat, before, limit),

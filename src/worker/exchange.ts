@@ -95,8 +95,7 @@ export class Exchange {
       }),
       wake: event(() => owner.wake()),
       updates: event((updates) => {
-        const time = now();
-        for (const update of updates) streams.push(update, time);
+        streams.push(updates, now());
         this.#confirmByUpdates(updates);
       }),
       heads: event((heads) => {
@@ -141,6 +140,7 @@ export class Exchange {
   }
 
   #confirmByUpdates(updates: Update[]): void {
+    if (this.#owner.outbox.entries.size === 0) return;
     const own = updates.filter((update) => update.randomId);
     this.#confirm(
       own.map(({ randomId, result, stream, pts }) => ({ randomId, result, at: { stream, pts } })),

@@ -208,17 +208,18 @@ export class Owner {
     this.#outboxStore.write(changes, writes);
     for (const [stream, cursor] of received.cursors)
       writes.push(['cursors', stream, cursor && [stream, cursor]]);
-    this.#schedule(Math.min(fetchAt, connection.deadline, outbox.lanes.deadline));
+    const deadline = Math.min(fetchAt, connection.deadline, outbox.lanes.deadline);
 
-    const json = await this.feed.append(items, writes);
+    const json = await this.feed.append(items, writes, now());
     if (writes.length > 0) await this.database.commit(writes);
     if (this.signal.aborted) return;
 
+    exchange.dispatch(link, work);
+    this.#schedule(Math.min(deadline, this.feed.checkpointAt));
     if (items.length > 0) tabs.broadcast({ t: 'feed', json });
     tabs.reportSaved(changes.changed, offers);
     this.#reportStatus();
     tabs.flush();
-    exchange.dispatch(link, work);
     this.#uploads.sync([...changes.changed, ...changes.removed.keys()]);
     for (const hooks of this.plugins.values()) hooks.committed?.(changes, items);
   }

@@ -51,6 +51,19 @@ it('carries large frames in parts, both ways', async () => {
   expect(Math.max(...ann.messages.map(({ length }) => length))).toBeLessThanOrEqual(16_386);
 });
 
+it('sends parts as binary only to a client that asks for it, and whole frames always as text', async () => {
+  const { open } = await listen();
+  const text = '𝒳é'.repeat(20_000);
+  for (const binary of [true, undefined]) {
+    const client = await open();
+    const kinds = new Set();
+    client.socket.on('message', (data, isBinary) => kinds.add(`${String(data)[0]} ${isBinary}`));
+    await client.hello('ann', { binary });
+    expect((await client.send(note(text))).result).toEqual({ text });
+    expect(kinds).toEqual(new Set(['{ false', `+ ${!!binary}`, `. ${!!binary}`]));
+  }
+});
+
 it('closes only the socket that sends a bad frame, and says why', async () => {
   const { connect } = await listen();
   const bystander = await connect('bob');

@@ -10,7 +10,10 @@ function streamAt(pts) {
   return {
     streams,
     push: (now, ...all) => {
-      for (const each of all) streams.push(typeof each === 'number' ? update(each) : each, now);
+      streams.push(
+        all.map((each) => (typeof each === 'number' ? update(each) : each)),
+        now,
+      );
     },
     delivered: () => streams.takeChanges().items.map((item) => item.pts ?? item.reset),
     requests: (now) => streams.takeFetches(now).due.map(([, { cursor }]) => cursor?.pts),

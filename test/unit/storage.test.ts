@@ -27,6 +27,11 @@ const posted = (position, chat = 'a', body = 'hi') => ({
 });
 const posts = (from, count, ...rest) => Array.from({ length: count }, (_, i) => posted(from + i, ...rest));
 
+async function appendAndRest(database, feed, items) {
+  await commit(database, (writes) => feed.append(items, writes, 0));
+  await commit(database, (writes) => feed.append([], writes, feed.checkpointAt));
+}
+
 test('a former owner cannot write', async () => {
   const former = await open();
   const owner = await open();
@@ -80,12 +85,15 @@ test("a removed entry's files go with it", async () => {
 test('a new owner has every message, whether or not a checkpoint stored its window', async () => {
   const database = await open();
   const feed = await FeedStore.load(database);
-  await commit(database, (writes) => feed.append(posts(1, 300), writes));
-  const writes = await commit(database, (writes) => feed.append(posts(301, 2), writes));
-  expect(writes.map(([store]) => store)).toEqual(['feed']);
+  const storesOf = async (items, now) =>
+    (await commit(database, (writes) => feed.append(items, writes, now))).map(([store]) => store);
+  expect(await storesOf(posts(1, 300), 0)).toEqual(['feed']);
+  expect(await storesOf([], feed.checkpointAt)).toEqual(['chats', 'meta']);
+  expect(await storesOf(posts(301, 2), 1000)).toEqual(['feed']);
+  expect(feed.checkpointAt).toBe(Infinity);
 
   const next = await FeedStore.load(await open());
-  expect((await next.chats.read('a')).messages).toHaveLength(302);
+  expect((await next.readChat('a')).messages).toHaveLength(302);
   expect(await next.since({ log: feed.log, at: 299 })).toEqual(posts(300, 3));
   expect(await next.since({ log: 'another', at: 299 })).toBeUndefined();
 });
@@ -93,33 +101,32 @@ test('a new owner has every message, whether or not a checkpoint stored its wind
 test('the feed and the windows are bounded, by count and by size', async () => {
   const database = await open();
   const feed = await FeedStore.load(database);
-  for (let i = 0; i < 30; i++)
-    await commit(database, (writes) => feed.append(posts(1 + i * 1000, 1000), writes));
+  for (let i = 0; i < 30; i++) await appendAndRest(database, feed, posts(1 + i * 1000, 1000));
   expect(await feed.since()).toHaveLength(10_000);
   expect(await database.getAll('feed')).toHaveLength(10);
   expect(await feed.since({ log: feed.log, at: 19_999 })).toBeUndefined();
-  expect((await feed.chats.read('a')).messages.map(({ id }) => id)).toEqual(
+  expect((await feed.readChat('a')).messages.map(({ id }) => id)).toEqual(
     posts(29_501, 500).map(({ pts }) => pts),
   );
 
-  for (let i = 0; i < 20; i++)
-    await commit(database, (writes) => feed.append(posts(i * 10, 10, 'b', 'x'.repeat(64_000)), writes));
-  expect((await database.getAll('feed')).join('').length).toBeLessThan(9.5e6);
+  // With no rest between them, so that only their size can bring a checkpoint.
+  for (let i = 0; i < 60; i++)
+    await commit(database, (writes) => feed.append(posts(i * 10, 10, 'b', 'x'.repeat(64_000)), writes, 0));
+  expect((await database.getAll('feed')).join('').length).toBeLessThan(18e6);
   expect((await database.get('chats', 'b')).length).toBeLessThanOrEqual(512 * 1024);
 });
 
 test("a reset erases its stream's chats and no others", async () => {
   const database = await open();
   const feed = await FeedStore.load(database);
-  await commit(database, (writes) => feed.append([...posts(1, 200, 'a'), ...posts(1, 200, 'b')], writes));
+  await appendAndRest(database, feed, [...posts(1, 200, 'a'), ...posts(1, 200, 'b')]);
   await commit(database, (writes) =>
-    feed.append([{ stream: 'channel:a', reset: 'gone', snapshot: [] }], writes),
+    feed.append([{ stream: 'channel:a', reset: 'gone', snapshot: [] }], writes, 0),
   );
   const next = await FeedStore.load(await open());
-  expect([
-    (await next.chats.read('a')).messages.length,
-    (await next.chats.read('b')).messages.length,
-  ]).toEqual([0, 200]);
+  expect([(await next.readChat('a')).messages.length, (await next.readChat('b')).messages.length]).toEqual([
+    0, 200,
+  ]);
 });
 
 test('marks outlive their owner, and only the most recent are kept', async () => {

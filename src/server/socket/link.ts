@@ -17,7 +17,8 @@ const SILENT = { code: 'unavailable', message: `Nothing arrived for ${SILENCE_MS
 
 /** What the server needs of a socket. A `ws` WebSocket fits. */
 export interface ServerSocket {
-  send(message: string): void;
+  /** With `binary`, the client would rather get the text's UTF-8 as a binary message. It takes either. */
+  send(message: string, options: { binary: boolean }): void;
   close(): void;
   readonly bufferedAmount?: number;
   pause?(): void;
@@ -31,6 +32,8 @@ export interface LinkListener {
 
 /** Frames over one socket: parts, signs of life, the pong barrier and backpressure in both directions. */
 export class Link {
+  /** The client's hello has asked for binary parts. */
+  prefersBinary = false;
   readonly #socket: ServerSocket;
   readonly #listener: LinkListener;
   readonly #maxBufferedBytes: number;
@@ -99,7 +102,7 @@ export class Link {
 
   sendParts(parts: string[]): void {
     if ((this.#socket.bufferedAmount ?? 0) > this.#maxBufferedBytes) this.fail(SLOW_READER);
-    else for (const part of parts) this.#write(part);
+    else for (const part of parts) this.#write(part, this.prefersBinary && parts.length > 1);
   }
 
   fail({ code, message }: Failure, waitMs?: number): void {
@@ -119,9 +122,9 @@ export class Link {
     this.#listener.ended(code);
   }
 
-  #write(message: string): void {
+  #write(message: string, binary = false): void {
     try {
-      if (this.#isOpen) this.#socket.send(message);
+      if (this.#isOpen) this.#socket.send(message, { binary });
     } catch {
       // Some sockets throw once closed. That must not reach a commit's other recipients.
       this.end('closed');

@@ -129,6 +129,7 @@ export class Session implements LinkListener, Subscriber {
     this.account = hello.account;
     this.#expiresAt = verdict.expiresAt;
     this.#cursors = hello.cursors;
+    this.link.prefersBinary = hello.binary === true;
     this.#device = this.#holdDevice(scoped(hello.account, hello.device), hello.epoch, order);
     devices.claim(this.#device);
     if (this.link.isOpen) hub.subscribe(this);

@@ -63,12 +63,12 @@ class CorkedSocket implements ServerSocket {
     return this.#socket.bufferedAmount;
   }
 
-  send(message: string): void {
+  send(message: string, options: { binary: boolean }): void {
     if (!this.#stream.writableCorked) {
       this.#stream.cork();
       process.nextTick(uncork, this.#stream);
     }
-    this.#socket.send(message);
+    this.#socket.send(message, options);
   }
 
   close(): void {
