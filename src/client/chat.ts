@@ -94,9 +94,11 @@ export class LiveChat implements Chat {
   }
 
   send(body: Json, { files, replyTo, ordered = true }: ChatSendOptions = {}): SendHandle {
-    const { id, parent } = replyTo === undefined ? {} : this.#target(replyTo, { field: 'replyTo' });
+    const target = replyTo === undefined ? undefined : this.#target(replyTo, { field: 'replyTo' });
+    const operation = { type: 'chat.send', chat: this.id, body: checkBody(body) } as JsonObject;
+    if (target) operation.replyTo = target.id;
     const lane = ordered ? this.id : crypto.randomUUID();
-    return this.#host.outbox.send(lane, this.#operation('send', { body, replyTo: id }), { files, parent });
+    return this.#host.outbox.send(lane, operation, { files, parent: target?.parent });
   }
 
   retry(key: string): SendHandle {
@@ -108,7 +110,7 @@ export class LiveChat implements Chat {
   }
 
   edit(key: string, body: Json): SendHandle {
-    return this.#act(key, 'edit', { body }, { body });
+    return this.#act(key, 'edit', { body: checkBody(body) }, { body });
   }
 
   delete(key: string): SendHandle {
@@ -216,9 +218,6 @@ export class LiveChat implements Chat {
   }
 
   #operation(type: string, fields: JsonObject): JsonObject {
-    if ('body' in fields && fields.body === undefined) {
-      throw new TabpostError('invalid-payload', 'payload.body is not JSON: Undefined.');
-    }
     return { type: `chat.${type}`, chat: this.id, ...fields };
   }
 
@@ -226,4 +225,10 @@ export class LiveChat implements Chat {
     this.#snapshot = undefined;
     this.#listeners.emitSoon();
   }
+}
+
+/** A field that is undefined would be left out of the payload without a word. */
+function checkBody(body: Json | undefined): Json {
+  if (body === undefined) throw new TabpostError('invalid-payload', 'payload.body is not JSON: Undefined.');
+  return body;
 }

@@ -41,6 +41,8 @@ export class Client<S extends Schema = Schema> {
   readonly #chats = new Map<string, LiveChat>();
   readonly #statusListeners = new Listeners<Status>();
   readonly #signalListeners = new Listeners<Declared<S, 'signal'>>();
+  /** Kept until the outbox changes, so that opening many chats reads a full outbox once. */
+  #entriesByChat: Map<string | undefined, OutboxEntry[]> | undefined;
   #status: Status = { connection: 'connecting', waiting: 0, bytes: 0, stalled: false };
 
   constructor(options: ConnectOptions) {
@@ -59,7 +61,10 @@ export class Client<S extends Schema = Schema> {
       session: this.#session,
       status: () => this.#status,
       pendingDelayMs: () => this.pendingDelayMs,
-      changed: (last, entry) => this.#show(last, entry),
+      changed: (last, entry) => {
+        this.#entriesByChat = undefined;
+        this.#show(last, entry);
+      },
     });
     if (typeof document !== 'undefined') this.#session.start();
   }
@@ -90,8 +95,8 @@ export class Client<S extends Schema = Schema> {
         outbox: this.#outbox,
       });
       this.#chats.set(id, chat);
-      for (const entry of this.#outbox.known.values())
-        if (chatOf(entry.payload) === id) this.#show(entry, entry);
+      this.#entriesByChat ??= Map.groupBy(this.#outbox.known.values(), ({ payload }) => chatOf(payload));
+      for (const entry of this.#entriesByChat.get(id) ?? []) this.#show(entry, entry);
       chat.open();
     }
     return chat as Chat as Chat<never>;

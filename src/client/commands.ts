@@ -7,13 +7,19 @@ const MAX_REFUSALS = 2;
 
 export type Done = (error?: Failure) => void;
 
+interface Unsaved {
+  command: Command;
+  done: Done;
+  refusals: number;
+}
+
 /** This tab's commands, each kept until it is saved, and the stashes that it hands over for closed tabs. */
 export class Commands {
   /** Of the unsaved payloads. */
   bytes = 0;
   readonly #account: string;
   readonly #tab: string;
-  #unsaved: { command: Command; done: Done; refusals: number }[] = [];
+  #unsaved: Unsaved[] = [];
   #lastNumber = 0;
   #offeredNumber = 0;
   #offeredStashes: Stash[] = [];
@@ -29,7 +35,7 @@ export class Commands {
   }
 
   push(body: CommandBody, done: Done): void {
-    this.#unsaved.push({ command: { n: ++this.#lastNumber, ...body }, done, refusals: 0 });
+    this.#unsaved.push({ command: Object.assign(body, { n: ++this.#lastNumber }), done, refusals: 0 });
     if (body.t === 'send') this.bytes += body.draft.size;
   }
 
@@ -88,9 +94,11 @@ export class Commands {
     for (const stash of readStashes(this.#account)) if (stash.tab === this.#tab) removeStash(stash);
   }
 
-  #finish(isOver: (unsaved: { command: Command; refusals: number }) => boolean, error?: Failure): void {
-    const over = new Set(this.#unsaved.filter(isOver));
-    this.#unsaved = this.#unsaved.filter((unsaved) => !over.has(unsaved));
+  #finish(isOver: (unsaved: Unsaved) => boolean, error?: Failure): void {
+    const over: Unsaved[] = [];
+    const left: Unsaved[] = [];
+    for (const unsaved of this.#unsaved) (isOver(unsaved) ? over : left).push(unsaved);
+    this.#unsaved = left;
     for (const { command, done } of over) {
       if (command.t === 'send') this.bytes -= command.draft.size;
       done(error);

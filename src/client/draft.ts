@@ -15,7 +15,7 @@ export function checkName(what: string, name: unknown): void {
 /** Refuses here and now whatever the server would refuse, so that a bad send can't block its lane. */
 export function makeDraft(
   lane: string,
-  payload: unknown,
+  given: unknown,
   blobs: Blob[],
   { parent, maxAgeMs }: Pick<Draft, 'parent' | 'maxAgeMs'>,
 ): Draft {
@@ -23,7 +23,8 @@ export function makeDraft(
   if (blobs.length > MAX_FILES || !blobs.every((blob) => blob instanceof Blob)) {
     throw new TabpostError('invalid-files', `files must hold at most ${MAX_FILES} Files or Blobs.`);
   }
-  const draft: Draft = { randomId: randomId(), lane, ...copyPayload(payload), shownAt: Date.now() };
+  const { payload, size } = copyPayload(given);
+  const draft: Draft = { randomId: randomId(), lane, payload, size, shownAt: Date.now() };
   if (blobs.length > 0) {
     draft.files = blobs.map((blob) => ({
       name: (blob as File).name || 'file',

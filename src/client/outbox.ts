@@ -217,7 +217,7 @@ export class OutboxMirror implements Outbox {
     this.#unsaved.set(key, blobs);
     // The command first, so that it leaves before subscribers render.
     const handle = this.#command(key, { t: 'send', draft, blobs });
-    this.#put({ key, localId, state: 'sending', ...draft });
+    this.#put(toEntry(draft, localId));
     this.#startIconTimer(key);
     return handle;
   }
@@ -321,4 +321,27 @@ export class OutboxMirror implements Outbox {
 
 function toDraft({ randomId, lane, payload, size, files, parent, maxAgeMs, frozen }: OutboxEntry): Draft {
   return { randomId, lane, payload, size, shownAt: Date.now(), files, parent, maxAgeMs, frozen };
+}
+
+/** Spelled out, so that a burst's entries share one shape, which makes each later copy cheap. */
+function toEntry(draft: Draft, localId: number): OutboxEntry {
+  const { randomId, lane, payload, size, shownAt, files, parent, maxAgeMs, frozen } = draft;
+  return {
+    key: randomId,
+    localId,
+    state: 'sending',
+    randomId,
+    lane,
+    payload,
+    size,
+    shownAt,
+    files,
+    parent,
+    maxAgeMs,
+    frozen,
+    order: undefined,
+    result: undefined,
+    error: undefined,
+    cancelling: undefined,
+  };
 }

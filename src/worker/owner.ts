@@ -214,12 +214,12 @@ export class Owner {
     if (writes.length > 0) await this.database.commit(writes);
     if (this.signal.aborted) return;
 
-    exchange.dispatch(link, work);
     this.#schedule(Math.min(deadline, this.feed.checkpointAt));
     if (items.length > 0) tabs.broadcast({ t: 'feed', json });
     tabs.reportSaved(changes.changed, offers);
     this.#reportStatus();
     tabs.flush();
+    exchange.dispatch(link, work);
     this.#uploads.sync([...changes.changed, ...changes.removed.keys()]);
     for (const hooks of this.plugins.values()) hooks.committed?.(changes, items);
   }
