@@ -98,7 +98,8 @@ export type ClientFrame =
       cursors: Record<string, Cursor>;
     }
   | { t: 'send'; sends: Attempt[] }
-  | { t: 'difference'; id: number; stream: string; cursor?: Cursor }
+  /** `scale` asks for a slice of that many times the usual size. */
+  | { t: 'difference'; id: number; stream: string; cursor?: Cursor; scale?: number }
   | { t: 'query'; id: number; name: string; params: Json }
   | { t: 'signal'; data: Json }
   | { t: 'ping'; id: number };

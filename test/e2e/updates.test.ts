@@ -252,7 +252,8 @@ test('a long absence arrives in slices, with progress, into a bounded list', asy
   await until(tab, () => chat.messages.at(-1)?.body.text === 'post 15000' && !client.status.catchUp);
   expect(await texts(tab)).toEqual(numbered('post ', 15_000).slice(-10_000));
   const progress = await tab.evaluate(() => progress);
-  expect(progress.length).toBeGreaterThan(2);
+  expect(progress.length).toBeGreaterThan(1);
+  expect(differences(world).map(({ scale }) => scale)).toContain(2);
   expect(progress.every(({ done, total }) => done > 0 && done < total && total === 15_000)).toBe(true);
 });
 

@@ -34,8 +34,8 @@ export class Reads {
     if (!this.#link.isOpen) return;
     switch (frame.t) {
       case 'difference': {
-        const { stream, cursor } = frame;
-        return this.#answer(account, frame.id, () => engine.difference({ account, stream, cursor }));
+        const { stream, cursor, scale } = frame;
+        return this.#answer(account, frame.id, () => engine.difference({ account, stream, cursor, scale }));
       }
       case 'query':
         return this.#answer(account, frame.id, async () => {

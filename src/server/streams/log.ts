@@ -1,4 +1,5 @@
 /** The log of every stream. It is the truth: pushes and notifications only save a client from asking. */
+import { MAX_SLICE_SCALE } from '../../protocol/limits.ts';
 import type { Cursor } from '../../protocol/wire.ts';
 import { chunk, getOrCreate } from '../collections.ts';
 import { randomTag } from '../random.ts';
@@ -116,11 +117,11 @@ export class Log {
   }
 
   /** One slice of what follows the cursor. Empty if that is pruned, or the cursor is from another history. */
-  async readAfter(sql: Sql, key: string, cursor: Cursor): Promise<LogRow[]> {
+  async readAfter(sql: Sql, key: string, cursor: Cursor, scale?: number): Promise<LogRow[]> {
     const rows = await sql.all<LogRow>(
       `SELECT pts, count, previous, tag, owners, updates FROM tabpost_log
        WHERE stream = ? AND pts > ? AND pts <= ? ORDER BY pts`,
-      [key, cursor.pts, await findSliceEnd(sql, key, cursor.pts)],
+      [key, cursor.pts, await findSliceEnd(sql, key, cursor.pts, Math.min(scale || 1, MAX_SLICE_SCALE))],
     );
     const [first] = rows;
     if (first && first.pts - first.count < cursor.pts) rows[0] = trimRow(first, cursor.pts);
@@ -187,15 +188,16 @@ function toRows(key: string, head: Cursor, drafts: Draft[]): LogRow[] {
 }
 
 /** The pts at which a slice from `pts` must end to stay within its bounds. It always includes one row. */
-async function findSliceEnd(sql: Sql, key: string, pts: number): Promise<number> {
-  for (let span = MAX_SLICE_UPDATES; ; ) {
+async function findSliceEnd(sql: Sql, key: string, pts: number, scale: number): Promise<number> {
+  const maxLength = MAX_SLICE_LENGTH * scale;
+  for (let span = MAX_SLICE_UPDATES * scale; ; ) {
     const [range] = await sql.all<{ size: number; first: number | null }>(
       `SELECT CAST(COALESCE(SUM(size), 0) AS BIGINT) AS size, MIN(pts) AS first FROM tabpost_log
        WHERE stream = ? AND pts > ? AND pts <= ?`,
       [key, pts, pts + span],
     );
-    if (!range?.first || range.size <= MAX_SLICE_LENGTH) return pts + span;
-    span = Math.floor(span * Math.min(0.75, MAX_SLICE_LENGTH / range.size));
+    if (!range?.first || range.size <= maxLength) return pts + span;
+    span = Math.floor(span * Math.min(0.75, maxLength / range.size));
     if (pts + span <= range.first) return range.first;
   }
 }

@@ -48,6 +48,13 @@ export function streams(openDatabase) {
       expect(dataOf(answers.flatMap(({ updates }) => updates))).toEqual(range(5000));
     });
 
+    it('scales a slice as asked, up to a limit', async () => {
+      const { app, ann, origin } = await start();
+      await app.publish(ANN, range(9000));
+      const lengthAt = async (scale) => (await ann.difference('account', origin, scale)).updates.length;
+      expect([await lengthAt(0), await lengthAt(2), await lengthAt(1000)]).toEqual([2000, 4000, 8000]);
+    });
+
     it('slices by size, and serves an update that is over the size alone', async () => {
       const { app, ann, origin } = await start();
       const sizes = [300_000, 300_000, 300_000, 300_000, 1_200_000, 10];
