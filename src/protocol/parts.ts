@@ -5,14 +5,16 @@
 import { TabpostError } from './errors.ts';
 
 const PART_LENGTH = 16 * 1024;
+const FAST_PART_LENGTH = 256 * 1024;
 const MORE = '+';
 const LAST = '.';
 
-export function splitFrame(text: string): string[] {
-  if (text.length <= PART_LENGTH) return [text];
+export function splitFrame(text: string, isFastLink = false): string[] {
+  const length = isFastLink ? FAST_PART_LENGTH : PART_LENGTH;
+  if (text.length <= length) return [text];
   const parts: string[] = [];
   for (let start = 0; start < text.length; ) {
-    let end = start + PART_LENGTH;
+    let end = start + length;
     // Half a surrogate pair has no UTF-8 form.
     if ((text.codePointAt(end - 1) ?? 0) > 0xffff) end += 1;
     parts.push((end < text.length ? MORE : LAST) + text.slice(start, end));

@@ -98,8 +98,8 @@ export type ClientFrame =
       cursors: Record<string, Cursor>;
     }
   | { t: 'send'; sends: Attempt[] }
-  /** `scale` asks for a slice of that many times the usual size. */
-  | { t: 'difference'; id: number; stream: string; cursor?: Cursor; scale?: number }
+  /** `fast` says that the link can take a larger slice, in larger parts. */
+  | { t: 'difference'; id: number; stream: string; cursor?: Cursor; fast?: boolean }
   | { t: 'query'; id: number; name: string; params: Json }
   | { t: 'signal'; data: Json }
   | { t: 'ping'; id: number };

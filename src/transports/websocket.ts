@@ -1,6 +1,6 @@
 import { type Failure, toError, toFailure } from '../protocol/errors.ts';
 import type { Json } from '../protocol/json.ts';
-import { MAX_SENDS_PER_FRAME, MAX_SLICE_SCALE } from '../protocol/limits.ts';
+import { MAX_SENDS_PER_FRAME } from '../protocol/limits.ts';
 import { parseDifference, parseServerFrame } from '../protocol/parse-server-frame.ts';
 import { FrameJoiner, splitFrame } from '../protocol/parts.ts';
 import {
@@ -16,12 +16,8 @@ import { Heartbeat } from './heartbeat.ts';
 import type { Link, LinkHost, Transport } from './transport.ts';
 
 const MAX_SERVER_FRAME_LENGTH = 64 * 1024 * 1024;
-/**
- * Only a whole frame makes progress, so a connection starts with small ones, which a slow and flaky link can
- * finish. Later ones are larger, and cost fewer transactions and round trips.
- */
-const FIRST_FRAME_LENGTH = 128 * 1024;
-const LATER_FRAME_LENGTH = 512 * 1024;
+/** A frame is cut once it is this long, so that the server can start on it while the next is on its way. */
+const SEND_FRAME_LENGTH = 64 * 1024;
 /** A slice that came this fast is followed by a larger one. */
 const FAST_SLICE_MS = 1000;
 const NO_ANSWER: Failure = { code: 'no-answer', message: 'The server did not answer.' };
@@ -62,8 +58,7 @@ class SocketLink implements Link {
   #socket: WebSocket | undefined;
   #heartbeat: Heartbeat | undefined;
   #welcomed = false;
-  #frameLength = FIRST_FRAME_LENGTH;
-  #sliceScale = 1;
+  #wasSliceFast = false;
 
   constructor(url: string, host: LinkHost) {
     this.#host = host;
@@ -83,7 +78,7 @@ class SocketLink implements Link {
       batch.push(json);
       length += json.length;
       if (
-        length >= this.#frameLength ||
+        length >= SEND_FRAME_LENGTH ||
         batch.length === MAX_SENDS_PER_FRAME ||
         index === attempts.length - 1
       ) {
@@ -98,11 +93,10 @@ class SocketLink implements Link {
   async difference(stream: string, cursor: Cursor | undefined): Promise<Difference> {
     const askedAt = performance.now();
     // Several large answers at once would outrun the socket.
-    const scale = this.#requests.size === 0 ? this.#sliceScale : 1;
-    const answer = await this.#request({ t: 'difference', id: ++this.#lastId, stream, cursor, scale });
+    const fast = (this.#wasSliceFast && this.#requests.size === 0) || undefined;
+    const answer = await this.#request({ t: 'difference', id: ++this.#lastId, stream, cursor, fast });
     const difference = parseDifference(answer);
-    const isFastSlice = difference.type === 'slice' && performance.now() - askedAt < FAST_SLICE_MS;
-    this.#sliceScale = isFastSlice ? Math.min(2 * scale, MAX_SLICE_SCALE) : 1;
+    this.#wasSliceFast = difference.type === 'slice' && performance.now() - askedAt < FAST_SLICE_MS;
     return difference;
   }
 
@@ -175,7 +169,6 @@ class SocketLink implements Link {
     } else if (frame.t === 'updates') {
       host.updates(frame.updates);
     } else if (frame.t === 'results') {
-      this.#frameLength = LATER_FRAME_LENGTH;
       host.outcomes(
         frame.results.filter(({ randomId, status }) => this.#sends.delete(randomId) || status === 'sent'),
       );

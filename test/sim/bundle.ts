@@ -22,7 +22,7 @@ export const SMALL_LIMITS: Record<string, Record<string, number>> = {
   'core/lanes.ts': { MAX_IN_FLIGHT: 2 },
   'core/sequencer.ts': { MAX_HELD: 2 },
   'core/streams.ts': { MAX_FETCHES: 1 },
-  'protocol/parts.ts': { PART_LENGTH: 200 },
+  'protocol/parts.ts': { PART_LENGTH: 200, FAST_PART_LENGTH: 800 },
   'protocol/received-text.ts': { MIN_KEPT_LENGTH: 0 },
   'storage/chat-cache.ts': { WINDOW_MESSAGES: 4 },
   'storage/feed-store.ts': { CHECKPOINT_ITEMS: 3, KEEP_ITEMS: 6 },

@@ -96,8 +96,8 @@ export class Link {
     this.sendText(JSON.stringify(frame));
   }
 
-  sendText(text: string): void {
-    this.sendParts(splitFrame(text));
+  sendText(text: string, isFastLink?: boolean): void {
+    this.sendParts(splitFrame(text, isFastLink));
   }
 
   sendParts(parts: string[]): void {

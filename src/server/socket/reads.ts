@@ -34,8 +34,10 @@ export class Reads {
     if (!this.#link.isOpen) return;
     switch (frame.t) {
       case 'difference': {
-        const { stream, cursor, scale } = frame;
-        return this.#answer(account, frame.id, () => engine.difference({ account, stream, cursor, scale }));
+        const { stream, cursor } = frame;
+        const isFastLink = frame.fast === true;
+        const read = () => engine.difference({ account, stream, cursor, isFastLink });
+        return this.#answer(account, frame.id, read, isFastLink);
       }
       case 'query':
         return this.#answer(account, frame.id, async () => {
@@ -49,12 +51,17 @@ export class Reads {
     }
   }
 
-  async #answer(account: string, id: number, readJson: () => Promise<string>): Promise<void> {
+  async #answer(
+    account: string,
+    id: number,
+    readJson: () => Promise<string>,
+    isFastLink = false,
+  ): Promise<void> {
     const { rates, monitor } = this.#engine;
     if (!rates.requests.take(account).granted)
       return this.#link.send({ t: 'answer', id, error: RATE_LIMITED });
     try {
-      this.#link.sendText(`{"t":"answer","id":${id},"value":${await readJson()}}`);
+      this.#link.sendText(`{"t":"answer","id":${id},"value":${await readJson()}}`, isFastLink);
     } catch (error) {
       if (!isDeliberate(error)) monitor.error('A read failed.', error, account);
       const { code, message } = isDeliberate(error) ? error : INTERNAL;

@@ -1,5 +1,4 @@
 /** The log of every stream. It is the truth: pushes and notifications only save a client from asking. */
-import { MAX_SLICE_SCALE } from '../../protocol/limits.ts';
 import type { Cursor } from '../../protocol/wire.ts';
 import { chunk, getOrCreate } from '../collections.ts';
 import { randomTag } from '../random.ts';
@@ -11,6 +10,8 @@ const MAX_ROW_UPDATES = 250;
 const MAX_ROW_LENGTH = 64 * 1024;
 const MAX_SLICE_UPDATES = 2000;
 const MAX_SLICE_LENGTH = 1024 * 1024;
+/** How much larger a slice is for a client that took the last one quickly. */
+const FAST_LINK_SCALE = 4;
 /** What one stream may add to a shared query: this many updates, of this average length. */
 const MAX_SHARED_UPDATES = 50;
 const MAX_SHARED_LENGTH = 4096;
@@ -117,11 +118,11 @@ export class Log {
   }
 
   /** One slice of what follows the cursor. Empty if that is pruned, or the cursor is from another history. */
-  async readAfter(sql: Sql, key: string, cursor: Cursor, scale?: number): Promise<LogRow[]> {
+  async readAfter(sql: Sql, key: string, cursor: Cursor, isFastLink = false): Promise<LogRow[]> {
     const rows = await sql.all<LogRow>(
       `SELECT pts, count, previous, tag, owners, updates FROM tabpost_log
        WHERE stream = ? AND pts > ? AND pts <= ? ORDER BY pts`,
-      [key, cursor.pts, await findSliceEnd(sql, key, cursor.pts, Math.min(scale || 1, MAX_SLICE_SCALE))],
+      [key, cursor.pts, await findSliceEnd(sql, key, cursor.pts, isFastLink ? FAST_LINK_SCALE : 1)],
     );
     const [first] = rows;
     if (first && first.pts - first.count < cursor.pts) rows[0] = trimRow(first, cursor.pts);

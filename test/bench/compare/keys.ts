@@ -29,6 +29,25 @@ function burstAt(rttMs: number) {
   });
 }
 
+function catchUpAt(rttMs: number) {
+  return interleaved({
+    newest: MISSED,
+    proxied: rttMs > 0,
+    async prepare(run) {
+      const texts = run.texts(MISSED);
+      await run.visit.setReachable(false);
+      await run.visit.server.post(run.visit.chat, texts);
+      if (rttMs > 0) run.visit.proxy.delayMs = rttMs / 2;
+      return texts.at(-1);
+    },
+    async measure(run, lastText) {
+      await run.visit.setReachable(true);
+      const { visible, stored } = await run.call('timeCatchUp', lastText);
+      return { ms: Math.max(visible, stored), visible };
+    },
+  });
+}
+
 /** Of a key's `peers`, which are one library set up in different ways, the fastest counts. */
 export const KEYS = {
   burst0: {
@@ -68,20 +87,15 @@ export const KEYS = {
     // Its delays play no part in a pull that is asked for at once.
     peers: ['replicache'],
     rounds: 7,
-    sample: interleaved({
-      newest: MISSED,
-      async prepare(run) {
-        const texts = run.texts(MISSED);
-        await run.visit.setReachable(false);
-        await run.visit.server.post(run.visit.chat, texts);
-        return texts.at(-1);
-      },
-      async measure(run, lastText) {
-        await run.visit.setReachable(true);
-        const { visible, stored } = await run.call('timeCatchUp', lastText);
-        return { ms: Math.max(visible, stored), visible };
-      },
-    }),
+    sample: catchUpAt(0),
+  },
+
+  catchUp100: {
+    work: 'the same, RTT 100 ms, from no socket',
+    ...REPLICACHE,
+    peers: ['replicache'],
+    rounds: 3,
+    sample: catchUpAt(100),
   },
 
   stored: {

@@ -5,13 +5,13 @@ import { KEYS } from './keys.ts';
 const BARE_MARGIN = 1.05;
 
 function verdict(key: string, { ours, ratio, bare }) {
-  if (ratio === undefined) return '';
+  if (ratio === undefined || !KEYS[key].goal) return '';
   return ratio >= KEYS[key].goal && ours <= (bare ?? Infinity) * BARE_MARGIN ? 'met' : 'missed';
 }
 
 export function printComparison(results) {
   const rows = Object.entries(results).map(([key, result]) => {
-    const { work, peerName, goal } = KEYS[key];
+    const { work, peerName, goal = '' } = KEYS[key];
     const figures = [result.ours, result.peer, result.floor, result.ratio].map(figure);
     const goals = result.bare ? `${goal}, and ${figure(result.bare * BARE_MARGIN)} ms` : goal;
     return [key, work, peerName, ...figures, goals, verdict(key, result)];

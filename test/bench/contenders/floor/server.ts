@@ -14,7 +14,8 @@ export function start(dir: string) {
 
   function serve(socket, request) {
     const query = new URLSearchParams(request.url.split('?')[1]);
-    for (const { json } of after.iterate(query.get('chat'), Number(query.get('after')))) socket.send(json);
+    for (const { json } of after.iterate(query.get('chat'), Number(query.get('after'))))
+      socket.send(json, { binary: true });
     socket.on('message', (json) => {
       insert.run(query.get('chat'), String(json));
       socket.send('ok');

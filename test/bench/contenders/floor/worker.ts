@@ -21,6 +21,7 @@ function flush() {
 
 function connect(port: MessagePort) {
   socket = new WebSocket(`/?chat=${chat}&after=${batchesSeen}`);
+  socket.binaryType = 'arraybuffer';
   socket.onopen = () => {
     flush();
     port.postMessage({ type: 'open' });
@@ -28,8 +29,9 @@ function connect(port: MessagePort) {
   socket.onmessage = async ({ data }) => {
     batchesSeen += 1;
     if (data === 'ok') return port.postMessage({ type: 'confirmed' });
-    await store(data);
-    port.postMessage({ type: 'missed', json: data });
+    const json = new TextDecoder().decode(data);
+    await store(json);
+    port.postMessage({ type: 'missed', json });
   };
 }
 
