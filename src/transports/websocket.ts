@@ -17,7 +17,7 @@ import type { Link, LinkHost, Transport } from './transport.ts';
 
 const MAX_SERVER_FRAME_LENGTH = 64 * 1024 * 1024;
 /** A frame is cut once it is this long, so that the server can start on it while the next is on its way. */
-const SEND_FRAME_LENGTH = 64 * 1024;
+const SEND_FRAME_LENGTH = 128 * 1024;
 /** A slice that came this fast is followed by a larger one. */
 const FAST_SLICE_MS = 1000;
 const NO_ANSWER: Failure = { code: 'no-answer', message: 'The server did not answer.' };
