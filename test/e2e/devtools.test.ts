@@ -199,9 +199,14 @@ test('10,000 entries are listed with a screenful of rows, found, and let go', as
 
   await panel.grid().press('Home');
   await panel.row('n1.').waitFor();
-  await panel.grid().press('End');
-  await panel.row('n10000.').waitFor();
-  await panel.tab('Streams').click();
+  // The list is hidden while it is still scrolling, and stays hidden until that has ended.
+  await panel.grid().evaluate(async (grid) => {
+    grid.dispatchEvent(new KeyboardEvent('keydown', { key: 'End', bubbles: true }));
+    await new Promise((resolve) => grid.addEventListener('scroll', resolve));
+    document.querySelectorAll('[role=tab]')[1].click();
+    await new Promise((resolve) => setTimeout(resolve, 300));
+  });
+  expect(await panel.frame.getByLabel('Filter').isVisible()).toBe(false);
   await panel.tab('Outbox').click();
   await panel.grid().press('Escape');
   await panel.row('n10000.').waitFor();

@@ -25,7 +25,8 @@ export const BASE = /* css */ `
 .tp :where([class*='tp-'], [class*='tp-'] > *) { box-sizing: border-box; }
 .tp :where([class*='tp-']) :is(h2, h3, p, dl, dd, ol, ul) { margin: 0; padding: 0; list-style: none; }
 .tp :where([class*='tp-']) code { font: 11px var(--tp-mono); }
-.tp .tp-view[hidden] { display: none; }
+.tp [role='tabpanel'] { position: relative; }
+.tp .tp-behind { position: absolute; inset: 0; visibility: hidden; }
 .tp :where([class*='tp-'], [class*='tp-'] *):focus-visible { outline: 2px solid var(--tp-accent); outline-offset: -1px; }
 
 .tp-busy { --tp-tone: var(--tp-accent); }

@@ -76,9 +76,9 @@ export function Inspector({ source, scheme, toolbar }: InspectorProps): ReactNod
             {error?.message}
           </Empty>
         )}
-        {/* Kept while hidden, with its filter and selection. */}
+        {/* Kept while hidden, with its filter and selection, and laid out, or its list would lose its place. */}
         {props && (
-          <div className="tp-view" hidden={view !== 'Outbox'}>
+          <div className={view === 'Outbox' ? 'tp-view' : 'tp-view tp-behind'}>
             <OutboxView {...props} />
           </div>
         )}
