@@ -4,7 +4,7 @@ import { type Timeline, withReaction } from '../core/timeline.ts';
 import type { ChatOperation, MessageId, Reaction } from '../protocol/chat.ts';
 import type { Failure } from '../protocol/errors.ts';
 import { isObject, type Json } from '../protocol/json.ts';
-import { byOrder, type OutboxEntry, type SendState } from './outbox.ts';
+import { byOrder, type OutboxEntry, type SendState } from './outbox-entry.ts';
 
 export interface Message<Body = Json> {
   /** Never changes, from `send()` on, even across reloads. Use it as the React key, and to act on the message. */

@@ -6,7 +6,8 @@ import type { Json, JsonObject } from '../protocol/json.ts';
 import { composeMessages, type Message, type Shown } from './chat-view.ts';
 import type { SendHandle } from './handle.ts';
 import { Listeners } from './listeners.ts';
-import type { OutboxEntry, OutboxMirror } from './outbox.ts';
+import type { OutboxEntry } from './outbox-entry.ts';
+import type { OutboxMirror } from './outbox-mirror.ts';
 import type { Session } from './session.ts';
 
 const PAGE_SIZE = 50;

@@ -8,7 +8,9 @@ import { checkName } from './draft.ts';
 import type { SendHandle } from './handle.ts';
 import { Listeners } from './listeners.ts';
 import type { ConnectOptions } from './options.ts';
-import { type Outbox, type OutboxEntry, OutboxMirror, type SendOptions } from './outbox.ts';
+import type { Outbox, SendOptions } from './outbox.ts';
+import type { OutboxEntry } from './outbox-entry.ts';
+import { OutboxMirror } from './outbox-mirror.ts';
 import { Session } from './session.ts';
 import { Subscriptions, type UpdateEvent } from './subscriptions.ts';
 

@@ -9,5 +9,6 @@ export type { Message } from './chat-view.ts';
 export { type Client, connect, type Declared, type Schema } from './client.ts';
 export type { SendHandle, Settled } from './handle.ts';
 export type { ConnectOptions } from './options.ts';
-export type { Outbox, OutboxEntry, SendOptions, SendState } from './outbox.ts';
+export type { Outbox, SendOptions } from './outbox.ts';
+export type { OutboxEntry, SendState } from './outbox-entry.ts';
 export type { UpdateEvent } from './subscriptions.ts';
