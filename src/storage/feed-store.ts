@@ -116,7 +116,9 @@ export class FeedStore implements FeedPosition {
   }
 
   async #fold(): Promise<void> {
-    await this.#chats.fold(this.#unfolded.splice(0).flatMap((json): FeedItem[] => JSON.parse(json)));
+    await this.#chats.fold(this.#unfolded.flatMap((json): FeedItem[] => JSON.parse(json)));
+    // Only now, or a read that fails would leave a hole. Folding a record twice does no harm.
+    this.#unfolded.length = 0;
   }
 
   async #checkpoint(writes: Write[]): Promise<void> {

@@ -1,6 +1,6 @@
 import 'fake-indexeddb/auto';
 import { IDBFactory } from 'fake-indexeddb';
-import { beforeEach, expect, test } from 'vitest';
+import { beforeEach, expect, test, vi } from 'vitest';
 import { Outbox } from '../../src/core/outbox.ts';
 import { Database } from '../../src/storage/database.ts';
 import { FeedStore } from '../../src/storage/feed-store.ts';
@@ -96,6 +96,16 @@ test('a new owner has every message, whether or not a checkpoint stored its wind
   expect((await next.readChat('a')).messages).toHaveLength(302);
   expect(await next.since({ log: feed.log, at: 299 })).toEqual(posts(300, 3));
   expect(await next.since({ log: 'another', at: 299 })).toBeUndefined();
+});
+
+test('a read that fails leaves no hole in a window', async () => {
+  const database = await open();
+  const feed = await FeedStore.load(database);
+  await appendAndRest(database, feed, posts(1, 300));
+  await commit(database, (writes) => feed.append(posts(301, 2), writes, 0));
+  vi.spyOn(database, 'get').mockRejectedValueOnce(new Error('The disk failed.'));
+  await expect(feed.readChat('a')).rejects.toThrow('The disk failed.');
+  expect((await feed.readChat('a')).messages).toHaveLength(302);
 });
 
 test('the feed and the windows are bounded, by count and by size', async () => {
