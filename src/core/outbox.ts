@@ -40,6 +40,7 @@ export class Outbox {
   /** `parentSettled` says how the draft's parent ended, if it has already left the outbox. */
   add(draft: Draft, tab: string, createdAt: number, parentSettled?: Settlement): Entry | undefined {
     if (this.entries.has(draft.randomId)) return undefined;
+    // Spelled out, because a spread costs several times as much, and a burst adds thousands.
     const { randomId, lane, payload, size, shownAt, files, maxAgeMs, frozen } = draft;
     const entry: Entry = {
       state: 'queued',

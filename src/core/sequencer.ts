@@ -2,7 +2,7 @@ import type { Cursor, Difference, Update } from '../protocol/wire.ts';
 import { backoffMs, RETRY } from './backoff.ts';
 
 /** How long a gap may be mere reordering before the difference is fetched. Telegram's clients wait as long. */
-export const GAP_WAIT_MS = 500;
+const GAP_WAIT_MS = 500;
 /** Past this, live updates are dropped during a gap: the difference brings them again. */
 const MAX_HELD = 10_000;
 

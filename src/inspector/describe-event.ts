@@ -12,7 +12,7 @@ export interface EventDescription {
   tone: Tone;
 }
 
-export const FETCH_REASONS: Record<FetchReason, string> = {
+const FETCH_REASONS: Record<FetchReason, string> = {
   connect: 'Behind on connecting',
   new: 'New stream',
   gap: 'A gap stayed open',

@@ -1,7 +1,7 @@
 /** Races between owners that the simulation found, and that too few schedules meet for a fixed set to hold them. */
 import 'fake-indexeddb/auto';
 import { afterEach, expect, test, vi } from 'vitest';
-import { OutboxMirror } from '../../src/client/outbox.ts';
+import { OutboxMirror } from '../../src/client/outbox-mirror.ts';
 import { TAB_PROTOCOL_VERSION } from '../../src/protocol/names.ts';
 import { Database } from '../../src/storage/database.ts';
 import { Seat } from '../../src/worker/seat.ts';

@@ -46,7 +46,7 @@ export async function sample(link: PageLink, request: Request, body: unknown): P
   if (serialised) link.post({ t: 'sample', request: serialised });
 }
 
-export function sendsCookies(credentials: RequestCredentials | undefined, url: URL): boolean {
+function sendsCookies(credentials: RequestCredentials | undefined, url: URL): boolean {
   return credentials === 'include' || (credentials !== 'omit' && url.origin === location.origin);
 }
 

@@ -6,7 +6,7 @@ import { DelayLine } from './delay-line.ts';
 import type { Simulator } from './simulator.ts';
 
 /** How long a lost reply takes to be noticed: long enough for the pending icon to show. */
-export const LOST_REPLY_MS = 1500;
+const LOST_REPLY_MS = 1500;
 export const OFFLINE: Failure = { code: 'simulated-offline', message: 'Offline is being simulated.' };
 const LOST_REPLY: Failure = { code: 'simulated-lost-reply', message: 'The reply was lost (simulated).' };
 const ENDED: Failure = { code: 'network', message: 'The connection closed.' };
