@@ -5,18 +5,20 @@ import { requestAccess } from './access.ts';
 import { hostPatterns } from './hosts.ts';
 import type { SiteRules } from './rules/schema.ts';
 import { background } from './services.ts';
-import { getSite, listSites, type Site, updateSite } from './store.ts';
+import { listSites, type Site, updateSite } from './store.ts';
 
 /**
- * Stores the sites while the browser asks the user for their hosts, because its prompt may close the popup.
- * If the user refuses and this page is still open, the sites are put back as they were.
+ * The background stores the sites while the browser asks the user for their hosts, because the prompt closes the
+ * popup at once. If the user refuses and this page is still open, the sites are put back as they were.
  */
 export async function saveSites(...sites: Site[]): Promise<void> {
-  const granted = requestAccess(...sites).catch(() => false);
-  const before = await Promise.all(sites.map(({ origin }) => getSite(origin)));
-  for (const site of sites) await updateSite(site.origin, () => site);
-  if (!(await granted)) {
-    for (const [index, { origin }] of sites.entries()) await updateSite(origin, () => before[index]);
+  const [before, granted] = await Promise.all([
+    background.save(sites),
+    requestAccess(...sites).catch(() => false),
+  ]);
+  if (!granted) {
+    for (const { origin } of sites)
+      await updateSite(origin, () => before.find((site) => site.origin === origin));
     throw new TabpostError(
       'no-access',
       'Nothing was changed, because the browser did not get your permission.',

@@ -1,5 +1,6 @@
 /** What only the background can do, and how the other parts ask for it. */
 import { browser } from 'wxt/browser';
+import type { Site } from './store.ts';
 
 export interface Summary {
   /** Entries and unconfirmed frames, on all sites. */
@@ -12,6 +13,8 @@ export interface Summary {
 export interface Services {
   /** Resolves once the host is running. It is all that a content script may ask for. */
   wake(): Promise<void>;
+  /** Stores the sites, and returns those of them that were stored before. */
+  save(sites: Site[]): Promise<Site[]>;
   /** Brings scripts and header rules in line with the sites. `origin`'s open tabs get the scripts too. */
   sync(origin: string): Promise<void>;
   /** A hash of the login cookies that go to `url`, or empty without any. `names` overrides the guess. */
@@ -36,6 +39,7 @@ function remote<Name extends keyof Services>(service: Name): Services[Name] {
 
 export const background: Services = {
   wake: remote('wake'),
+  save: remote('save'),
   sync: remote('sync'),
   cookieStamp: remote('cookieStamp'),
   show: remote('show'),

@@ -242,6 +242,23 @@ test('a site is set up from the popup by keyboard: one message, a proposal with 
     .toEqual([site.origin]);
 });
 
+test("set-up goes on though the browser's permission prompt closes the popup at once", async () => {
+  const { extension } = world;
+  const site = await world.site();
+  await extension.allow(site.origin);
+  const popup = await extension.popup(site.origin);
+  await popup.getByRole('button', { name: 'Protect this site' }).evaluate((button) => {
+    button.click();
+    // A closed page gets no more answers, and closing this one would be too slow to show that.
+    IDBDatabase.prototype.transaction = () => {
+      throw new Error('The popup is closed.');
+    };
+    chrome.runtime.sendMessage = () => new Promise(() => {});
+  });
+  await popup.close();
+  await (await extension.popup(site.origin)).getByText('Now send one message').waitFor({ timeout: 10_000 });
+});
+
 test('the options page names the field at fault, keeps the old rules meanwhile, and exports what it saved', async () => {
   const site = await world.protectedSite((site) => [site.rawRule()]);
   const options = await world.extension.options();

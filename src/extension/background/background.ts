@@ -1,10 +1,10 @@
 import { type Browser, browser } from 'wxt/browser';
 import type { ServiceCall, Services } from '../services.ts';
-import { listSites } from '../store.ts';
+import { listSites, updateSite } from '../store.ts';
 import { serveCookieStamps } from './cookies.ts';
 import { setHeaderRules } from './header-rules.ts';
 import { injectScripts, registerScripts } from './scripts.ts';
-import { notify, openQueue, showBadge } from './toolbar.ts';
+import { notify, openQueue, reopenPopup, showBadge } from './toolbar.ts';
 
 /** Nothing restarts a host that has crashed, so an alarm looks for it while anything is waiting. */
 const WATCH_MINUTES = 1;
@@ -21,6 +21,13 @@ export function startBackground(startHost?: (services: Services) => void): void 
         opening = undefined;
       });
       await opening;
+    },
+    async save(sites) {
+      const before = (await listSites()).filter((stored) =>
+        sites.some(({ origin }) => origin === stored.origin),
+      );
+      for (const site of sites) await updateSite(site.origin, () => site);
+      return before;
     },
     sync: (origin) => sync([origin]),
     cookieStamp: serveCookieStamps(),
@@ -57,7 +64,7 @@ export function startBackground(startHost?: (services: Services) => void): void 
     if (reason === 'install') void browser.tabs.create({ url: '/welcome.html' });
   });
   // The browser's prompt may have closed the popup that asked.
-  browser.permissions.onAdded.addListener(() => sync());
+  browser.permissions.onAdded.addListener(() => sync().then(reopenPopup));
   browser.alarms.onAlarm.addListener(() => services.wake());
   browser.notifications.onClicked.addListener(openQueue);
   // A listener is what makes the browser start the background with it.

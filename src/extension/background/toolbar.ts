@@ -1,5 +1,6 @@
 import { browser } from 'wxt/browser';
 import type { Summary } from '../services.ts';
+import { getSite } from '../store.ts';
 
 const COLOURS = { waiting: '#2457d6', needsUser: '#b3261e', delivered: '#17753c' };
 
@@ -34,4 +35,12 @@ export async function notify(origin: string, title: string, message: string): Pr
 export function openQueue(origin: string): void {
   void browser.tabs.create({ url: `/popup.html?${new URLSearchParams({ site: origin })}` });
   void browser.notifications.clear(origin);
+}
+
+/** Over a site that is being set up, so that its user sees the next step. */
+export async function reopenPopup(): Promise<void> {
+  const [tab] = await browser.tabs.query({ active: true, lastFocusedWindow: true });
+  const site = await getSite(URL.parse(tab?.url ?? '')?.origin ?? '');
+  // It is refused if the popup is still open, and by browsers that want a click for it.
+  if (site) await browser.action.openPopup().catch(() => undefined);
 }
