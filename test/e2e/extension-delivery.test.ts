@@ -284,12 +284,29 @@ test('a send waits for a slow probe, and a crash during that wait leaves it in n
   const probe = Promise.withResolvers();
   site.beforeProbe = () => probe.promise;
   const call = await post(page, '/raw/send', { text: 'held back' });
-  await (await world.expectQueue(site, 'held back: Waiting')).close();
+  await (await world.expectQueue(site, 'held back: Sending')).close();
   await world.extension.kill('shared_worker');
   expect(site.bodies).toEqual(['{"text":"warm"}']);
 
   probe.resolve();
   expect(await call.outcome()).toBe('200 {"n":2}');
+});
+
+test('a send that is discarded, or whose author signs out, while its probe is out never leaves', async () => {
+  const site = await world.protectedSite((site) => [site.rawRule()]);
+  const page = await site.signIn(world.extension.context, 'ann');
+  expect(await (await post(page, '/raw/send', { text: 'warm' })).outcome()).toBe('200 {"n":1}');
+  for (const text of ['discarded', 'private']) {
+    const probe = Promise.withResolvers();
+    site.beforeProbe = () => probe.promise;
+    const call = await post(page, '/raw/send', { text });
+    const popup = await world.expectQueue(site, `${text}: Sending`);
+    if (text === 'private') await site.signIn(world.extension.context, 'bob');
+    else for (const name of ['Discard', 'Really discard']) await press(popup, name);
+    probe.resolve();
+    expect(await call.outcome()).toBe('TypeError');
+  }
+  expect(site.bodies).toEqual(['{"text":"warm"}']);
 });
 
 test('after a true browser restart, with no tab open, entries go out with the same bytes, cookies and Origin', async () => {

@@ -24,8 +24,8 @@ const SOMEONE_ELSE: Failure = {
   message: 'Someone else is signed in. It goes out when its author signs in again.',
 };
 const NEW_SESSION: Failure = {
-  code: 'may-have-been-sent',
-  message: 'It may have been sent before you signed in again, and the server would not know a repeat.',
+  code: 'new-session',
+  message: 'You have signed in again since, so the server would not know a repeat.',
 };
 
 /**

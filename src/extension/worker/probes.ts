@@ -15,12 +15,11 @@ const DOWN_STATUSES = [429, 502, 503, 504, 511];
 /** An entry this young had its cookies read a moment ago, so its login needs no second look. */
 export const JUST_CAPTURED_MS = 100;
 
-interface Early {
+export interface Early {
   call: string;
   at: number;
   outcome: Promise<HttpOutcome | undefined>;
-  /** `overlapped`: its attempt is stored meanwhile. `spent`: the entry must go through the usual check. */
-  state: 'open' | 'overlapped' | 'spent';
+  failed?: boolean;
 }
 
 export const UNREACHABLE: Failure = { code: 'network', message: "The server can't be reached." };
@@ -42,50 +41,32 @@ export class Probes {
   /** Probes for an entry that is still being saved, so that the two waits overlap. */
   prepare(route: Route, rule: HttpRule, signal: AbortSignal): void {
     const outcome = this.#probe(route, rule, false, signal);
-    const early: Early = { call: route.call, at: Date.now(), outcome, state: 'open' };
+    const early: Early = { call: route.call, at: Date.now(), outcome };
     this.#early = early;
     void outcome.then((objection) => {
-      if (objection && early.state === 'open') early.state = 'spent';
+      early.failed = objection !== undefined;
     });
   }
 
-  /** Whether the attempt may be stored without waiting for its early probe. `mayLeave` then decides. */
-  overlap({ call }: Route): boolean {
-    const early = this.#findEarly(call, JUST_CAPTURED_MS);
-    if (early?.state !== 'open') return false;
-    early.state = 'overlapped';
-    return true;
-  }
-
-  /**
-   * False if an overlapped probe failed or is slow. The wait is short, because a crash during it would leave an
-   * entry that never left as "may have been sent".
-   */
-  async mayLeave({ call }: Route): Promise<boolean> {
-    const early = this.#early;
-    if (early?.call !== call || early.state !== 'overlapped') return true;
-    early.state = 'spent';
-    const late = new Promise((resolve) =>
-      setTimeout(resolve, early.at + JUST_CAPTURED_MS - Date.now(), true),
-    );
-    if (await Promise.race([early.outcome, late])) return false;
-    this.#early = undefined;
-    return true;
+  /** The entry's early probe, if that is fresh and has not failed. It is good for one attempt. */
+  takeHopeful({ call }: Route): Early | undefined {
+    return this.#early?.failed ? undefined : this.#takeEarly(call, JUST_CAPTURED_MS);
   }
 
   check(entry: Entry, rule: HttpRule, signal: AbortSignal): Promise<HttpOutcome | undefined> {
     const payload = captured(entry.payload);
     const answeredAt = this.#answeredAt.get(new URL(payload.url).origin) ?? 0;
     const isBacklog = entry.createdAt < answeredAt && Math.abs(Date.now() - answeredAt) < REACHABLE_MS;
-    const early = this.#findEarly(payload.call, REACHABLE_MS);
-    if (!early) return this.#probe(payload, rule, isBacklog, signal);
-    this.#early = undefined;
-    return early.outcome;
+    return (
+      this.#takeEarly(payload.call, REACHABLE_MS)?.outcome ?? this.#probe(payload, rule, isBacklog, signal)
+    );
   }
 
-  #findEarly(call: string, maxAgeMs: number): Early | undefined {
+  #takeEarly(call: string, maxAgeMs: number): Early | undefined {
     const early = this.#early;
-    return early?.call === call && Math.abs(Date.now() - early.at) < maxAgeMs ? early : undefined;
+    if (early?.call !== call || Math.abs(Date.now() - early.at) >= maxAgeMs) return undefined;
+    this.#early = undefined;
+    return early;
   }
 
   async #probe(

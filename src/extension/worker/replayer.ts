@@ -1,7 +1,9 @@
+import type { Entry } from '../../core/entry.ts';
 import { blobKey } from '../../storage/outbox-store.ts';
 import type { HttpAttempt } from '../../transports/http.ts';
 import type { HttpOutcome, HttpReply } from '../../transports/http-outcome.ts';
 import type { HttpRequest } from '../../transports/http-request.ts';
+import { now } from '../../worker/clock.ts';
 import type { Owner } from '../../worker/owner.ts';
 import { mark } from '../marks.ts';
 import { type Answered, type Captured, captured, type Route, type SiteCall } from '../payload.ts';
@@ -12,9 +14,9 @@ import { withFreshToken } from './body.ts';
 import { visibleResponse } from './cors.ts';
 import { judge, NO_RULE } from './judge.ts';
 import { Logins } from './logins.ts';
-import { Probes } from './probes.ts';
+import { type Early, JUST_CAPTURED_MS, Probes } from './probes.ts';
 
-const CHECKING = { code: 'checking', message: 'Checking that the server can be reached.', temporary: true };
+const WITHDRAWN = { code: 'withdrawn', message: 'It was withdrawn before it left.', temporary: true };
 
 /**
  * Sends one site's entries. Before each attempt it asks: is the rule still there, is it time, is the server
@@ -24,6 +26,8 @@ export class Replayer {
   readonly #owner: Owner;
   readonly #logins: Logins;
   readonly #probes = new Probes();
+  /** The probes of attempts that were stored ahead of them. */
+  readonly #awaited = new WeakMap<Captured, Early>();
   #rules: Promise<HttpRule[]>;
   /** When each paced rule last had a send. It survives a restart in the database. */
   readonly #sentAt: Promise<Map<string, number>>;
@@ -52,7 +56,9 @@ export class Replayer {
 
   /** Only its probe is left to check, and `request` waits for that, so the attempt is stored with the entry. */
   isChecked(payload: Captured): boolean {
-    return this.#probes.overlap(payload);
+    const probe = this.#probes.takeHopeful(payload);
+    if (probe) this.#awaited.set(payload, probe);
+    return probe !== undefined;
   }
 
   async check(key: string, signal: AbortSignal): Promise<HttpOutcome | undefined> {
@@ -70,7 +76,10 @@ export class Replayer {
     );
   }
 
-  async request({ randomId, payload, generation }: HttpAttempt<Captured>): Promise<HttpRequest> {
+  async request(
+    { randomId, payload, generation }: HttpAttempt<Captured>,
+    signal: AbortSignal,
+  ): Promise<HttpRequest> {
     const { site, method, url, cookies } = payload;
     const stored = payload.body ?? (await this.#owner.database.get<Blob>('blobs', blobKey(randomId, 0)));
     if (stored === undefined) throw new Error('The browser no longer has the body of this request.');
@@ -79,7 +88,8 @@ export class Replayer {
     // A server may remember a refusal under its key, so the user's retry needs another.
     if (idHeader && !headers.has(idHeader)) headers.set(idHeader, `${randomId}-${generation ?? 0}`);
     const body = await withFreshToken(stored, payload);
-    if (!(await this.#probes.mayLeave(payload))) this.#backToCheck(randomId);
+    const probe = this.#awaited.get(payload);
+    if (probe && this.#awaited.delete(payload)) await this.#finishCheck(randomId, probe, signal);
     return {
       url: url + mark(site, 'request'),
       method,
@@ -111,15 +121,36 @@ export class Replayer {
     return outcome;
   }
 
-  /** Withdraws an attempt that has not left, and ends the backoff that its lane is about to get for that. */
-  #backToCheck(key: string): never {
-    const { outbox } = this.#owner;
-    setTimeout(() => {
-      const entry = outbox.entries.get(key);
-      if (entry?.error?.code === CHECKING.code) outbox.lanes.reconsider(entry, true);
-      this.#owner.turn();
-    });
-    throw CHECKING;
+  /** Throws if the request must not leave after all. */
+  async #finishCheck(key: string, probe: Early, signal: AbortSignal): Promise<void> {
+    const { entries } = this.#owner.outbox;
+    const entry = entries.get(key);
+    if (!entry) throw WITHDRAWN;
+    const patienceMs = probe.at + JUST_CAPTURED_MS - Date.now();
+    const slow = new Promise<'slow'>((resolve) => setTimeout(resolve, patienceMs, 'slow'));
+    const first = await Promise.race([probe.outcome, slow]);
+    const objection = first === 'slow' ? await this.#outwait(entry, probe, signal) : first;
+    if (objection && 'error' in objection)
+      throw { ...objection.error, temporary: objection.status === 'retry' };
+    if (!entries.has(key) || entry.cancelling) throw WITHDRAWN;
+  }
+
+  /** The attempt is taken off the record meanwhile, or a crash would leave an unsent entry as "may have been sent". */
+  async #outwait(entry: Entry, probe: Early, signal: AbortSignal): Promise<HttpOutcome | undefined> {
+    await this.#record(entry, undefined);
+    const objection = await probe.outcome;
+    if (objection) return objection;
+    const rule = await this.#ruleFor(captured(entry.payload));
+    if (!rule) return { status: 'rejected', error: NO_RULE };
+    const doubt = await this.#logins.checkLogin(entry, rule);
+    if (!doubt && !signal.aborted) await this.#record(entry, now());
+    return doubt;
+  }
+
+  /** Resolves once it is on disk. An earlier attempt's record stays. */
+  #record(entry: Entry, firstAttemptAt: number | undefined): Promise<void> {
+    if (entry.attempts === 1) this.#owner.outbox.update(entry, { firstAttemptAt });
+    return this.#owner.read(() => undefined);
   }
 
   /** By the address as well, so that renaming a rule keeps its entries and narrowing it stops them. */

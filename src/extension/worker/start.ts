@@ -19,7 +19,7 @@ export function startExtensionWorker(): void {
       timeoutMs: TIMEOUT_MS,
       dedupWindowMs: (payload) => payload.dedupWindowMs,
       check: (attempt, { signal }) => of(attempt.payload).check(attempt.randomId, signal),
-      request: (attempt) => of(attempt.payload).request(attempt),
+      request: (attempt, { signal }) => of(attempt.payload).request(attempt, signal),
       outcome: (reply, { attempt, usual }) => of(attempt.payload).outcome(attempt, reply, usual),
     }),
     isChecked: (payload: unknown) => of(captured(payload)).isChecked(captured(payload)),
