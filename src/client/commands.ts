@@ -45,6 +45,10 @@ export class Commands {
 
   /** There is a new owner, which has been offered nothing yet. */
   rewind(): void {
+    // The last one may have saved and sent these, on storage that the browser has cleared since.
+    for (const { command } of this.#unsaved) {
+      if (command.t === 'send' && command.n <= this.#offeredNumber) command.draft.frozen = true;
+    }
     this.#offeredNumber = 0;
     this.#offeredStashes = [];
     this.noticeStash();

@@ -3,6 +3,7 @@
  * that brought it out, or where that is rare, as a test of its own.
  */
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { Commands } from '../../src/client/commands.ts';
 import { Outbox } from '../../src/core/outbox.ts';
 import { Streams } from '../../src/core/streams.ts';
 import { webSocketTransport } from '../../src/transports/websocket.ts';
@@ -45,6 +46,16 @@ describe('a send that its tab offers again', () => {
   });
   const makeOutbox = () =>
     new Outbox([], { pipelined: true, cancels: true, dedupWindowMs: () => Infinity }, 0);
+
+  test('is frozen for a new owner, but only if an earlier one was offered it', () => {
+    const commands = new Commands('ann', 'tab');
+    commands.push({ t: 'send', draft: draft('offered') }, () => {});
+    commands.takeOffers();
+    commands.push({ t: 'send', draft: draft('new') }, () => {});
+    commands.rewind();
+    const again = JSON.parse(commands.takeOffers()[0].commands);
+    expect(again.map(({ draft }) => draft.frozen)).toEqual([true, undefined]);
+  });
 
   test('is not changed by an edit if its lost copy may have been sent', () => {
     const outbox = makeOutbox();
