@@ -97,7 +97,7 @@ export class Client<S extends Schema = Schema> {
         outbox: this.#outbox,
       });
       this.#chats.set(id, chat);
-      this.#entriesByChat ??= Map.groupBy(this.#outbox.known.values(), ({ payload }) => chatOf(payload));
+      this.#entriesByChat ??= groupByChat(this.#outbox.known.values());
       for (const entry of this.#entriesByChat.get(id) ?? []) this.#show(entry, entry);
       chat.open();
     }
@@ -208,4 +208,16 @@ export class Client<S extends Schema = Schema> {
     this.#outbox.close();
     this.#setStatus({ connection: 'closed', waiting: 0, bytes: 0, stalled: false });
   }
+}
+
+/** Not `Map.groupBy`, which a server that renders on Node 20 lacks. */
+function groupByChat(entries: Iterable<OutboxEntry>): Map<string | undefined, OutboxEntry[]> {
+  const groups = new Map<string | undefined, OutboxEntry[]>();
+  for (const entry of entries) {
+    const chat = chatOf(entry.payload);
+    const group = groups.get(chat);
+    if (group) group.push(entry);
+    else groups.set(chat, [entry]);
+  }
+  return groups;
 }

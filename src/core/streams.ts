@@ -43,7 +43,7 @@ export class Streams {
   push(updates: Update[], now: number): void {
     for (let start = 0, end = 0; start < updates.length; start = end) {
       const { stream } = updates[start] as Update;
-      while (updates[end]?.stream === stream) end += 1;
+      while (end < updates.length && updates[end]?.stream === stream) end += 1;
       this.#emit(stream, this.#touch(stream).push(updates.slice(start, end), now), now);
     }
   }

@@ -1,7 +1,6 @@
 import type { FeedItem, FeedPosition } from '../core/feed.ts';
 import type { ChatEvent, Timeline } from '../core/timeline.ts';
 import { randomId } from '../protocol/names.ts';
-import { stringifyReceived } from '../protocol/received-text.ts';
 import { ChatCache, type ChatIndex } from './chat-cache.ts';
 import type { Database, Write } from './database.ts';
 
@@ -67,8 +66,13 @@ export class FeedStore implements FeedPosition {
   }
 
   /** Adds the writes that store `items`, and returns them as JSON. */
-  async append(items: FeedItem[], writes: Write[], now: number): Promise<string> {
-    const json = stringifyReceived(items);
+  async append(
+    items: FeedItem[],
+    writes: Write[],
+    now: number,
+    stringify: (items: FeedItem[]) => string = JSON.stringify,
+  ): Promise<string> {
+    const json = stringify(items);
     if (items.length > 0) {
       this.#advance(items, json);
       this.#unfolded.push(json);

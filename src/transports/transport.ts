@@ -13,7 +13,16 @@ export interface Transport {
   /** True skips `Link.check`, because the transport has just made it. That saves the send a transaction. */
   isChecked?(payload: Json): boolean;
   /** Opens one connection. After `host.lost()` the worker calls this again, with backoff and a new host. */
-  open(host: LinkHost): Link;
+  open: Open;
+}
+
+export interface Open {
+  (host: LinkHost): Link;
+  /**
+   * Writes received updates as `JSON.stringify` does, but from the text that they arrived as. It is on the function,
+   * so that a wrapper, which might change the updates, leaves it behind.
+   */
+  stringify?(items: object[]): string;
 }
 
 export interface Link {

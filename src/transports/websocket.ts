@@ -3,6 +3,7 @@ import type { Json } from '../protocol/json.ts';
 import { MAX_SENDS_PER_FRAME } from '../protocol/limits.ts';
 import { parseDifference, parseServerFrame } from '../protocol/parse-server-frame.ts';
 import { FrameJoiner, splitFrame } from '../protocol/parts.ts';
+import { stringifyReceived } from '../protocol/received-text.ts';
 import {
   type Attempt,
   type ClientFrame,
@@ -36,7 +37,7 @@ export function webSocketTransport({ url }: WebSocketOptions): Transport {
     pipelined: true,
     cancels: true,
     dedupWindowMs: () => Infinity,
-    open: (host) => new SocketLink(url, host),
+    open: Object.assign((host: LinkHost) => new SocketLink(url, host), { stringify: stringifyReceived }),
   };
 }
 

@@ -154,8 +154,9 @@ test('it installs and imports on Node 20', async () => {
       import { connect } from 'tabpost';
       import { createSyncServer } from 'tabpost/server';
       import { startWorker } from 'tabpost/worker';
-      const { status } = connect({ account: 'ann', worker: () => new SharedWorker('worker.js') });
-      console.log(process.version, status.connection, typeof createSyncServer, typeof startWorker);`,
+      const client = connect({ account: 'ann', worker: () => new SharedWorker('worker.js') });
+      client.chat('general').messages;
+      console.log(process.version, client.status.connection, typeof createSyncServer, typeof startWorker);`,
   });
   await run(
     folder,

@@ -39,7 +39,7 @@ export const PLANTED: Record<string, Bug> = {
     patches: [
       [
         'worker/owner.ts',
-        'const json = await this.feed.append(items, writes, now());',
+        'const json = await this.feed.append(items, writes, now(), this.#stringify);',
         `for (const { from, tab, commands } of offers) tabs.send(from, { t: 'saved', tab, n: commands.at(-1)?.n ?? 0 });
        $&`,
       ],

@@ -17,8 +17,9 @@ const SILENT = { code: 'unavailable', message: `Nothing arrived for ${SILENCE_MS
 
 /** What the server needs of a socket. A `ws` WebSocket fits. */
 export interface ServerSocket {
-  /** With `binary`, the client would rather get the text's UTF-8 as a binary message. It takes either. */
-  send(message: string, options: { binary: boolean }): void;
+  send(message: string): void;
+  /** Sends the text's UTF-8 as a binary message, for a client that has asked for that. */
+  sendBinary?(message: string): void;
   close(): void;
   readonly bufferedAmount?: number;
   pause?(): void;
@@ -124,7 +125,9 @@ export class Link {
 
   #write(message: string, binary = false): void {
     try {
-      if (this.#isOpen) this.#socket.send(message, { binary });
+      if (!this.#isOpen) return;
+      if (binary && this.#socket.sendBinary) this.#socket.sendBinary(message);
+      else this.#socket.send(message);
     } catch {
       // Some sockets throw once closed. That must not reach a commit's other recipients.
       this.end('closed');

@@ -5,6 +5,9 @@ import { INTERNAL, isDeliberate, RATE_LIMITED } from '../errors.ts';
 import { toJson } from '../write/step.ts';
 import type { Link } from './link.ts';
 
+/** With less room than this, a large slice could get its own socket closed as a slow reader. */
+const FAST_LINK_BUFFER_BYTES = 16 * 1024 * 1024;
+
 type ReadFrame = Extract<ClientFrame, { t: 'difference' | 'query' | 'signal' }>;
 
 /**
@@ -35,7 +38,7 @@ export class Reads {
     switch (frame.t) {
       case 'difference': {
         const { stream, cursor } = frame;
-        const isFastLink = frame.fast === true;
+        const isFastLink = frame.fast === true && engine.limits.maxBufferedBytes >= FAST_LINK_BUFFER_BYTES;
         const read = () => engine.difference({ account, stream, cursor, isFastLink });
         return this.#answer(account, frame.id, read, isFastLink);
       }

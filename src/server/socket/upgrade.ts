@@ -63,12 +63,16 @@ class CorkedSocket implements ServerSocket {
     return this.#socket.bufferedAmount;
   }
 
-  send(message: string, options: { binary: boolean }): void {
+  send(message: string, binary = false): void {
     if (!this.#stream.writableCorked) {
       this.#stream.cork();
       process.nextTick(uncork, this.#stream);
     }
-    this.#socket.send(message, options);
+    this.#socket.send(message, { binary });
+  }
+
+  sendBinary(message: string): void {
+    this.send(message, true);
   }
 
   close(): void {
