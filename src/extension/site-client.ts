@@ -1,5 +1,4 @@
 import { type Client, connect } from '../client/index.ts';
-import { hasAccess } from './access.ts';
 import { background } from './services.ts';
 import { getSite } from './store.ts';
 
@@ -10,11 +9,10 @@ export function connectSite(origin: string): Client {
 
 /**
  * For an extension page: a new client for a site's outbox, or nothing if the site was never switched on.
- * `isProtected` also needs a rule, and the browser's leave. Use `onChange('sites', …)` to know when to ask again.
+ * Use `onChange('sites', …)` to know when to ask again. Firefox's panel, which calls this, has few extension APIs.
  */
-export async function openSite(origin: string): Promise<{ client?: Client; isProtected: boolean }> {
-  const site = await getSite(origin);
-  if (!site) return { isProtected: false };
-  const [allowed] = await Promise.all([hasAccess(site), background.wake()]);
-  return { client: connectSite(origin), isProtected: allowed && site.rules.length > 0 };
+export async function openSite(origin: string): Promise<Client | undefined> {
+  if (!(await getSite(origin))) return undefined;
+  await background.wake();
+  return connectSite(origin);
 }

@@ -79,7 +79,7 @@ export function useSite(): Found {
     };
     const open = () =>
       openSite(origin).then(
-        ({ client }) => {
+        (client) => {
           // A change of the site's rules keeps the client, and with it the view and its faults.
           if (ended || (client && current && current.status.connection !== 'closed')) void client?.close();
           else show(client);

@@ -48,7 +48,7 @@ export function useOutbox(origin: string, isOn = true): { client?: Client; waiti
   const [waiting, setWaiting] = useState(0);
   useEffect(() => {
     if (!isOn) return;
-    const opened = openSite(origin).then(({ client }) => {
+    const opened = openSite(origin).then((client) => {
       client?.onStatus((status) => setWaiting(status.waiting));
       setClient(client);
       return client;

@@ -57,13 +57,13 @@ export function SiteView({ origin, site }: { origin: string; site: ShownSite | u
       {client && (waiting > 0 || (rules.length > 0 && !proposals && !hasNews)) && <Queue client={client} />}
       {site && (
         <footer className="row">
-          {proposals && (
+          {site.proposals && (
             <Button onClick={() => run(() => (isEmpty ? removeSite(site) : save({})))}>Cancel set-up</Button>
           )}
           {!proposals && site.allowed && (
             <Button onClick={() => run(() => save({ proposals: [] }))}>Add a kind of message</Button>
           )}
-          {!proposals && <StopButton site={site} />}
+          {!site.proposals && <StopButton site={site} />}
         </footer>
       )}
     </>
