@@ -34,6 +34,10 @@ export class Commands {
     return this.#unsaved.length;
   }
 
+  get unoffered(): number {
+    return this.#lastNumber - this.#offeredNumber;
+  }
+
   push(body: CommandBody, done: Done): void {
     this.#unsaved.push({ command: Object.assign(body, { n: ++this.#lastNumber }), done, refusals: 0 });
     if (body.t === 'send') this.bytes += body.draft.size;

@@ -10,6 +10,8 @@ import { WorkerLink } from './worker-link.ts';
 
 /** After this many missed deadlines in a row, the app is told. The tab still keeps trying. */
 const MAX_STRIKES = 3;
+/** A long burst leaves in pieces of this many, so that the worker and the server start while the tab goes on. */
+const EARLY_FLUSH = 512;
 
 export const CLOSED: Failure = { code: 'closed', message: 'This client is closed. Call connect() again.' };
 const OUTDATED: Failure = {
@@ -103,7 +105,8 @@ export class Session {
 
   command(body: CommandBody, done: Done): void {
     this.commands.push(body, done);
-    this.#flushSoon();
+    if (this.#welcomed && !this.#failure && this.commands.unoffered >= EARLY_FLUSH) this.#flush();
+    else this.#flushSoon();
   }
 
   /** `apply` runs at the answer's exact place among the feed messages, which a promise could not. */

@@ -65,6 +65,7 @@ function checkFields(frame: Record<string, unknown>): void {
       if (!isCount(frame.id)) refuse('id', A_COUNT);
       if (!isName(frame.stream)) refuse('stream', A_NAME);
       if (frame.cursor !== undefined) checkCursor(frame.cursor, 'cursor');
+      if (frame.scale !== undefined && !isCount(frame.scale)) refuse('scale', A_COUNT);
       break;
     case 'query':
       if (!isCount(frame.id)) refuse('id', A_COUNT);

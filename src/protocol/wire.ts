@@ -98,8 +98,8 @@ export type ClientFrame =
       cursors: Record<string, Cursor>;
     }
   | { t: 'send'; sends: Attempt[] }
-  /** `fast` says that the link can take a larger slice, in larger parts. */
-  | { t: 'difference'; id: number; stream: string; cursor?: Cursor; fast?: boolean }
+  /** A `scale` over 1 says that the link can take a slice that many times larger, in larger parts. */
+  | { t: 'difference'; id: number; stream: string; cursor?: Cursor; scale?: number }
   | { t: 'query'; id: number; name: string; params: Json }
   | { t: 'signal'; data: Json }
   | { t: 'ping'; id: number };

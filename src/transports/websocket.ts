@@ -18,9 +18,10 @@ import type { Link, LinkHost, Transport } from './transport.ts';
 
 const MAX_SERVER_FRAME_LENGTH = 64 * 1024 * 1024;
 /** A frame is cut once it is this long, so that the server can start on it while the next is on its way. */
-const SEND_FRAME_LENGTH = 128 * 1024;
-/** A slice that came this fast is followed by a larger one. */
-const FAST_SLICE_MS = 1000;
+const SEND_FRAME_LENGTH = 64 * 1024;
+/** How long a slice takes from a server that is close by, and over a slow link. */
+const NEAR_MS = 50;
+const SLOW_MS = 1000;
 const NO_ANSWER: Failure = { code: 'no-answer', message: 'The server did not answer.' };
 
 /** Ends the connection as `invalid-frame`. */
@@ -41,6 +42,15 @@ export function webSocketTransport({ url }: WebSocketOptions): Transport {
   };
 }
 
+/**
+ * How large a slice to ask for next. Only a whole slice is progress, so a slow link keeps them small. Large ones
+ * save round trips, and where those cost nothing, middling ones let server, worker and tabs work side by side.
+ */
+function scaleAfter(tookMs: number): number {
+  if (tookMs >= SLOW_MS) return 1;
+  return tookMs < NEAR_MS ? 2 : 4;
+}
+
 interface Request {
   id: number;
   settle(value: unknown, error?: Failure): void;
@@ -59,7 +69,7 @@ class SocketLink implements Link {
   #socket: WebSocket | undefined;
   #heartbeat: Heartbeat | undefined;
   #welcomed = false;
-  #wasSliceFast = false;
+  #sliceScale = 1;
 
   constructor(url: string, host: LinkHost) {
     this.#host = host;
@@ -94,10 +104,10 @@ class SocketLink implements Link {
   async difference(stream: string, cursor: Cursor | undefined): Promise<Difference> {
     const askedAt = performance.now();
     // Several large answers at once would outrun the socket.
-    const fast = (this.#wasSliceFast && this.#requests.size === 0) || undefined;
-    const answer = await this.#request({ t: 'difference', id: ++this.#lastId, stream, cursor, fast });
+    const scale = this.#requests.size === 0 ? this.#sliceScale : 1;
+    const answer = await this.#request({ t: 'difference', id: ++this.#lastId, stream, cursor, scale });
     const difference = parseDifference(answer);
-    this.#wasSliceFast = difference.type === 'slice' && performance.now() - askedAt < FAST_SLICE_MS;
+    this.#sliceScale = difference.type === 'slice' ? scaleAfter(performance.now() - askedAt) : 1;
     return difference;
   }
 

@@ -253,7 +253,7 @@ test('a long absence arrives in slices, with progress, into a bounded list', asy
   expect(await texts(tab)).toEqual(numbered('post ', 15_000).slice(-10_000));
   const progress = await tab.evaluate(() => progress);
   expect(progress.length).toBeGreaterThan(1);
-  expect(differences(world).some(({ fast }) => fast)).toBe(true);
+  expect(differences(world).some(({ scale }) => scale > 1)).toBe(true);
   expect(progress.every(({ done, total }) => done > 0 && done < total && total === 15_000)).toBe(true);
 });
 

@@ -5,8 +5,9 @@ import { INTERNAL, isDeliberate, RATE_LIMITED } from '../errors.ts';
 import { toJson } from '../write/step.ts';
 import type { Link } from './link.ts';
 
-/** With less room than this, a large slice could get its own socket closed as a slow reader. */
-const FAST_LINK_BUFFER_BYTES = 16 * 1024 * 1024;
+const MAX_SLICE_SCALE = 4;
+/** With less room than this for each step of scale, a slice could get its own socket closed as a slow reader. */
+const BUFFER_BYTES_PER_SCALE = 4 * 1024 * 1024;
 
 type ReadFrame = Extract<ClientFrame, { t: 'difference' | 'query' | 'signal' }>;
 
@@ -38,9 +39,14 @@ export class Reads {
     switch (frame.t) {
       case 'difference': {
         const { stream, cursor } = frame;
-        const isFastLink = frame.fast === true && engine.limits.maxBufferedBytes >= FAST_LINK_BUFFER_BYTES;
-        const read = () => engine.difference({ account, stream, cursor, isFastLink });
-        return this.#answer(account, frame.id, read, isFastLink);
+        const room = Math.floor(engine.limits.maxBufferedBytes / BUFFER_BYTES_PER_SCALE);
+        const scale = Math.min(frame.scale ?? 1, MAX_SLICE_SCALE, room) || 1;
+        return this.#answer(
+          account,
+          frame.id,
+          () => engine.difference({ account, stream, cursor, scale }),
+          scale > 1,
+        );
       }
       case 'query':
         return this.#answer(account, frame.id, async () => {

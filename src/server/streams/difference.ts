@@ -10,7 +10,8 @@ export interface DifferenceRequest {
   account: string;
   stream: string;
   cursor?: Cursor;
-  isFastLink?: boolean;
+  /** Of a slice, against its usual size. */
+  scale?: number;
 }
 
 /** Answers as JSON text, because the log holds updates in that form. `sql` must see one committed state. */
@@ -18,7 +19,7 @@ export async function readDifference(
   sql: Sql,
   log: Log,
   sources: Handlers[],
-  { account, stream, cursor, isFastLink }: DifferenceRequest,
+  { account, stream, cursor, scale }: DifferenceRequest,
 ): Promise<{ type: Difference['type']; json: string }> {
   const key = keyOfStream(stream, account);
   if (!key || (isChannel(key) && !(await isMember(sql, account, key))))
@@ -26,7 +27,7 @@ export async function readDifference(
   const head = (await log.readHeads(sql, [key]))(key);
   if (isAt(cursor, head)) return { type: 'empty', json: '{"type":"empty"}' };
 
-  const rows = cursor && cursor.pts < head.pts ? await log.readAfter(sql, key, cursor, isFastLink) : [];
+  const rows = cursor && cursor.pts < head.pts ? await log.readAfter(sql, key, cursor, scale) : [];
   if (rows.length > 0) {
     const updates = renderRows(rows, account);
     return rows.at(-1)?.pts === head.pts

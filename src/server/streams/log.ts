@@ -10,8 +10,6 @@ const MAX_ROW_UPDATES = 250;
 const MAX_ROW_LENGTH = 64 * 1024;
 const MAX_SLICE_UPDATES = 2000;
 const MAX_SLICE_LENGTH = 1024 * 1024;
-/** How much larger a slice is for a client that took the last one quickly. */
-const FAST_LINK_SCALE = 4;
 /** What one stream may add to a shared query: this many updates, of this average length. */
 const MAX_SHARED_UPDATES = 50;
 const MAX_SHARED_LENGTH = 4096;
@@ -118,11 +116,11 @@ export class Log {
   }
 
   /** One slice of what follows the cursor. Empty if that is pruned, or the cursor is from another history. */
-  async readAfter(sql: Sql, key: string, cursor: Cursor, isFastLink = false): Promise<LogRow[]> {
+  async readAfter(sql: Sql, key: string, cursor: Cursor, scale = 1): Promise<LogRow[]> {
     const rows = await sql.all<LogRow>(
       `SELECT pts, count, previous, tag, owners, updates FROM tabpost_log
        WHERE stream = ? AND pts > ? AND pts <= ? ORDER BY pts`,
-      [key, cursor.pts, await findSliceEnd(sql, key, cursor.pts, isFastLink ? FAST_LINK_SCALE : 1)],
+      [key, cursor.pts, await findSliceEnd(sql, key, cursor.pts, scale)],
     );
     const [first] = rows;
     if (first && first.pts - first.count < cursor.pts) rows[0] = trimRow(first, cursor.pts);

@@ -53,7 +53,8 @@ export function streams(openDatabase) {
       await app.publish(ANN, range(9000));
       const longestPart = () => Math.max(...ann.messages.map(({ length }) => length));
       expect(longestPart()).toBeLessThan(20_000);
-      expect((await ann.difference('account', origin, true)).updates).toHaveLength(8000);
+      const lengthAt = async (scale) => (await ann.difference('account', origin, scale)).updates.length;
+      expect([await lengthAt(0), await lengthAt(2), await lengthAt(1000)]).toEqual([2000, 4000, 8000]);
       expect(longestPart()).toBe(262_145);
     });
 

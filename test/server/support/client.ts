@@ -96,8 +96,8 @@ export class Client {
     return (await this.sendAll([attempt(payload, fields)]))[0];
   }
 
-  async difference(stream, cursor, fast?) {
-    return (await this.#ask({ t: 'difference', stream, cursor, fast })).value;
+  async difference(stream, cursor, scale?) {
+    return (await this.#ask({ t: 'difference', stream, cursor, scale })).value;
   }
 
   async cursor(stream) {
