@@ -10,7 +10,7 @@ export interface Transport {
   cancels?: boolean;
   /** For how long after its first attempt a payload can be repeated safely. Defaults to 0: never. */
   dedupWindowMs?(payload: Json): number;
-  /** True skips `Link.check`, because the transport has just made it. That saves the send a transaction. */
+  /** True skips `Link.check`, because the transport sees to it. That saves the send a transaction. */
   isChecked?(payload: Json): boolean;
   /** Opens one connection. After `host.lost()` the worker calls this again, with backoff and a new host. */
   open: Open;
