@@ -28,26 +28,3 @@ export function toDraft({
 }: OutboxEntry): Draft {
   return { randomId, lane, payload, size, shownAt: Date.now(), files, parent, maxAgeMs, frozen };
 }
-
-/** Spelled out, so that a burst's entries share one shape, which makes each later copy cheap. */
-export function toEntry(draft: Draft, localId: number): OutboxEntry {
-  const { randomId, lane, payload, size, shownAt, files, parent, maxAgeMs, frozen } = draft;
-  return {
-    key: randomId,
-    localId,
-    state: 'sending',
-    randomId,
-    lane,
-    payload,
-    size,
-    shownAt,
-    files,
-    parent,
-    maxAgeMs,
-    frozen,
-    order: undefined,
-    result: undefined,
-    error: undefined,
-    cancelling: undefined,
-  };
-}

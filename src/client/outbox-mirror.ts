@@ -6,7 +6,7 @@ import { makeDraft } from './draft.ts';
 import { Handle, type SendHandle } from './handle.ts';
 import { Listeners } from './listeners.ts';
 import type { Outbox, SendOptions } from './outbox.ts';
-import { byOrder, type OutboxEntry, toDraft, toEntry } from './outbox-entry.ts';
+import { byOrder, type OutboxEntry, toDraft } from './outbox-entry.ts';
 import { CLOSED, type Session } from './session.ts';
 
 const MAX_ENTRIES = 100_000;
@@ -178,7 +178,7 @@ export class OutboxMirror implements Outbox {
     this.#unsaved.set(key, blobs);
     // The command first, so that it leaves before subscribers render.
     const handle = this.#command(key, { t: 'send', draft, blobs });
-    this.#put(toEntry(draft, localId));
+    this.#put({ key, localId, state: 'sending', ...draft });
     this.#startIconTimer(key);
     return handle;
   }

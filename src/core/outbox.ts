@@ -40,25 +40,8 @@ export class Outbox {
   /** `parentSettled` says how the draft's parent ended, if it has already left the outbox. */
   add(draft: Draft, tab: string, createdAt: number, parentSettled?: Settlement): Entry | undefined {
     if (this.entries.has(draft.randomId)) return undefined;
-    // Spelled out, because a spread costs several times as much, and a burst adds thousands.
-    const { randomId, lane, payload, size, shownAt, files, maxAgeMs, frozen } = draft;
-    const entry: Entry = {
-      state: 'queued',
-      tab,
-      order: this.#nextOrder,
-      createdAt,
-      generation: 0,
-      attempts: 0,
-      randomId,
-      lane,
-      payload,
-      size,
-      shownAt,
-      files,
-      parent: draft.parent,
-      maxAgeMs,
-      frozen,
-    };
+    const order = this.#nextOrder;
+    const entry: Entry = { state: 'queued', tab, order, createdAt, generation: 0, attempts: 0, ...draft };
     const parent = draft.parent && this.entries.get(draft.parent.randomId);
     const merge = draft.parent?.merge;
     // A merge must not overtake an earlier dependent.
