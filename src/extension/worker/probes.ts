@@ -1,7 +1,7 @@
 import type { Entry } from '../../core/entry.ts';
 import type { Failure } from '../../protocol/errors.ts';
 import { Deadline } from '../../transports/http-deadline.ts';
-import { type HttpOutcome, type HttpReply, httpOutcome, readReply } from '../../transports/http-outcome.ts';
+import { type HttpOutcome, httpOutcome, readReply } from '../../transports/http-outcome.ts';
 import { mark } from '../marks.ts';
 import { type Captured, CORS_REFUSED, captured, DEFAULT_MAX_AGE_SECONDS, type Route } from '../payload.ts';
 import type { HttpRule } from '../rules/schema.ts';
@@ -83,33 +83,29 @@ export class Probes {
     if ((isKnownUp || outlastsOutage || !probe) && (isOwn || this.#permitted.has(permit))) return undefined;
 
     const deadline = new Deadline(signal, PROBE_DEADLINE_MS);
-    const reply = await fetch(origin + pathname + mark(site, isOwn ? 'request' : `preflight-${method}`), {
-      method: 'OPTIONS',
-      credentials: 'omit',
-      redirect: 'manual',
-      signal: deadline.signal,
-    })
-      .then(readIfDown)
-      .catch(() => undefined)
-      .finally(deadline.end);
-    if (!reply) return { status: 'retry', error: UNREACHABLE, unsent: true };
-    if (DOWN_STATUSES.includes(reply.status) || (!isOwn && reply.status >= 500)) {
-      return httpOutcome(reply);
+    let response: Response;
+    try {
+      response = await fetch(origin + pathname + mark(site, isOwn ? 'request' : `preflight-${method}`), {
+        method: 'OPTIONS',
+        credentials: 'omit',
+        redirect: 'manual',
+        signal: deadline.signal,
+      });
+      const isDown = DOWN_STATUSES.includes(response.status) || (!isOwn && response.status >= 500);
+      if (isDown) return httpOutcome(await readReply(response));
+    } catch {
+      return { status: 'retry', error: UNREACHABLE, unsent: true };
+    } finally {
+      deadline.end();
     }
+    // The send is waiting, and only the body of a refusal is of any use.
+    response.body?.cancel().catch(() => undefined);
     if (isOwn) return undefined;
-    if (!allowsSite(reply.headers, route)) {
+    if (!allowsSite(response.headers, route)) {
       const message = `${origin} does not accept this request from ${site}.`;
       return { status: 'rejected', error: { code: CORS_REFUSED, message } };
     }
     this.#permitted.add(permit);
     return undefined;
   }
-}
-
-/** The send is waiting, and only the body of a refusal is of any use. */
-function readIfDown(response: Response): Promise<HttpReply> | HttpReply {
-  const { status, statusText, headers, body } = response;
-  if (status >= 500 || DOWN_STATUSES.includes(status)) return readReply(response);
-  body?.cancel().catch(() => undefined);
-  return { status, statusText, headers, bytes: new Uint8Array(), text: '', json: undefined };
 }
