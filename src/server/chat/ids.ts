@@ -1,6 +1,5 @@
 import { directChatId } from '../../protocol/chat.ts';
-import type { Json } from '../../protocol/json.ts';
-import { isName } from '../../protocol/json.ts';
+import { isName, type Json } from '../../protocol/json.ts';
 import { randomTag } from '../random.ts';
 import type { Target } from '../types.ts';
 import type { ChatInfo } from './types.ts';
