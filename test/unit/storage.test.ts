@@ -119,8 +119,12 @@ test('the feed and the windows are bounded, by count and by size', async () => {
     posts(29_501, 500).map(({ pts }) => pts),
   );
 
+  for (let i = 0; i < 20; i++)
+    await appendAndRest(database, feed, posts(i * 10, 10, 'b', 'x'.repeat(64_000)));
+  expect((await database.getAll('feed')).join('').length).toBeLessThan(9.5e6);
+
   // With no rest between them, so that only their size can bring a checkpoint.
-  for (let i = 0; i < 60; i++)
+  for (let i = 20; i < 80; i++)
     await commit(database, (writes) => feed.append(posts(i * 10, 10, 'b', 'x'.repeat(64_000)), writes, 0));
   expect((await database.getAll('feed')).join('').length).toBeLessThan(18e6);
   expect((await database.get('chats', 'b')).length).toBeLessThanOrEqual(512 * 1024);
