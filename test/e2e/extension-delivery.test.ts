@@ -277,6 +277,15 @@ test('a held call gets its answer though the worker, the host and the background
   expect(site.received.map(({ headers }) => headers.connection)).toEqual(['close', 'close']);
 });
 
+/** An entry is stored with its attempt only if it is saved within 100 ms of its probe, so it may show as either. */
+async function expectProbing(site, text) {
+  const popup = await world.extension.popup(site.origin);
+  await expect
+    .poll(() => queueOf(popup))
+    .toEqual([expect.toBeOneOf([`${text}: Sending`, `${text}: Waiting`])]);
+  return popup;
+}
+
 test('a send waits for a slow probe, and a crash during that wait leaves it in no doubt', async () => {
   const site = await world.protectedSite((site) => [site.rawRule()]);
   const page = await site.open(world.extension.context);
@@ -284,7 +293,7 @@ test('a send waits for a slow probe, and a crash during that wait leaves it in n
   const probe = Promise.withResolvers();
   site.beforeProbe = () => probe.promise;
   const call = await post(page, '/raw/send', { text: 'held back' });
-  await (await world.expectQueue(site, 'held back: Sending')).close();
+  await (await expectProbing(site, 'held back')).close();
   await world.extension.kill('shared_worker');
   expect(site.bodies).toEqual(['{"text":"warm"}']);
 
@@ -300,7 +309,7 @@ test('a send that is discarded, or whose author signs out, while its probe is ou
     const probe = Promise.withResolvers();
     site.beforeProbe = () => probe.promise;
     const call = await post(page, '/raw/send', { text });
-    const popup = await world.expectQueue(site, `${text}: Sending`);
+    const popup = await expectProbing(site, text);
     if (text === 'private') await site.signIn(world.extension.context, 'bob');
     else for (const name of ['Discard', 'Really discard']) await press(popup, name);
     probe.resolve();
