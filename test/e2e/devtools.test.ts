@@ -183,6 +183,19 @@ test('the panel follows the theme, and says how to turn it on', async ({ app: { 
   await panel.frame.getByText('Add "inspector" to the plugins').waitFor();
 });
 
+test('a panel whose greeting to DevTools is lost connects by itself', async ({ app: { panel } }) => {
+  await panel.window.evaluate(() => {
+    globalThis.greetings = 0;
+    const loseFirst = (event) => {
+      if (event.data === 'registerExtension' && ++globalThis.greetings === 1) event.ports[0].close();
+    };
+    addEventListener('message', loseFirst);
+  });
+  await panel.frame.goto(panel.frame.url());
+  await panel.frame.getByText('The outbox is empty').waitFor();
+  expect(await panel.window.evaluate('greetings')).toBeGreaterThan(1);
+});
+
 test('10,000 entries are listed with a screenful of rows, found, and let go', async ({
   app: { world, tab, panel },
 }) => {

@@ -45,7 +45,7 @@ export class Panel {
     panel.frame = await found(async () => {
       await panel.show('tabpost');
       const frame = panel.window.frames().find((each) => each.url().endsWith('/devtools-panel.html'));
-      return (await frame?.locator('.tp').isVisible()) && frame;
+      return (await frame?.locator('.guide, .tp-inspector').isVisible()) && frame;
     });
     return panel;
   }
