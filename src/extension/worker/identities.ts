@@ -30,17 +30,21 @@ export function loginKey({ headers, cookieStamp }: Credentials): Promise<string>
   return hash(cookieStamp, Object.entries(pickHeaders(Object.entries(headers), isLoginName)).sort());
 }
 
+let remote: Remote<Pick<Services, 'cookieStamp'>> | undefined;
+
+/** One for the worker's life. Comlink releases a proxy that is collected, and the host would stop answering. */
+function host(): Pick<Services, 'cookieStamp'> {
+  remote ??= wrap(new BroadcastChannel(COOKIE_CHANNEL));
+  return remote;
+}
+
 /** Knows whose each login is. It stores hashes, so it holds no credential. */
 export class Identities {
   readonly #owner: Owner;
-  readonly #host: Remote<Pick<Services, 'cookieStamp'>>;
   readonly #known: Promise<Map<string, Identity>>;
 
   constructor(owner: Owner) {
-    const channel = new BroadcastChannel(COOKIE_CHANNEL);
-    owner.signal.addEventListener('abort', () => channel.close());
     this.#owner = owner;
-    this.#host = wrap(channel);
     this.#known = owner.database
       .get<Map<string, Identity>>('meta', 'logins')
       .then((stored) => stored ?? new Map());
@@ -51,7 +55,7 @@ export class Identities {
     if (!cookies) return '';
     const deadline = new Deadline(this.#owner.signal, STAMP_DEADLINE_MS);
     return deadline
-      .race(() => this.#host.cookieStamp(rule.url, rule.loginCookies))
+      .race(() => host().cookieStamp(rule.url, rule.loginCookies))
       .catch(() => Promise.reject(new TypeError('The extension could not see who is signed in.')))
       .finally(deadline.end);
   }
