@@ -96,7 +96,7 @@ export class LiveChat implements Chat {
 
   send(body: Json, { files, replyTo, ordered = true }: ChatSendOptions = {}): SendHandle {
     const target = replyTo === undefined ? undefined : this.#target(replyTo, { field: 'replyTo' });
-    const operation = { type: 'chat.send', chat: this.id, body: checkBody(body) } as JsonObject;
+    const operation = this.#operation('send', { body: checkBody(body) });
     if (target) operation.replyTo = target.id;
     const lane = ordered ? this.id : crypto.randomUUID();
     return this.#host.outbox.send(lane, operation, { files, parent: target?.parent });
