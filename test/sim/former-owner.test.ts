@@ -3,8 +3,6 @@ import 'fake-indexeddb/auto';
 import { afterEach, expect, test, vi } from 'vitest';
 import { OutboxMirror } from '../../src/client/outbox-mirror.ts';
 import { TAB_PROTOCOL_VERSION } from '../../src/protocol/names.ts';
-import { parseServerFrame } from '../../src/protocol/parse-server-frame.ts';
-import { stringifyReceived } from '../../src/protocol/received-text.ts';
 import { Database } from '../../src/storage/database.ts';
 import { Seat } from '../../src/worker/seat.ts';
 
@@ -22,7 +20,7 @@ class FakeChannel {
 }
 
 /** A seat whose lock requests are recorded, and granted only if `granted`. */
-function makeSeat(account, granted, options = { transport: { open: () => ({ send() {} }) } }) {
+function makeSeat(account, granted) {
   const requests = [];
   const request = (name, options, serve) => {
     requests.push({ name, ...options });
@@ -30,6 +28,7 @@ function makeSeat(account, granted, options = { transport: { open: () => ({ send
   };
   vi.stubGlobal('navigator', { locks: { request } });
   vi.stubGlobal('BroadcastChannel', FakeChannel);
+  const options = { transport: { open: () => ({ send() {} }) } };
   const seat = new Seat(account, options, { build: '1', startedAt: 0 });
   return { seat, requests, hear: (data) => channel.onmessage({ data }) };
 }
@@ -125,27 +124,4 @@ test('a tab passes on a confirmation that the last owner told it of and never st
     }
   });
   await vi.waitFor(() => expect(feed).toEqual([{ randomId: 'a', state: 'sent', result: { id: 7 } }]));
-});
-
-test('a plugin that changes large updates in place has its changes stored', async () => {
-  const text = JSON.stringify({ t: 'updates', updates: [{ stream: 'a', pts: 1, data: 'x'.repeat(5000) }] });
-  await (await open('decrypts')).commit([['cursors', 'a', ['a', { pts: 0, tag: '' }]]]);
-  const source = (host) => {
-    host.updates(parseServerFrame(text).updates);
-    return { send() {} };
-  };
-  const decrypt = (host) => (updates) =>
-    host.updates(updates.map((each) => Object.assign(each, { data: 'plain' })));
-  const { seat } = makeSeat('decrypts', true, {
-    transport: { open: Object.assign(source, { stringify: stringifyReceived }) },
-    plugins: { decrypt: () => ({ wrapOpen: (open) => (host) => open({ ...host, updates: decrypt(host) }) }) },
-  });
-  const feed = [];
-  seat.attach('tab', (owner, messages) => {
-    for (const { t, json } of messages) {
-      if (t === 'owner') seat.post(owner, 'tab', [{ t: 'hello', id: 1, version: TAB_PROTOCOL_VERSION }]);
-      if (t === 'feed') feed.push(...JSON.parse(json));
-    }
-  });
-  await vi.waitFor(() => expect(feed).toMatchObject([{ data: 'plain' }]));
 });

@@ -1,24 +1,19 @@
 /** The plugin inside a real owner, over transports that the browser tests don't have. */
 import 'fake-indexeddb/auto';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { makeDraft } from '../../src/client/draft.ts';
 import { explain } from '../../src/inspector/explain.ts';
 import { MAX_SETTLED } from '../../src/inspector/hook/entry-trace.ts';
 import { inspector } from '../../src/inspector/hook/index.ts';
 import { Source } from '../../src/inspector/hook/source.ts';
 import { exportReport } from '../../src/inspector/report.ts';
-import { announceLife } from '../../src/protocol/liveness.ts';
-import { randomId, TAB_PROTOCOL_VERSION } from '../../src/protocol/names.ts';
-import { Owner } from '../../src/worker/owner.ts';
+import { startOwner } from '../support/owner.ts';
 
 const eventually = (check) => vi.waitFor(check, { timeout: 15_000, interval: 10 });
 const confirm = (host, attempts) =>
   host.outcomes(attempts.map(({ randomId }) => ({ status: 'sent', randomId })));
 
 async function start({ answer = confirm, options = {}, ...policy } = {}) {
-  const lifetime = new AbortController();
-  const tab = randomId();
-  const rig = { attempts: [], feed: [], host: undefined, owner: undefined };
+  const rig = { attempts: [], host: undefined };
   const open = (host) => {
     rig.host = host;
     host.ready();
@@ -29,35 +24,14 @@ async function start({ answer = confirm, options = {}, ...policy } = {}) {
       },
     };
   };
-  await announceLife(tab, lifetime.signal);
-  const owner = await Owner.start({
-    account: randomId(),
-    options: {
-      transport: { dedupWindowMs: () => Infinity, ...policy, open },
-      build: 'test',
-      plugins: { inspector: inspector(options) },
-    },
-    signal: lifetime.signal,
-    stop: () => lifetime.abort(),
-    deliver(_tab, messages) {
-      for (const { t, json } of messages) if (t === 'feed') rig.feed.push(...JSON.parse(json));
-    },
+  const { owner, tab, feed, send } = await startOwner({
+    transport: { dedupWindowMs: () => Infinity, ...policy, open },
+    plugins: { inspector: inspector(options) },
   });
-  onTestFinished(() => lifetime.abort());
-  owner.receive(tab, { t: 'hello', id: 1, version: TAB_PROTOCOL_VERSION, watching: false });
-
-  let n = 0;
   return Object.assign(rig, {
     owner,
-    send(payloads) {
-      const commands = payloads.map((payload) => ({
-        t: 'send',
-        n: ++n,
-        draft: makeDraft('lane', payload, [], {}),
-      }));
-      owner.receive(tab, { t: 'commands', tab, commands });
-      return owner.read(() => commands.map(({ draft }) => draft.randomId));
-    },
+    feed,
+    send,
     async watch(gate = async () => {}) {
       const source = new Source(async (request) => {
         await gate();
