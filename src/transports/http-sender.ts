@@ -162,8 +162,9 @@ function askToken(host: LinkHost, refresh?: boolean): Promise<string | undefined
 function unsentOutcome(thrown: unknown, deadline: Deadline): HttpOutcome {
   if (deadline.signal.aborted) return { status: 'retry', error: TIMEOUT, unsent: true };
   const error = toFailure(thrown, 'request-failed');
-  const isTemporary = thrown instanceof TypeError || (thrown as { temporary?: boolean } | null)?.temporary;
-  return isTemporary ? { status: 'retry', error, unsent: true } : { status: 'rejected', error };
+  const { temporary, waitMs } = (thrown ?? {}) as { temporary?: boolean; waitMs?: number };
+  const isTemporary = thrown instanceof TypeError || temporary;
+  return isTemporary ? { status: 'retry', error, waitMs, unsent: true } : { status: 'rejected', error };
 }
 
 function ignore(): undefined {

@@ -24,7 +24,7 @@ export interface HttpOptions<Payload = Json> {
   url?: string;
   /**
    * Runs for each attempt. A `TypeError`, which is how `fetch` reports the network, or an error with
-   * `temporary: true` is tried again with backoff. Any other error fails the entry.
+   * `temporary: true` is tried again with backoff, and no sooner than its `waitMs`. Any other error fails the entry.
    */
   request?(attempt: HttpAttempt<Payload>, context: HttpContext): Awaitable<HttpRequest>;
   /**

@@ -23,7 +23,7 @@ const UNATTEMPTED = expect.not.objectContaining({ firstAttemptAt: expect.anythin
 const eventually = (check) => vi.waitFor(check, { timeout: 15_000, interval: 10 });
 
 /** Resolves once the send is stored with its attempt. `probe` is the server's answer to come. */
-async function sendBehindProbe() {
+async function sendBehindProbe({ capturedMsAgo = 0 } = {}) {
   const site = `https://${randomId()}.example`;
   const url = `${site}/send`;
   await updateSite(site, () => ({ origin: site, rules: [{ name: 'Chat', method: 'POST', url }] }));
@@ -32,8 +32,7 @@ async function sendBehindProbe() {
   const channel = new BroadcastChannel(COOKIE_CHANNEL);
   expose({ cookieStamp: () => cookies.stamp }, channel);
   onTestFinished(() => {
-    clock.mockRestore();
-    vi.unstubAllGlobals();
+    vi.restoreAllMocks();
     channel.close();
   });
 
@@ -49,7 +48,7 @@ async function sendBehindProbe() {
   const probe = Promise.withResolvers();
   /** For each request that left, what a crash at that moment would have found. */
   const posts = [];
-  vi.stubGlobal('fetch', async (input, init) => {
+  vi.spyOn(globalThis, 'fetch').mockImplementation(async (input, init) => {
     if (new Request(input, init).method === 'OPTIONS') return probe.promise;
     posts.push(await stored());
     return new Response('{}');
@@ -58,7 +57,7 @@ async function sendBehindProbe() {
 
   const route = { site, call: 'page:1', rule: 'Chat', method: 'POST', url, cookies: true, dedupWindowMs: 0 };
   await rig.owner.plugins.get(SITE_PLUGIN).call({ t: 'prepare', route }, rig.tab);
-  const login = { cookieStamp: 'ann', readAt: Date.now() };
+  const login = { cookieStamp: 'ann', readAt: Date.now() - capturedMsAgo };
   const [key] = await rig.send([{ ...route, headers: {}, body: 'hi', text: 'hi', login }]);
   expect(attempted[0]).toBe(true);
 
@@ -89,6 +88,14 @@ test('a probe that fails leaves the entry waiting, and in no doubt', async () =>
   expect(posts).toEqual([]);
 });
 
+test('after a failed probe, the next check lets the send out', async () => {
+  const { probe, posts, feed } = await sendBehindProbe();
+  vi.mocked(fetch).mockResolvedValueOnce(new Response());
+  probe.reject(new TypeError('Failed to fetch'));
+  await eventually(() => expect(feed).toMatchObject([{ state: 'sent' }]));
+  expect(posts).toEqual([[ATTEMPTED]]);
+});
+
 test.for(['discard', 'cancel'])('after a %s during its probe, only the next send leaves', async (t) => {
   const { key, probe, posts, feed, command, send, stored } = await sendBehindProbe();
   const [{ payload }] = await stored();
@@ -107,5 +114,31 @@ test('a send whose author signs out during a slow probe stays, and asks', async 
   await eventually(async () =>
     expect(await stored()).toMatchObject([{ state: 'failed', error: { code: 'login-changed' } }]),
   );
+  expect(posts).toEqual([]);
+});
+
+test('a send that waited for a stalled worker has its login checked, however quick its probe', async () => {
+  const { probe, posts, stored, cookies } = await sendBehindProbe({ capturedMsAgo: 5000 });
+  cookies.stamp = 'bob';
+  probe.resolve(new Response());
+  await eventually(async () =>
+    expect(await stored()).toMatchObject([{ state: 'failed', error: { code: 'login-changed' } }]),
+  );
+  expect(posts).toEqual([]);
+});
+
+test("the wait that a probe's answer asks for is obeyed", async () => {
+  const { probe, stored } = await sendBehindProbe();
+  probe.resolve(new Response('', { status: 429, headers: { 'Retry-After': '60' } }));
+  await eventually(async () => expect(await stored()).toMatchObject([{ error: { code: 'http-429' } }]));
+  const [{ notBefore }] = await stored();
+  expect(notBefore - Date.now()).toBeGreaterThanOrEqual(60_000);
+});
+
+test('a probe that is refused like a stale token does not let the request out on the second try', async () => {
+  const { probe, posts, stored, outlastPatience } = await sendBehindProbe();
+  await outlastPatience();
+  probe.resolve(Response.json({ code: 'account-mismatch' }, { status: 503 }));
+  await eventually(async () => expect(await stored()).toMatchObject([{ error: expect.anything() }]));
   expect(posts).toEqual([]);
 });

@@ -8,7 +8,7 @@ import type { HttpRule } from '../rules/schema.ts';
 import { isLoginName } from '../rules/secrets.ts';
 import { type Credentials, Identities, type Identity, loginKey } from './identities.ts';
 import { SIGNED_OUT } from './judge.ts';
-import { JUST_CAPTURED_MS } from './probes.ts';
+import { isJustCaptured } from './probes.ts';
 
 /** A refusal may have been the server's own fault, so a pause is not for ever. */
 const PAUSE_MS = 5 * 60_000;
@@ -88,7 +88,7 @@ export class Logins {
     const payload = captured(entry.payload);
     const { login, cookies } = payload;
     const wasRefused = login.refusedAt !== undefined;
-    if (!wasRefused && Math.abs(Date.now() - (login.readAt ?? 0)) < JUST_CAPTURED_MS) return undefined;
+    if (!wasRefused && isJustCaptured(payload)) return undefined;
 
     const renewed = (wasRefused && this.#renew(payload)) || payload;
     const current = { ...renewed, cookieStamp: await this.#identities.cookieStamp(rule, cookies) };

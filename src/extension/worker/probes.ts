@@ -15,6 +15,10 @@ const DOWN_STATUSES = [429, 502, 503, 504, 511];
 /** An entry this young had its cookies read a moment ago, so its login needs no second look. */
 export const JUST_CAPTURED_MS = 100;
 
+export function isJustCaptured({ login }: Captured): boolean {
+  return Math.abs(Date.now() - (login.readAt ?? 0)) < JUST_CAPTURED_MS;
+}
+
 export interface Early {
   call: string;
   at: number;

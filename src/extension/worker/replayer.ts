@@ -14,7 +14,7 @@ import { withFreshToken } from './body.ts';
 import { visibleResponse } from './cors.ts';
 import { judge, NO_RULE } from './judge.ts';
 import { Logins } from './logins.ts';
-import { type Early, JUST_CAPTURED_MS, Probes } from './probes.ts';
+import { type Early, isJustCaptured, JUST_CAPTURED_MS, Probes } from './probes.ts';
 
 const WITHDRAWN = { code: 'withdrawn', message: 'It was withdrawn before it left.', temporary: true };
 
@@ -26,7 +26,7 @@ export class Replayer {
   readonly #owner: Owner;
   readonly #logins: Logins;
   readonly #probes = new Probes();
-  /** The probes of attempts that were stored ahead of them. */
+  /** The probes of attempts that were stored ahead of them. One that objects stays until the next check. */
   readonly #awaited = new WeakMap<Captured, Early>();
   #rules: Promise<HttpRule[]>;
   /** When each paced rule last had a send. It survives a restart in the database. */
@@ -65,6 +65,7 @@ export class Replayer {
     const entry = this.#owner.outbox.entries.get(key);
     if (!entry) return undefined;
     const payload = captured(entry.payload);
+    this.#awaited.delete(payload);
     const rule = await this.#ruleFor(payload);
     if (!rule) return { status: 'rejected', error: NO_RULE };
     return (
@@ -89,7 +90,8 @@ export class Replayer {
     if (idHeader && !headers.has(idHeader)) headers.set(idHeader, `${randomId}-${generation ?? 0}`);
     const body = await withFreshToken(stored, payload);
     const probe = this.#awaited.get(payload);
-    if (probe && this.#awaited.delete(payload)) await this.#finishCheck(randomId, probe, signal);
+    if (probe) await this.#finishCheck(randomId, probe, signal);
+    this.#awaited.delete(payload);
     return {
       url: url + mark(site, 'request'),
       method,
@@ -129,9 +131,12 @@ export class Replayer {
     const patienceMs = probe.at + JUST_CAPTURED_MS - Date.now();
     const slow = new Promise<'slow'>((resolve) => setTimeout(resolve, patienceMs, 'slow'));
     const first = await Promise.race([probe.outcome, slow]);
-    const objection = first === 'slow' ? await this.#outwait(entry, probe, signal) : first;
-    if (objection && 'error' in objection)
-      throw { ...objection.error, temporary: objection.status === 'retry' };
+    // A stalled worker or disk makes the login as old as a slow probe does.
+    const isPrompt = first !== 'slow' && isJustCaptured(captured(entry.payload));
+    const objection = isPrompt ? first : await this.#outwait(entry, probe, signal);
+    if (objection?.status === 'rejected') throw objection.error;
+    if (objection?.status === 'retry')
+      throw { ...objection.error, temporary: true, waitMs: objection.waitMs };
     if (!entries.has(key) || entry.cancelling) throw WITHDRAWN;
   }
 
