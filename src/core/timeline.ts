@@ -177,7 +177,7 @@ export class Timeline {
       files,
       replyTo,
       editedAt,
-      reactions,
+      reactions: reactions ?? undefined,
       randomId,
     };
   }

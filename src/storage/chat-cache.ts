@@ -10,7 +10,10 @@ const MAX_CHATS = 2000;
 /** Each cached chat and its stream, least recently changed first. */
 export type ChatIndex = [chat: string, stream: string][];
 
-/** The newest messages of each chat, one record a chat. Changes stay in memory until `write`. */
+/**
+ * The newest messages of each chat, one record a chat. Changes stay in memory until `write`. A broken window
+ * starts again empty, like an evicted one: every owner folds the same records, so throwing would stop them all.
+ */
 export class ChatCache {
   readonly #database: Database;
   readonly #index: Map<string, string>;
@@ -25,7 +28,7 @@ export class ChatCache {
     const dirty = this.#dirty.get(chat);
     if (dirty) return dirty;
     const timeline = new Timeline();
-    const json = this.#index.has(chat) && (await this.#database.get<string>('chats', chat));
+    const json = this.#index.has(chat) && (await this.#readWindow(chat));
     if (json) {
       const data: ChatPage = JSON.parse(json);
       timeline.apply({ stream: data.stream, data });
@@ -55,10 +58,9 @@ export class ChatCache {
     }
     await Promise.all([...chats.keys()].map(async (chat) => this.#dirty.set(chat, await this.read(chat))));
     for (const event of events) {
-      const timeline = this.#dirty.get(event.data.chat);
       const chat = event.data.type === 'chat.message' && chats.get(event.data.chat);
-      if (chat && chat.messagesToCome-- > WINDOW_MESSAGES) timeline?.skipMessage();
-      else timeline?.apply(event);
+      if (chat && chat.messagesToCome-- > WINDOW_MESSAGES) this.#dirty.get(event.data.chat)?.skipMessage();
+      else this.#applyOrRestart(event);
     }
     for (const [chat, { stream }] of chats) {
       this.#dirty.get(chat)?.trim(WINDOW_MESSAGES);
@@ -78,6 +80,24 @@ export class ChatCache {
     }
     this.#dirty.clear();
     return [...this.#index];
+  }
+
+  async #readWindow(chat: string): Promise<string | undefined> {
+    try {
+      return await this.#database.get<string>('chats', chat);
+    } catch {
+      // Throws if it is the database that is gone or fenced, and not this record.
+      await this.#database.get('meta', 'owner');
+      return undefined;
+    }
+  }
+
+  #applyOrRestart(event: ChatEvent): void {
+    try {
+      this.#dirty.get(event.data.chat)?.apply(event);
+    } catch {
+      this.#dirty.set(event.data.chat, new Timeline());
+    }
   }
 
   #drop(chat: string): void {

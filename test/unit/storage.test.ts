@@ -103,9 +103,33 @@ test('a read that fails leaves no hole in a window', async () => {
   const feed = await FeedStore.load(database);
   await appendAndRest(database, feed, posts(1, 300));
   await commit(database, (writes) => feed.append(posts(301, 2), writes, 0));
-  vi.spyOn(database, 'get').mockRejectedValueOnce(new Error('The disk failed.'));
+  const get = vi.spyOn(database, 'get').mockRejectedValue(new Error('The disk failed.'));
   await expect(feed.readChat('a')).rejects.toThrow('The disk failed.');
+  get.mockRestore();
   expect((await feed.readChat('a')).messages).toHaveLength(302);
+});
+
+test("a window that can't be read, or can't take an update, starts again and stops no owner", async () => {
+  const database = await open();
+  const feed = await FeedStore.load(database);
+  await appendAndRest(database, feed, [
+    ...posts(1, 100, 'lost'),
+    ...posts(1, 100, 'odd'),
+    ...posts(1, 100, 'a'),
+  ]);
+  const odd = posted(101, 'odd');
+  odd.data.message.id = { toString: 'no function' };
+  const later = [posted(101, 'lost'), odd, posted(102, 'odd'), posted(101, 'a')];
+  await commit(database, (writes) => feed.append(later, writes, 0));
+
+  const next = await open();
+  const get = next.get.bind(next);
+  next.get = (store, key) =>
+    key === 'lost' ? Promise.reject(new Error('Its file is gone.')) : get(store, key);
+  const reopened = await FeedStore.load(next);
+  expect(await reopened.readChat('lost')).toMatchObject({ messages: [{ id: 101 }], more: true });
+  expect(await reopened.readChat('odd')).toMatchObject({ messages: [{ id: 102 }], more: true });
+  expect((await reopened.readChat('a')).messages).toHaveLength(101);
 });
 
 test('the feed and the windows are bounded, by count and by size', async () => {

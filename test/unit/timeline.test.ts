@@ -67,3 +67,11 @@ test('applying the last updates a second time changes nothing', () => {
   });
   fc.assert(property, { seed: 1, numRuns: 500 });
 });
+
+test('a backend may write null for no reactions', () => {
+  const { messages } = timelineOf(
+    { type: 'chat.message', message: { ...message(1), reactions: null } },
+    { type: 'chat.react', id: 'm1', user: 'bob', emoji: '+', on: true },
+  );
+  expect(messages).toMatchObject([{ reactions: [{ emoji: '+', users: ['bob'] }] }]);
+});
