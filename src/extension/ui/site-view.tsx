@@ -24,6 +24,8 @@ export function SiteView({ origin, site }: { origin: string; site: ShownSite | u
   const isEmpty = rules.length + waiting + notices.length === 0;
   const hasNews = notices.some(({ state }) => state !== 'kept');
   const proposals = site?.allowed ? site.proposals : undefined;
+  // Going back to a site's rules would ask for the access that it has lost.
+  const canCancel = site?.proposals && (site.allowed || isEmpty);
 
   return (
     <>
@@ -57,13 +59,13 @@ export function SiteView({ origin, site }: { origin: string; site: ShownSite | u
       {client && (waiting > 0 || (rules.length > 0 && !proposals && !hasNews)) && <Queue client={client} />}
       {site && (
         <footer className="row">
-          {site.proposals && (
+          {canCancel && (
             <Button onClick={() => run(() => (isEmpty ? removeSite(site) : save({})))}>Cancel set-up</Button>
           )}
           {!proposals && site.allowed && (
             <Button onClick={() => run(() => save({ proposals: [] }))}>Add a kind of message</Button>
           )}
-          {!site.proposals && <StopButton site={site} />}
+          {!canCancel && <StopButton site={site} />}
         </footer>
       )}
     </>
