@@ -37,7 +37,7 @@ interface SessionEvents {
 }
 
 interface Call {
-  message: TabMessage;
+  message: TabMessage & { t: 'call' };
   settle(value: unknown, error?: Failure): void;
 }
 
@@ -123,7 +123,7 @@ export class Session {
         apply?.(value as ReturnType<Calls[Name]>);
         resolve(value as ReturnType<Calls[Name]>);
       };
-      const message: TabMessage = { t: 'call', id, name, args };
+      const message: Call['message'] = { t: 'call', id, name, args };
       this.#calls.set(id, { message, settle });
       this.post(message);
     });
@@ -235,7 +235,12 @@ export class Session {
     if (message.t === 'saved') this.commands.saved(message.tab, message.n);
     else if (message.t === 'answer') this.#calls.get(message.id)?.settle(message.value, message.error);
     else if (message.t === 'token') void this.#giveToken(message.refresh);
-    else this.#events.message(message);
+    else if (message.t !== 'signedOut' || !this.#isSigningOut()) this.#events.message(message);
+  }
+
+  /** This tab's own sign-out outlasts the news of another, because it may have more to discard. */
+  #isSigningOut(): boolean {
+    return [...this.#calls.values()].some(({ message }) => message.name === 'signOut');
   }
 
   async #giveToken(refresh: boolean): Promise<void> {

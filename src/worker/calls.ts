@@ -43,7 +43,7 @@ export async function answerCall(owner: Owner, tab: string, call: TabMessage & {
     signOut: (reply, discard) =>
       owner.read(async () => {
         const outbox: Write[] = discard ? [['outbox'], ['blobs']] : [];
-        await database.commit([...FeedStore.wipe(), ...outbox]);
+        await database.commit([...FeedStore.wipe(), ...outbox, ['meta', 'signedOut', { discard }]]);
         reply(undefined);
         owner.tabs.broadcast({ t: 'signedOut', discard });
         owner.stop();

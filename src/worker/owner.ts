@@ -248,7 +248,7 @@ export class Owner {
     this.read(async () => {
       // A worker that was stuck may not know yet that it was replaced, and must not take a tab back in time.
       // Any read finds out.
-      await this.database.get('meta', 'owner');
+      const signedOut = await this.database.get<{ discard: boolean }>('meta', 'signedOut');
       const missed = position && (await feed.since(position));
       if (tabs.living.has(tab)) tabs.attached.set(tab, { watching });
       const entries = [...outbox.entries.values()];
@@ -260,6 +260,11 @@ export class Owner {
         missed,
         entries: tabs.visibleTo(tab, entries),
       });
+      // Only a sign-out replaces the feed of a database. This tab missed it, in bfcache or between two owners.
+      if (signedOut && position && position.log !== log) {
+        tabs.send(tab, { t: 'signedOut', ...signedOut });
+        return;
+      }
       tabs.send(tab, { t: 'status', status: this.status });
       if (!this.#greeted) this.#uploads.sync(entries);
       this.#greeted = true;

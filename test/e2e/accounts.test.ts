@@ -1,4 +1,5 @@
 import { expect } from 'vitest';
+import { enterBfcache } from '../support/bfcache.ts';
 import { expectEverywhere, test } from '../support/fixtures.ts';
 import { numbered, send, texts, until } from '../support/world.ts';
 
@@ -56,6 +57,38 @@ test('signing out with discard erases the outbox and the cache', async ({ world 
   await tab.reload();
   await until(tab, () => chat.loaded);
   expect(await texts(tab)).toEqual([]);
+  expect(await tab.evaluate(() => client.outbox.list())).toEqual([]);
+});
+
+test('a page that was in bfcache during a sign-out comes back closed and empty', async ({ world }) => {
+  const [cached, other] = await world.tabs(2);
+  await send(cached, 'private');
+  await expectEverywhere(world, [cached, other], ['private']);
+  const goBack = await enterBfcache(world, cached);
+  await other.evaluate(() => client.signOut());
+
+  const evaluate = await goBack();
+  await expect.poll(() => evaluate('client.status.connection')).toBe('closed');
+  expect(await evaluate('chat.messages')).toEqual([]);
+  await expect.poll(() => world.server.sockets()).toBe(0);
+
+  const signedIn = await world.online();
+  await expectEverywhere(world, [signedIn], ['private']);
+});
+
+test('two clients that sign out at once both succeed, and the later one still discards', async ({
+  world,
+}) => {
+  const tab = await world.online();
+  world.link.offline();
+  await tab.evaluate(async () => {
+    const second = app.connect('ann');
+    await second.chat('general').send({ text: 'queued' }).saved;
+    await Promise.all([client.signOut(), second.signOut({ discard: true })]);
+  });
+
+  await tab.reload();
+  await until(tab, () => chat.loaded);
   expect(await tab.evaluate(() => client.outbox.list())).toEqual([]);
 });
 

@@ -1,4 +1,5 @@
 import { expect } from 'vitest';
+import { enterBfcache } from '../support/bfcache.ts';
 import { expectEverywhere, test } from '../support/fixtures.ts';
 import { numbered, send, states, texts, until } from '../support/world.ts';
 
@@ -141,20 +142,13 @@ test.for(['', 'extendedLifetime', 'manual'])(
 
 test('a tab comes back from bfcache with no hole, and its send is not doubled', async ({ world }) => {
   const [tab, other] = await world.tabs(2);
-  await tab.evaluate(() => {
-    addEventListener('pageshow', ({ persisted }) => (globalThis.wasCached = persisted));
-    addEventListener('pagehide', () => chat.send({ text: 'leaving' }));
-    setTimeout(() => (location.href = '/elsewhere'));
-  });
+  await tab.evaluate(() => addEventListener('pagehide', () => chat.send({ text: 'leaving' })));
+  const goBack = await enterBfcache(world, tab);
   await expect.poll(() => texts(other)).toEqual(['leaving']);
   await send(other, 'meanwhile');
   await expectEverywhere(world, [other], ['leaving', 'meanwhile']);
 
-  const session = await world.browser.context.newCDPSession(tab);
-  const evaluate = async (expression) =>
-    (await session.send('Runtime.evaluate', { expression, returnByValue: true })).result.value;
-  await evaluate('history.back()');
-  await expect.poll(() => evaluate('globalThis.wasCached')).toBe(true);
+  const evaluate = await goBack();
   await evaluate(`chat.send({ text: 'back' })`);
   await expectEverywhere(world, [other], ['leaving', 'meanwhile', 'back']);
   await expect

@@ -2,6 +2,7 @@
 import { sendMessage } from './actions.ts';
 import { CHANNELS, directChat } from './backend.ts';
 import type { Context, Device } from './browser/device.ts';
+import { SIGNED_OUT } from './checker/sends.ts';
 import type { Tampering } from './network.ts';
 import { Tab } from './tab.ts';
 import type { World } from './world.ts';
@@ -96,10 +97,10 @@ function switchBuild(device: Device, world: World, build: number): void {
 }
 
 function signOut(tab: Tab, world: World, discard: boolean): void {
-  // It covers what other tabs send until they hear of it, and it may yet happen if its tab dies waiting.
-  if (discard) world.sends.beginDiscarding(tab);
+  if (discard) world.sends.excuse(SIGNED_OUT, (send) => send.tab.sharesOutboxWith(tab));
+  const succeed = world.signOuts.begin(tab, discard);
   tab.expect('signOut', tab.client.signOut({ discard }), (error) => {
-    if (!error) world.sends.finishDiscarding(tab);
+    if (!error) succeed();
     reopen(tab);
   });
 }
@@ -273,6 +274,7 @@ const STORAGE_FAULTS: Record<string, Fault> = {
   'database is newer': onDevice(({ disk }, world) => world.forAWhile('the newer version', disk.upgrade())),
   'site data is cleared': onDevice((device, world) => {
     device.disk.clear();
+    world.signOuts.forget(device);
     for (const key of Object.keys(device.stored)) delete device.stored[key];
     world.sends.excuse('site data was cleared', ({ tab }) => tab.page.device === device);
   }),

@@ -105,6 +105,10 @@ export const PLANTED: Record<string, Bug> = {
     focus: ['worker is stuck'],
     patches: [['client/session.ts', 'this.#link.overrule(this.#owner);', '']],
   },
+  'sign-out-not-remembered': {
+    focus: ['user signs out', 'tab enters bfcache'],
+    patches: [['worker/owner.ts', 'signedOut && position &&', 'false &&']],
+  },
   'server-keeps-older-socket': {
     focus: ['link goes silent'],
     patches: [['server/socket/devices.ts', 'rival?.supersede();', '']],

@@ -19,6 +19,7 @@ export class Tab {
   bookmark: Bookmark | undefined;
   /** From its `pagehide` or its `client.close()` on. */
   leaving = false;
+  wasOnline = false;
   sawRestored = false;
   hasListed = false;
   /** How many of its next notifications throw. */
@@ -115,6 +116,7 @@ export class Tab {
     });
     this.client.onStatus(({ connection, error }) => {
       if (error) world.count(`state: status ${error.code}`);
+      if (connection === 'online') this.wasOnline = true;
       if (connection === 'closed') world.trace?.(page.name, 'is closed');
     });
     if (world.random.chance(0.7)) this.chat(CHANNELS[0]);

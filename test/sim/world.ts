@@ -2,6 +2,7 @@ import { Backend } from './backend.ts';
 import type { Device } from './browser/device.ts';
 import { History } from './checker/history.ts';
 import { Sends } from './checker/sends.ts';
+import { SignOuts } from './checker/sign-outs.ts';
 import { Wire } from './checker/wire.ts';
 import { Process } from './process.ts';
 import { Random } from './random.ts';
@@ -38,6 +39,7 @@ export class World {
   readonly everLeft = new Set<string>();
   readonly backend: Backend;
   readonly sends = new Sends(this);
+  readonly signOuts = new SignOuts(this);
   readonly history = new History(this);
   readonly wire = new Wire(this);
   readonly forgetHistory = this.history.backUp();

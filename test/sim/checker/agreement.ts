@@ -9,6 +9,7 @@ const essence = ({ id, from, body, replyTo, reactions, files }) =>
 
 export function findDisagreement(world: World, tabs: Tab[]): string | undefined {
   for (const tab of tabs) {
+    if (world.signOuts.mustClose(tab)) return `${tab.page.name} is still signed in`;
     const problem =
       unfinished(tab) ?? socketsAmiss(world, tab) ?? chatsAmiss(tab) ?? streamsAmiss(world, tab);
     if (problem) return `${tab.page.name} ${problem}`;

@@ -43,7 +43,7 @@ export interface Send {
   excuse?: string;
 }
 
-const SIGNED_OUT = 'discarded at sign-out';
+export const SIGNED_OUT = 'discarded at sign-out';
 
 export class Sends {
   readonly all: Send[] = [];
@@ -51,8 +51,6 @@ export class Sends {
   readonly byKey = new Map<string, Send>();
   /** In the order of their effects. */
   #landed: Send[] = [];
-  /** Tabs whose sign-out with `discard` is under way. */
-  readonly #discarding = new Set<Tab>();
   readonly #world: World;
 
   constructor(world: World) {
@@ -75,7 +73,7 @@ export class Sends {
       madeAt,
       ...fields,
     };
-    for (const other of this.#discarding) if (other.sharesOutboxWith(tab)) send.excuse = SIGNED_OUT;
+    if (this.#world.signOuts.isDiscarding(tab)) send.excuse = SIGNED_OUT;
     this.all.push(send);
     this.byMark.set(mark, send);
     return send;
@@ -89,6 +87,7 @@ export class Sends {
     send.tab.expect(`saved of ${send.mark}`, handle.saved, (error) => {
       if (error) send.saveFailed = error.code;
       else send.savedAt = world.scheduler.steps;
+      if (error?.code === 'closed' && world.signOuts.discardedIn(send.tab)) send.excuse ??= SIGNED_OUT;
     });
     this.watchEnd(send, handle);
   }
@@ -149,15 +148,6 @@ export class Sends {
 
   excuse(reason: string, matches: (send: Send) => boolean): void {
     for (const send of this.all) if (matches(send)) send.excuse ??= reason;
-  }
-
-  beginDiscarding(tab: Tab): void {
-    this.#discarding.add(tab);
-    this.excuse(SIGNED_OUT, (send) => send.tab.sharesOutboxWith(tab));
-  }
-
-  finishDiscarding(tab: Tab): void {
-    this.#discarding.delete(tab);
   }
 
   /** Call when every outbox is empty. */
