@@ -7,6 +7,8 @@ import { now } from './clock.ts';
 import type { Owner } from './owner.ts';
 import { FILES_LOST } from './uploads.ts';
 
+const FILES_LATE = { ...FILES_LOST, message: 'The files were saved too late. Retry to send them.' };
+
 /**
  * Applies the commands of `tab` that were not saved before, and adds its new mark to `writes`.
  * `stashed` means that they were written down as the tab closed, and may be old.
@@ -49,10 +51,10 @@ export async function applyCommands(
     const entry = outbox.entries.get(draft.randomId);
     if (!entry || !blobs) continue;
     for (const [index, blob] of blobs.entries()) writes.push(['blobs', blobKey(draft.randomId, index), blob]);
-    if (entry.uploadError?.code === FILES_LOST.code) {
-      outbox.update(entry, { uploadError: undefined });
-      outbox.retry(entry, time);
-    }
+    if (entry.uploadError?.code !== FILES_LOST.code) continue;
+    outbox.update(entry, { uploadError: undefined });
+    // Later entries may have passed it, and the user may have attached the files again.
+    if (entry.error?.code === FILES_LOST.code) outbox.update(entry, { error: FILES_LATE });
   }
   marks.set(tab, Math.max(saved, commands.at(-1)?.n ?? 0), writes);
 }
