@@ -112,6 +112,7 @@ export class Streams {
     }
     if (difference.type === 'tooLong') {
       this.#reset(stream, sequencer.cursor ? 'tooLong' : 'first', difference.snapshot);
+      if (difference.channels) this.#keepOnly(new Set(difference.channels));
     }
     const ready = sequencer.finishFetch(difference, now, jitter);
     this.#changes.cursors.set(stream, sequencer.cursor);
@@ -163,6 +164,13 @@ export class Streams {
 
   #reset(stream: string, reset: Reset['reset'], snapshot: Json[]): void {
     this.#changes.items.push({ stream, reset, snapshot });
+  }
+
+  /** A reset of `seq` skips its updates, and any of them may have been a `leave`. */
+  #keepOnly(channels: Set<string>): void {
+    for (const stream of this.all.keys()) {
+      if (stream.startsWith('channel:') && !channels.has(stream)) this.#forget(stream);
+    }
   }
 
   /** Also for a stream that never got a cursor: a page of its history may be cached. */

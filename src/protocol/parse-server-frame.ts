@@ -61,6 +61,7 @@ const isDifference = oneOf('type', {
     cursor: shape({ pts: isCount, tag: isText }),
     snapshot: Array.isArray,
     confirmed: optional(listOf(shape({ randomId: isText }))),
+    channels: optional(listOf(isText)),
   },
   gone: {},
 });

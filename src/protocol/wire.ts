@@ -35,8 +35,11 @@ export type Difference =
   | { type: 'difference'; updates: Update[] }
   /** Part of the difference; `head` is the stream's newest pts. */
   | { type: 'slice'; updates: Update[]; head: number }
-  /** The cursor is absent, pruned or from another history: start again from this snapshot. */
-  | { type: 'tooLong'; cursor: Cursor; snapshot: Json[]; confirmed?: Confirmation[] }
+  /**
+   * The cursor is absent, pruned or from another history: start again from this snapshot. On the `seq` stream,
+   * `channels` are the streams that the account has joined and not left.
+   */
+  | { type: 'tooLong'; cursor: Cursor; snapshot: Json[]; confirmed?: Confirmation[]; channels?: string[] }
   /** The account may not read the stream. */
   | { type: 'gone' };
 

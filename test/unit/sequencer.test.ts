@@ -113,6 +113,19 @@ test('leaving a channel resets it even before its first snapshot, since a page o
   expect(stream.delivered()).toEqual([1, 2, 'gone']);
 });
 
+test('a reset of `seq` drops the channels whose leaving it skipped', () => {
+  const cursor = { pts: 1, tag: 't1' };
+  const streams = new Streams(
+    ['account', 'seq', 'channel:kept', 'channel:left'].map((name) => [name, cursor]),
+  );
+  const reset = { type: 'tooLong', cursor: { pts: 9, tag: 't9' }, snapshot: [] };
+  streams.finishFetch('seq', reset, 0, 0);
+  expect(Object.keys(streams.cursors())).toHaveLength(4);
+  streams.finishFetch('seq', { ...reset, channels: ['channel:kept'] }, 0, 0);
+  expect(Object.keys(streams.cursors())).toEqual(['account', 'seq', 'channel:kept']);
+  expect(streams.takeChanges().items.at(-1)).toEqual({ stream: 'channel:left', reset: 'gone', snapshot: [] });
+});
+
 test('however updates are dropped, repeated or shuffled, each is delivered once, in order', () => {
   const LAST = 30;
   const step = fc.record({ pts: fc.integer({ min: 1, max: LAST }), waitMs: fc.nat(400), slice: fc.nat(5) });

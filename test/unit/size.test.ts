@@ -3,7 +3,7 @@ import { build } from 'esbuild';
 import { expect, test } from 'vitest';
 
 /** For the two bundles that a browser downloads. docs/performance.md says where the bytes go. */
-const BUDGET_BYTES = 31_100;
+const BUDGET_BYTES = 31_200;
 
 async function gzippedBytes(contents) {
   const { outputFiles } = await build({

@@ -3,8 +3,8 @@ import type { Sql } from '../sql/database.ts';
 import type { Handlers } from '../types.ts';
 import { isAt, type Log } from './log.ts';
 import { renderRows } from './log-row.ts';
-import { isMember } from './members.ts';
-import { isChannel, keyOfStream } from './names.ts';
+import { isMember, readChannels } from './members.ts';
+import { isChannel, isSeq, keyOfStream } from './names.ts';
 
 export interface DifferenceRequest {
   account: string;
@@ -49,6 +49,7 @@ export async function readDifference(
     cursor: { pts: head.pts, tag: head.tag },
     snapshot,
     confirmed,
+    channels: isSeq(key) ? (await readChannels(sql, [account])).get(account) : undefined,
   });
   return { type: 'tooLong', json };
 }

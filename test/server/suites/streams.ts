@@ -133,6 +133,15 @@ export function streams(openDatabase) {
       });
     });
 
+    it("lists the account's channels with a reset of `seq`", async () => {
+      const { app, ann } = await start();
+      await app.channel('kept', 'ann');
+      await app.channel('left', 'ann', 'bob');
+      await app.sync.transaction((tx) => tx.leave('ann', 'left'));
+      expect(await ann.difference('seq')).toMatchObject({ type: 'tooLong', channels: ['channel:kept'] });
+      expect(await ann.difference('account')).not.toHaveProperty('channels');
+    });
+
     it("keeps an account out of others' streams", async () => {
       const { app, ann } = await start();
       await app.channel('secret', 'bob');
