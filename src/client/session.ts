@@ -14,6 +14,10 @@ const MAX_STRIKES = 3;
 const EARLY_FLUSH = 512;
 
 export const CLOSED: Failure = { code: 'closed', message: 'This client is closed. Call connect() again.' };
+const NOT_DISCARDED: Failure = {
+  code: 'closed',
+  message: 'Another sign-out came first, so unsent entries may be left.',
+};
 const OUTDATED: Failure = {
   code: 'outdated',
   message: 'Another version of this app has taken over. Reload the page.',
@@ -235,12 +239,18 @@ export class Session {
     if (message.t === 'saved') this.commands.saved(message.tab, message.n);
     else if (message.t === 'answer') this.#calls.get(message.id)?.settle(message.value, message.error);
     else if (message.t === 'token') void this.#giveToken(message.refresh);
-    else if (message.t !== 'signedOut' || !this.#isSigningOut()) this.#events.message(message);
+    else if (message.t === 'signedOut') this.#signedOut(message);
+    else this.#events.message(message);
   }
 
-  /** This tab's own sign-out outlasts the news of another, because it may have more to discard. */
-  #isSigningOut(): boolean {
-    return [...this.#calls.values()].some(({ message }) => message.name === 'signOut');
+  /** This tab's own sign-outs end here too. Offered to the next owner, they could hit the next sign-in. */
+  #signedOut(news: OwnerMessage & { t: 'signedOut' }): void {
+    for (const { message, settle } of this.#calls.values()) {
+      if (message.name !== 'signOut') continue;
+      const [discard] = message.args;
+      settle(undefined, discard && !news.discard ? NOT_DISCARDED : undefined);
+    }
+    this.#events.message(news);
   }
 
   async #giveToken(refresh: boolean): Promise<void> {

@@ -76,20 +76,52 @@ test('a page that was in bfcache during a sign-out comes back closed and empty',
   await expectEverywhere(world, [signedIn], ['private']);
 });
 
-test('two clients that sign out at once both succeed, and the later one still discards', async ({
+test('sign-outs at once all close their clients, and one that came too late to discard says so', async ({
   world,
 }) => {
   const tab = await world.online();
-  world.link.offline();
-  await tab.evaluate(async () => {
-    const second = app.connect('ann');
-    await second.chat('general').send({ text: 'queued' }).saved;
-    await Promise.all([client.signOut(), second.signOut({ discard: true })]);
+  await send(tab, 'private');
+  await expectEverywhere(world, [tab], ['private']);
+  const outcomes = await tab.evaluate(async () => {
+    const others = [app.connect('ann'), app.connect('ann')];
+    for (const other of others) await other.outbox.list();
+    const signOut = (each, options) =>
+      each.signOut(options).then(
+        () => `done, ${each.status.connection}`,
+        ({ message }) => `${message} ${each.status.connection}`,
+      );
+    return Promise.all([
+      signOut(client),
+      signOut(client),
+      signOut(others[0]),
+      signOut(others[1], { discard: true }),
+    ]);
   });
+  expect(outcomes).toEqual([
+    ...Array(3).fill('done, closed'),
+    'Another sign-out came first, so unsent entries may be left. closed',
+  ]);
+  expect(await texts(tab)).toEqual([]);
+});
 
-  await tab.reload();
-  await until(tab, () => chat.loaded);
-  expect(await tab.evaluate(() => client.outbox.list())).toEqual([]);
+test("a sign-out left waiting in bfcache does not erase the next sign-in's sends", async ({ world }) => {
+  const [cached, other] = await world.tabs(2);
+  world.link.offline();
+  await cached.evaluate(() => {
+    addEventListener('pagehide', () => {
+      client.signOut({ discard: true }).catch(({ code }) => (globalThis.refusal = code));
+    });
+  });
+  const goBack = await enterBfcache(world, cached);
+  await other.evaluate(() => client.signOut());
+  const next = await world.open();
+  await send(next, 'after signing in again');
+
+  const evaluate = await goBack();
+  await expect.poll(() => evaluate('client.status.connection')).toBe('closed');
+  expect(await evaluate('globalThis.refusal')).toBe('closed');
+  world.link.online();
+  await expectEverywhere(world, [next], ['after signing in again']);
 });
 
 test("when the cookie changes under a live worker, one account's entry is not sent as the other's", async ({

@@ -26,6 +26,11 @@ export class SignOuts {
     const signOut: SignOut = { tab, discard, signedIn: neighbours().filter(({ wasOnline }) => wasOnline) };
     this.#all.push(signOut);
     return () => {
+      // A tab that had yet to hear of another sign-out just closes. It leaves the next sign-in alone.
+      const isLate = this.#all.some(
+        (other) => other !== signOut && (other.reached?.includes(tab) ?? other.tab.sharesOutboxWith(tab)),
+      );
+      if (isLate) signOut.signedIn = [tab];
       signOut.reached = neighbours();
     };
   }
@@ -45,11 +50,7 @@ export class SignOuts {
     return this.#all.some(({ discard, reached }) => discard && reached?.includes(tab));
   }
 
-  /** A tab whose own sign-out has failed was told so, and stays open. */
   mustClose(tab: Tab): boolean {
-    return (
-      this.#all.some(({ signedIn, reached }) => reached && signedIn.includes(tab)) &&
-      !this.#all.some((each) => each.tab === tab && !each.reached)
-    );
+    return this.#all.some(({ signedIn, reached }) => reached && signedIn.includes(tab));
   }
 }
