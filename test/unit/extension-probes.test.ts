@@ -66,7 +66,7 @@ async function sendBehindProbe({ capturedMsAgo = 0 } = {}) {
     clock.mockReturnValue(Date.now() + JUST_CAPTURED_MS);
     await eventually(async () => expect(await stored()).toEqual([UNATTEMPTED]));
   }
-  return { ...rig, key, probe, posts, stored, cookies, outlastPatience };
+  return { ...rig, key, probe, posts, stored, cookies, clock, outlastPatience };
 }
 
 test('an attempt is off the record while its probe is slow, and back on it before the request leaves', async () => {
@@ -121,6 +121,30 @@ test('a send that waited for a stalled worker has its login checked, however qui
   const { probe, posts, stored, cookies } = await sendBehindProbe({ capturedMsAgo: 5000 });
   cookies.stamp = 'bob';
   probe.resolve(new Response());
+  await eventually(async () =>
+    expect(await stored()).toMatchObject([{ state: 'failed', error: { code: 'login-changed' } }]),
+  );
+  expect(posts).toEqual([]);
+});
+
+test.for([
+  ['a slow probe', () => new Response()],
+  ['an outage', () => Promise.reject(new TypeError('Failed to fetch'))],
+])('after %s, a sign-in while the disk stalls on the attempt is still seen', async ([, answer]) => {
+  const { owner, probe, posts, stored, cookies, clock, outlastPatience } = await sendBehindProbe();
+  await outlastPatience();
+  const commit = owner.database.commit.bind(owner.database);
+  vi.spyOn(owner.database, 'commit').mockImplementation((...args) => {
+    const [entry] = owner.outbox.entries.values();
+    if (entry?.firstAttemptAt !== undefined) {
+      cookies.stamp = 'bob';
+      clock.mockReturnValue(Date.now() + 5000);
+    }
+    return commit(...args);
+  });
+  // The server is up for the probes of the next two checks.
+  vi.mocked(fetch).mockResolvedValueOnce(new Response()).mockResolvedValueOnce(new Response());
+  probe.resolve(answer());
   await eventually(async () =>
     expect(await stored()).toMatchObject([{ state: 'failed', error: { code: 'login-changed' } }]),
   );

@@ -104,6 +104,12 @@ export class Logins {
     return undefined;
   }
 
+  /** Whether the browser still holds the cookies that the entry was last checked against. */
+  async hasSameCookies(payload: Captured, rule: HttpRule): Promise<boolean> {
+    if (isJustCaptured(payload)) return true;
+    return (await this.#identities.cookieStamp(rule, payload.cookies)) === payload.login.cookieStamp;
+  }
+
   /** Why an entry can't go out under credentials that are not its own, if there is a reason. */
   async #compareUsers(
     entry: Entry,

@@ -17,6 +17,7 @@ import { Logins } from './logins.ts';
 import { type Early, isJustCaptured, JUST_CAPTURED_MS, Probes } from './probes.ts';
 
 const WITHDRAWN = { code: 'withdrawn', message: 'It was withdrawn before it left.', temporary: true };
+const COOKIES_CHANGED = { code: 'cookies-changed', message: 'Checking who is signed in.', temporary: true };
 
 /**
  * Sends one site's entries. Before each attempt it asks: is the rule still there, is it time, is the server
@@ -85,13 +86,19 @@ export class Replayer {
     const stored = payload.body ?? (await this.#owner.database.get<Blob>('blobs', blobKey(randomId, 0)));
     if (stored === undefined) throw new Error('The browser no longer has the body of this request.');
     const headers = new Headers(payload.headers);
-    const idHeader = (await this.#ruleFor(payload))?.addIdHeader;
+    const rule = await this.#ruleFor(payload);
+    if (!rule) throw NO_RULE;
+    const idHeader = rule.addIdHeader;
     // A server may remember a refusal under its key, so the user's retry needs another.
     if (idHeader && !headers.has(idHeader)) headers.set(idHeader, `${randomId}-${generation ?? 0}`);
     const body = await withFreshToken(stored, payload);
     const probe = this.#awaited.get(payload);
     if (probe) await this.#finishCheck(randomId, probe, signal);
     this.#awaited.delete(payload);
+    // Storing the attempt came after the check, and a disk can stall for any time.
+    const latest = this.#owner.outbox.entries.get(randomId)?.payload;
+    if (!(await this.#logins.hasSameCookies(latest ? captured(latest) : payload, rule)))
+      throw COOKIES_CHANGED;
     return {
       url: url + mark(site, 'request'),
       method,
