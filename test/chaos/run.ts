@@ -10,6 +10,8 @@ import { until, World } from '../support/world.ts';
 const TABS = 5;
 const BURST = 10;
 const SAMPLES = 10;
+/** A new worker's heap takes about this many sends to level off. */
+const WARM_UP = 10_000;
 const [total = 10_000, seed = 1] = process.argv.slice(2).map(Number);
 const random = seededRandom(seed);
 const pick = (items) => items[Math.floor(random() * items.length)];
@@ -100,9 +102,9 @@ for (let round = 1; round <= SAMPLES; round++) {
   }
   await sample('faults');
 }
-// A worker that is killed can't show a leak, so one worker then carries as many sends again.
+// A worker that is killed can't show a leak, so one worker then warms up and carries as many sends again.
 for (let round = 1; round <= SAMPLES / 2; round++) {
-  while (sent.flat().length < total + (2 * total * round) / SAMPLES) await sendBurst(pick(tabs));
+  while (sent.flat().length < total + WARM_UP + (2 * total * round) / SAMPLES) await sendBurst(pick(tabs));
   await sample('one worker');
 }
 
