@@ -1,3 +1,4 @@
+import { isChannel } from '../protocol/channels.ts';
 import type { Json } from '../protocol/json.ts';
 import type { Cursor, Difference, Update } from '../protocol/wire.ts';
 import type { Reset } from './feed.ts';
@@ -169,7 +170,7 @@ export class Streams {
   /** A reset of `seq` skips its updates, and any of them may have been a `leave`. */
   #keepOnly(channels: Set<string>): void {
     for (const stream of this.all.keys()) {
-      if (stream.startsWith('channel:') && !channels.has(stream)) this.#forget(stream);
+      if (isChannel(stream) && !channels.has(stream)) this.#forget(stream);
     }
   }
 

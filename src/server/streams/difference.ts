@@ -1,10 +1,11 @@
+import { isChannel } from '../../protocol/channels.ts';
 import type { Confirmation, Cursor, Difference } from '../../protocol/wire.ts';
 import type { Sql } from '../sql/database.ts';
 import type { Handlers } from '../types.ts';
 import { isAt, type Log } from './log.ts';
 import { renderRows } from './log-row.ts';
 import { isMember, readChannels } from './members.ts';
-import { isChannel, isSeq, keyOfStream } from './names.ts';
+import { isSeq, keyOfStream } from './names.ts';
 
 export interface DifferenceRequest {
   account: string;

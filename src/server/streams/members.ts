@@ -1,6 +1,8 @@
 /** Who may read which channel. An account's own two streams need no row. */
+
+import { isChannel } from '../../protocol/channels.ts';
 import type { Sql } from '../sql/database.ts';
-import { isChannel, ownKeys, scoped } from './names.ts';
+import { ownKeys, scoped } from './names.ts';
 
 interface Member {
   account: string;

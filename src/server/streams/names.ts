@@ -2,12 +2,11 @@
  * A client knows its own streams as `account` and `seq`. The server's key for a stream is unique across accounts:
  * `account:ann`, `seq:ann`, `channel:general`.
  */
+import { CHANNEL, isChannel } from '../../protocol/channels.ts';
 import { TabpostError } from '../../protocol/errors.ts';
 import { isName } from '../../protocol/json.ts';
 import { MAX_NAME_LENGTH } from '../../protocol/limits.ts';
 import type { Target } from '../types.ts';
-
-const CHANNEL = 'channel:';
 
 export function checkName(name: unknown, what: string, maxLength = MAX_NAME_LENGTH): string {
   if (isName(name) && name.length <= maxLength) return name;
@@ -19,10 +18,6 @@ export function keyOfTarget(target: Target): string {
     return CHANNEL + checkName(target.channel, 'A channel', MAX_NAME_LENGTH - CHANNEL.length);
   if ('seq' in target) return `seq:${checkName(target.seq, 'An account')}`;
   return `account:${checkName(target.account, 'An account')}`;
-}
-
-export function isChannel(keyOrStream: string): boolean {
-  return keyOrStream.startsWith(CHANNEL);
 }
 
 export function isSeq(key: string): boolean {
