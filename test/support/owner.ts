@@ -1,9 +1,11 @@
 /** A real owner with one tab, in Node. The test imports fake-indexeddb. */
-import { onTestFinished } from 'vitest';
+import { onTestFinished, vi } from 'vitest';
 import { makeDraft } from '../../src/client/draft.ts';
 import { announceLife } from '../../src/protocol/liveness.ts';
 import { randomId, TAB_PROTOCOL_VERSION } from '../../src/protocol/names.ts';
 import { Owner } from '../../src/worker/owner.ts';
+
+export const eventually = (check) => vi.waitFor(check, { timeout: 15_000, interval: 10 });
 
 export async function startOwner(options, account = randomId()) {
   const lifetime = new AbortController();

@@ -10,7 +10,7 @@ import { startExtensionWorker } from '../../src/extension/worker/start.ts';
 import { randomId } from '../../src/protocol/names.ts';
 import { OutboxStore } from '../../src/storage/outbox-store.ts';
 import { startWorker } from '../../src/worker/start-worker.ts';
-import { startOwner } from '../support/owner.ts';
+import { eventually, startOwner } from '../support/owner.ts';
 
 vi.mock('../../src/worker/start-worker.ts');
 // Node 24 has no Uint8Array.prototype.toBase64.
@@ -20,7 +20,6 @@ vi.mock('../../src/extension/base64.ts', () => ({
 
 const ATTEMPTED = expect.objectContaining({ firstAttemptAt: expect.any(Number) });
 const UNATTEMPTED = expect.not.objectContaining({ firstAttemptAt: expect.anything() });
-const eventually = (check) => vi.waitFor(check, { timeout: 15_000, interval: 10 });
 
 /** Resolves once the send is stored with its attempt. `probe` is the server's answer to come. */
 async function sendBehindProbe({ capturedMsAgo = 0 } = {}) {

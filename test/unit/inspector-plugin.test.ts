@@ -1,14 +1,13 @@
 /** The plugin inside a real owner, over transports that the browser tests don't have. */
 import 'fake-indexeddb/auto';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { explain } from '../../src/inspector/explain.ts';
 import { MAX_SETTLED } from '../../src/inspector/hook/entry-trace.ts';
 import { inspector } from '../../src/inspector/hook/index.ts';
 import { Source } from '../../src/inspector/hook/source.ts';
 import { exportReport } from '../../src/inspector/report.ts';
-import { startOwner } from '../support/owner.ts';
+import { eventually, startOwner } from '../support/owner.ts';
 
-const eventually = (check) => vi.waitFor(check, { timeout: 15_000, interval: 10 });
 const confirm = (host, attempts) =>
   host.outcomes(attempts.map(({ randomId }) => ({ status: 'sent', randomId })));
 

@@ -3,9 +3,7 @@ import 'fake-indexeddb/auto';
 import { expect, test, vi } from 'vitest';
 import { makeDraft } from '../../src/client/draft.ts';
 import { httpTransport } from '../../src/transports/http.ts';
-import { startOwner } from '../support/owner.ts';
-
-const eventually = (check) => vi.waitFor(check, { timeout: 15_000, interval: 10 });
+import { eventually, startOwner } from '../support/owner.ts';
 
 async function sendWithoutItsFile() {
   const posted = [];
