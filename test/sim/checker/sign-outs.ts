@@ -26,11 +26,14 @@ export class SignOuts {
     const signOut: SignOut = { tab, discard, signedIn: neighbours().filter(({ wasOnline }) => wasOnline) };
     this.#all.push(signOut);
     return () => {
-      // A tab that had yet to hear of another sign-out just closes. It leaves the next sign-in alone.
-      const isLate = this.#all.some(
+      // It may have ended on the news of a rival. Whichever took effect closes the tabs that both found signed in.
+      const rivals = this.#all.filter(
         (other) => other !== signOut && (other.reached?.includes(tab) ?? other.tab.sharesOutboxWith(tab)),
       );
-      if (isLate) signOut.signedIn = [tab];
+      signOut.signedIn = signOut.signedIn.filter((each) =>
+        rivals.every(({ signedIn }) => signedIn.includes(each)),
+      );
+      if (rivals.length > 0) signOut.signedIn.push(tab);
       signOut.reached = neighbours();
     };
   }
