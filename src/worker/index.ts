@@ -1,13 +1,18 @@
 export { type Failure, TabpostError } from '../protocol/errors.ts';
 export type { Json } from '../protocol/json.ts';
 export type { Attempt, Cursor, Difference, Heads, Outcome, Update } from '../protocol/wire.ts';
-export type { ServerSentEvent } from '../transports/event-parser.ts';
-export { type HttpAttempt, type HttpOptions, httpTransport, type UpdateSource } from '../transports/http.ts';
-export { type HttpOutcome, type HttpReply, httpOutcome } from '../transports/http-outcome.ts';
-export type { HeaderNames, HttpContext, HttpRequest } from '../transports/http-request.ts';
-export type { SourceOptions } from '../transports/http-source.ts';
-export { type LongPollingOptions, longPolling } from '../transports/long-polling.ts';
-export { type ServerSentEventsOptions, serverSentEvents } from '../transports/server-sent-events.ts';
+export type { ServerSentEvent } from '../transports/http/event-parser.ts';
+export { type LongPollingOptions, longPolling } from '../transports/http/long-polling.ts';
+export { type HttpOutcome, type HttpReply, httpOutcome } from '../transports/http/outcome.ts';
+export type { HeaderNames, HttpContext, HttpRequest } from '../transports/http/request.ts';
+export { type ServerSentEventsOptions, serverSentEvents } from '../transports/http/server-sent-events.ts';
+export type { SourceOptions } from '../transports/http/source.ts';
+export {
+  type HttpAttempt,
+  type HttpOptions,
+  httpTransport,
+  type UpdateSource,
+} from '../transports/http/transport.ts';
 export type { Link, LinkHost, Transport, Upload, UploadContext } from '../transports/transport.ts';
 export { type WebSocketOptions, webSocketTransport } from '../transports/websocket.ts';
 export type { Plugin, PluginHooks, WorkerOptions } from './options.ts';

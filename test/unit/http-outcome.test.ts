@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { httpOutcome, readReply, retryAfterMs } from '../../src/transports/http-outcome.ts';
+import { httpOutcome, readReply, retryAfterMs } from '../../src/transports/http/outcome.ts';
 
 const JSON_TYPE = { 'content-type': 'application/json' };
 const HTML_TYPE = { 'content-type': 'text/html; charset=utf-8' };

@@ -1,7 +1,7 @@
 import * as fc from 'fast-check';
 import { httpTransport, longPolling, serverSentEvents } from 'tabpost/worker';
 import { expect, test } from 'vitest';
-import { EventParser } from '../../src/transports/event-parser.ts';
+import { EventParser } from '../../src/transports/http/event-parser.ts';
 import { openRecorded, startBackend } from '../package/http-backend.ts';
 
 const STREAM = { 'content-type': 'text/event-stream; charset=utf-8' };

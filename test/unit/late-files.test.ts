@@ -2,7 +2,7 @@
 import 'fake-indexeddb/auto';
 import { expect, test, vi } from 'vitest';
 import { makeDraft } from '../../src/client/draft.ts';
-import { httpTransport } from '../../src/transports/http.ts';
+import { httpTransport } from '../../src/transports/http/transport.ts';
 import { eventually, startOwner } from '../support/owner.ts';
 
 async function sendWithoutItsFile() {

@@ -1,5 +1,5 @@
 /** The browser exempts an extension from CORS. A page must not gain that through it, so it is applied here. */
-import type { HttpReply } from '../../transports/http-outcome.ts';
+import type { HttpReply } from '../../transports/http/outcome.ts';
 import { toBase64 } from '../base64.ts';
 import type { PageResponse } from '../messages.ts';
 import type { Captured, Route } from '../payload.ts';

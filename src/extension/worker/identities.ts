@@ -1,6 +1,6 @@
 import { type Remote, wrap } from 'comlink';
-import { Deadline } from '../../transports/http-deadline.ts';
-import { readReply } from '../../transports/http-outcome.ts';
+import { Deadline } from '../../transports/http/deadline.ts';
+import { readReply } from '../../transports/http/outcome.ts';
 import type { Owner } from '../../worker/owner.ts';
 import { hash } from '../hash.ts';
 import { COOKIE_CHANNEL, mark } from '../marks.ts';

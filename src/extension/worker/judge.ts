@@ -1,6 +1,6 @@
 /** What a reply means under a rule. It starts from the HTTP transport's own reading. */
 import type { Failure } from '../../protocol/errors.ts';
-import type { HttpOutcome, HttpReply } from '../../transports/http-outcome.ts';
+import type { HttpOutcome, HttpReply } from '../../transports/http/outcome.ts';
 import type { Captured } from '../payload.ts';
 import { holds, read } from '../rules/match.ts';
 import type { HttpRule } from '../rules/schema.ts';

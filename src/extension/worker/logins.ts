@@ -1,6 +1,6 @@
 import type { Entry } from '../../core/entry.ts';
 import type { Failure } from '../../protocol/errors.ts';
-import type { HttpOutcome } from '../../transports/http-outcome.ts';
+import type { HttpOutcome } from '../../transports/http/outcome.ts';
 import type { Owner } from '../../worker/owner.ts';
 import type { Sighting } from '../messages.ts';
 import { type Captured, captured, type Login, OTHER_LOGIN } from '../payload.ts';

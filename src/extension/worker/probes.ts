@@ -1,7 +1,7 @@
 import type { Entry } from '../../core/entry.ts';
 import type { Failure } from '../../protocol/errors.ts';
-import { Deadline } from '../../transports/http-deadline.ts';
-import { type HttpOutcome, httpOutcome, readReply } from '../../transports/http-outcome.ts';
+import { Deadline } from '../../transports/http/deadline.ts';
+import { type HttpOutcome, httpOutcome, readReply } from '../../transports/http/outcome.ts';
 import { mark } from '../marks.ts';
 import { type Captured, CORS_REFUSED, captured, DEFAULT_MAX_AGE_SECONDS, type Route } from '../payload.ts';
 import type { HttpRule } from '../rules/schema.ts';

@@ -1,8 +1,8 @@
 import type { Entry } from '../../core/entry.ts';
 import { blobKey } from '../../storage/outbox-store.ts';
-import type { HttpAttempt } from '../../transports/http.ts';
-import type { HttpOutcome, HttpReply } from '../../transports/http-outcome.ts';
-import type { HttpRequest } from '../../transports/http-request.ts';
+import type { HttpOutcome, HttpReply } from '../../transports/http/outcome.ts';
+import type { HttpRequest } from '../../transports/http/request.ts';
+import type { HttpAttempt } from '../../transports/http/transport.ts';
 import { now } from '../../worker/clock.ts';
 import type { Owner } from '../../worker/owner.ts';
 import { mark } from '../marks.ts';

@@ -1,5 +1,5 @@
 import { inspector } from '../../inspector/hook/index.ts';
-import { httpTransport } from '../../transports/http.ts';
+import { httpTransport } from '../../transports/http/transport.ts';
 import { startWorker } from '../../worker/start-worker.ts';
 import { type Captured, captured, entryText, redactPayload, SITE_PLUGIN, type SiteCall } from '../payload.ts';
 import { Replayer } from './replayer.ts';

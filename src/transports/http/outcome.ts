@@ -1,7 +1,7 @@
 /** What an HTTP reply means for an entry. No I/O happens here. */
-import { type Failure, isAuthFailure } from '../protocol/errors.ts';
-import { isObject, type Json } from '../protocol/json.ts';
-import type { Outcome } from '../protocol/wire.ts';
+import { type Failure, isAuthFailure } from '../../protocol/errors.ts';
+import { isObject, type Json } from '../../protocol/json.ts';
+import type { Outcome } from '../../protocol/wire.ts';
 
 /** A response, read to its end. A redirect is never followed: it has the status 0, as browsers hide it. */
 export interface HttpReply {

@@ -1,11 +1,11 @@
-import { TabpostError } from '../protocol/errors.ts';
-import type { Json } from '../protocol/json.ts';
-import type { Attempt } from '../protocol/wire.ts';
-import { openHttpLink, type Refusals } from './http-link.ts';
-import type { HttpOutcome, HttpReply } from './http-outcome.ts';
-import type { HeaderNames, HttpContext, HttpRequest } from './http-request.ts';
-import { HttpSender } from './http-sender.ts';
-import type { Link, LinkHost, Transport } from './transport.ts';
+import { TabpostError } from '../../protocol/errors.ts';
+import type { Json } from '../../protocol/json.ts';
+import type { Attempt } from '../../protocol/wire.ts';
+import type { Link, LinkHost, Transport } from '../transport.ts';
+import { openHttpLink, type Refusals } from './link.ts';
+import type { HttpOutcome, HttpReply } from './outcome.ts';
+import type { HeaderNames, HttpContext, HttpRequest } from './request.ts';
+import { HttpSender } from './sender.ts';
 
 export type Awaitable<Value> = Value | Promise<Value>;
 

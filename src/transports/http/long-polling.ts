@@ -1,7 +1,7 @@
-import type { Awaitable, UpdateSource } from './http.ts';
-import { type HttpReply, httpOutcome } from './http-outcome.ts';
-import { httpSource, readWhole, type SourceOptions } from './http-source.ts';
-import type { LinkHost } from './transport.ts';
+import type { LinkHost } from '../transport.ts';
+import { type HttpReply, httpOutcome } from './outcome.ts';
+import { httpSource, readWhole, type SourceOptions } from './source.ts';
+import type { Awaitable, UpdateSource } from './transport.ts';
 
 export interface LongPollingOptions extends SourceOptions {
   /** Hands a successful reply's updates to the host. A throw reconnects from the last cursor. */

@@ -1,12 +1,12 @@
 /** What Server-Sent Events and long polling have in common. */
-import { toError, toFailure } from '../protocol/errors.ts';
-import { parseDifference } from '../protocol/parse-server-frame.ts';
-import type { Cursor, Difference } from '../protocol/wire.ts';
-import type { Awaitable, UpdateSource } from './http.ts';
-import { Deadline } from './http-deadline.ts';
-import { type HttpReply, httpOutcome, NETWORK, readReply, TIMEOUT } from './http-outcome.ts';
-import { buildRequest, type HeaderNames, type HttpContext, type HttpRequest } from './http-request.ts';
-import type { LinkHost } from './transport.ts';
+import { toError, toFailure } from '../../protocol/errors.ts';
+import { parseDifference } from '../../protocol/parse-server-frame.ts';
+import type { Cursor, Difference } from '../../protocol/wire.ts';
+import type { LinkHost } from '../transport.ts';
+import { Deadline } from './deadline.ts';
+import { type HttpReply, httpOutcome, NETWORK, readReply, TIMEOUT } from './outcome.ts';
+import { buildRequest, type HeaderNames, type HttpContext, type HttpRequest } from './request.ts';
+import type { Awaitable, UpdateSource } from './transport.ts';
 
 const DEFAULT_SILENCE_MS = 60_000;
 /** A server may hold even the headers until it has news. Sends wait only this long for a quick failure. */

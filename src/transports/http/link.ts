@@ -1,10 +1,10 @@
-import { type Failure, isAuthFailure } from '../protocol/errors.ts';
-import type { Attempt, Outcome } from '../protocol/wire.ts';
-import type { HttpOptions } from './http.ts';
-import type { HttpOutcome } from './http-outcome.ts';
-import type { HttpSender } from './http-sender.ts';
-import { Slots } from './http-slots.ts';
-import type { Link, LinkHost } from './transport.ts';
+import { type Failure, isAuthFailure } from '../../protocol/errors.ts';
+import type { Attempt, Outcome } from '../../protocol/wire.ts';
+import type { Link, LinkHost } from '../transport.ts';
+import type { HttpOutcome } from './outcome.ts';
+import type { HttpSender } from './sender.ts';
+import { Slots } from './slots.ts';
+import type { HttpOptions } from './transport.ts';
 
 const DEFAULT_MAX_PARALLEL = 4;
 /** How long a slot is kept for an entry that passed its check. It may have been cancelled since. */

@@ -1,4 +1,4 @@
-import { TabpostError } from '../protocol/errors.ts';
+import { TabpostError } from '../../protocol/errors.ts';
 
 /** What `fetch` takes, with the URL and a shorthand for a JSON body. */
 export interface HttpRequest extends Omit<RequestInit, 'signal' | 'redirect'> {

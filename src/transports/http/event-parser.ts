@@ -1,4 +1,4 @@
-import { TabpostError } from '../protocol/errors.ts';
+import { TabpostError } from '../../protocol/errors.ts';
 
 const MAX_EVENT_LENGTH = 64 * 1024 * 1024;
 

@@ -1,11 +1,11 @@
-import { isAuthFailure, TabpostError, toFailure } from '../protocol/errors.ts';
-import type { Json } from '../protocol/json.ts';
-import type { Attempt } from '../protocol/wire.ts';
-import type { HttpOptions } from './http.ts';
-import { Deadline } from './http-deadline.ts';
-import { type HttpOutcome, httpOutcome, NETWORK, readReply, TIMEOUT } from './http-outcome.ts';
-import { buildRequest, type HttpContext, type HttpRequest } from './http-request.ts';
-import type { LinkHost } from './transport.ts';
+import { isAuthFailure, TabpostError, toFailure } from '../../protocol/errors.ts';
+import type { Json } from '../../protocol/json.ts';
+import type { Attempt } from '../../protocol/wire.ts';
+import type { LinkHost } from '../transport.ts';
+import { Deadline } from './deadline.ts';
+import { type HttpOutcome, httpOutcome, NETWORK, readReply, TIMEOUT } from './outcome.ts';
+import { buildRequest, type HttpContext, type HttpRequest } from './request.ts';
+import type { HttpOptions } from './transport.ts';
 
 const DEFAULT_TIMEOUT_MS = 30_000;
 /** A shorter dedup window may not outlast an ordinary outage. */

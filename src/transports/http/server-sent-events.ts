@@ -1,7 +1,7 @@
+import type { LinkHost } from '../transport.ts';
 import { EventParser, type ServerSentEvent } from './event-parser.ts';
-import type { Awaitable, UpdateSource } from './http.ts';
-import { httpSource, raiseNetwork, readWhole, type SourceOptions } from './http-source.ts';
-import type { LinkHost } from './transport.ts';
+import { httpSource, raiseNetwork, readWhole, type SourceOptions } from './source.ts';
+import type { Awaitable, UpdateSource } from './transport.ts';
 
 export interface ServerSentEventsOptions extends SourceOptions {
   /** Hands one event's updates to the host. A throw reconnects from the last cursor. */
