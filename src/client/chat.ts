@@ -1,4 +1,4 @@
-import type { Parent } from '../core/entry.ts';
+import type { Parent } from '../core/parents.ts';
 import { type ChatEvent, Timeline } from '../core/timeline.ts';
 import type { MessageId } from '../protocol/chat.ts';
 import { TabpostError } from '../protocol/errors.ts';

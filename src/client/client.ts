@@ -6,7 +6,7 @@ import type { OwnerMessage, Status } from '../worker/api.ts';
 import { type Chat, LiveChat } from './chat.ts';
 import { checkName } from './draft.ts';
 import type { SendHandle } from './handle.ts';
-import { Listeners } from './listeners.ts';
+import { Listeners, type Report, reporter } from './listeners.ts';
 import type { ConnectOptions } from './options.ts';
 import type { Outbox, SendOptions } from './outbox.ts';
 import type { OutboxEntry } from './outbox-entry.ts';
@@ -37,6 +37,7 @@ export class Client<S extends Schema = Schema> {
   /** Applies to sends made from now on. */
   pendingDelayMs: number;
   readonly #maxMessages: number;
+  readonly #report: Report;
   readonly #session: Session;
   readonly #outbox: OutboxMirror;
   readonly #subscriptions: Subscriptions;
@@ -52,6 +53,7 @@ export class Client<S extends Schema = Schema> {
     this.account = options.account;
     this.pendingDelayMs = options.pendingDelayMs ?? 1000;
     this.#maxMessages = options.maxMessages ?? 10_000;
+    this.#report = reporter(options);
     this.#session = new Session(options, {
       state: () => ({ position: this.#subscriptions.position, watching: this.#outbox.watching }),
       message: (message) => this.#receive(message),
@@ -156,6 +158,7 @@ export class Client<S extends Schema = Schema> {
       for (const [key, result] of message.sent) this.#outbox.confirm(key, result);
     else if (message.t === 'status') this.#setStatus(message.status);
     else if (message.t === 'signal') this.#signalListeners.emit(message.data as Declared<S, 'signal'>);
+    else if (message.t === 'problem') this.#report(message.error);
     else if (message.t === 'welcome') this.#rejoin(message);
     else if (message.t === 'signedOut') {
       this.#close(!message.discard);

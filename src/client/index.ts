@@ -1,4 +1,5 @@
-export type { EntryFile, Parent } from '../core/entry.ts';
+export type { EntryFile } from '../core/entry.ts';
+export type { Parent } from '../core/parents.ts';
 export { directChatId, type MessageId, type Reaction } from '../protocol/chat.ts';
 export { type Failure, TabpostError } from '../protocol/errors.ts';
 export type { Json } from '../protocol/json.ts';

@@ -1,3 +1,6 @@
+import { type Failure, toError } from '../protocol/errors.ts';
+import type { ConnectOptions } from './options.ts';
+
 /** Runs the app's code so that what it throws is reported, and harms nothing else. */
 export function guarded(callback: () => void): void {
   try {
@@ -5,6 +8,13 @@ export function guarded(callback: () => void): void {
   } catch (error) {
     reportError(error);
   }
+}
+
+export type Report = (failure: Failure) => void;
+
+/** Tells the page of a fault that no call or entry shows. */
+export function reporter({ onError }: Pick<ConnectOptions, 'onError'>): Report {
+  return (failure) => guarded(() => (onError ?? reportError)(toError(failure)));
 }
 
 export class Listeners<Value = void> {

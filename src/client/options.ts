@@ -1,3 +1,5 @@
+import type { TabpostError } from '../protocol/errors.ts';
+
 export interface ConnectOptions {
   /** Who is signed in. Each account has its own database, owner and socket. */
   account: string;
@@ -7,6 +9,8 @@ export interface ConnectOptions {
   worker(): SharedWorker | Worker;
   /** The same file as a dedicated worker, for when SharedWorker is missing, broken or stuck. */
   fallback?(): Worker;
+  /** Hears of faults that no call or entry shows, such as an update that was skipped. Defaults to `reportError`. */
+  onError?(error: TabpostError): void;
   /** How long a send is `sending` before it is `pending`. Defaults to 1000. */
   pendingDelayMs?: number;
   /** How many messages a chat keeps in memory, beside those that `loadOlder()` adds. Defaults to 10,000. */

@@ -1,4 +1,4 @@
-import type { Parent } from '../core/entry.ts';
+import type { Parent } from '../core/parents.ts';
 import type { SendHandle } from './handle.ts';
 import type { OutboxEntry } from './outbox-entry.ts';
 
@@ -6,7 +6,7 @@ export interface SendOptions {
   files?: Iterable<Blob>;
   /** Waits for another send, and gets the `id` of its result. */
   parent?: Parent;
-  /** If it is never attempted within this time, it fails. Defaults to 24 hours. */
+  /** If it is never attempted within this time, it fails. By default it waits for as long as it takes. */
   maxAgeMs?: number;
 }
 

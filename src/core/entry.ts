@@ -1,6 +1,8 @@
 import type { Failure } from '../protocol/errors.ts';
-import type { Json, JsonObject } from '../protocol/json.ts';
+import type { Json } from '../protocol/json.ts';
 import type { Attempt, SentFile } from '../protocol/wire.ts';
+import type { Doubt } from './doubt.ts';
+import type { Dependent } from './parents.ts';
 
 export interface EntryFile {
   name: string;
@@ -13,31 +15,20 @@ export interface EntryFile {
   media?: Json;
 }
 
-/** Makes an entry wait for another's real id. */
-export interface Parent {
-  randomId: string;
-  /** The payload field that gets the `id` of the parent's result. */
-  field: string;
-  /** The entry means nothing without its parent, and is cancelled with it. */
-  bound?: boolean;
-  /** If the parent was never attempted, these fields go into its payload and the entry is not needed. */
-  merge?: JsonObject;
-}
-
 /** What a tab knows of a send. */
-export interface Draft {
+export interface Draft extends Dependent {
   randomId: string;
   lane: string;
-  payload: Json;
   /** Of the payload, in bytes. */
   size: number;
   /** The tab's clock when `send()` was called. */
   shownAt: number;
   files?: EntryFile[];
-  parent?: Parent;
   maxAgeMs?: number;
   /** It is offered again, and an earlier copy may have been saved and sent, so the payload must not change. */
   frozen?: boolean;
+  /** Present while some attempt may have taken effect. A draft has it when storage lost the entry that it was. */
+  doubt?: Doubt;
 }
 
 /**
@@ -46,7 +37,7 @@ export interface Draft {
  *     queued --> sent --> (removed once the stored cursor passes `at`)
  *       |  ^
  *       v  | the user's retry
- *     failed, unknown
+ *     failed (no attempt took effect), unknown (in doubt)
  */
 export interface Entry extends Draft {
   state: 'queued' | 'sent' | 'failed' | 'unknown';
@@ -57,8 +48,8 @@ export interface Entry extends Draft {
   createdAt: number;
   generation: number;
   attempts: number;
-  /** Set while some attempt may have taken effect. The payload is frozen meanwhile. */
-  firstAttemptAt?: number;
+  /** When a server first said that it doesn't know the operation. */
+  unsupportedSince?: number;
   /** The end of the wait that the server asked for. */
   notBefore?: number;
   cancelling?: boolean;

@@ -2,9 +2,12 @@ import type { Failure } from '../protocol/errors.ts';
 import type { Json } from '../protocol/json.ts';
 import type { Attempt } from '../protocol/wire.ts';
 import { backoffMs, RETRY } from './backoff.ts';
+import { isInDoubt, type Memory, safeForMs } from './doubt.ts';
 import { type Entry, needsUpload, toAttempt } from './entry.ts';
+import { waitsForParent } from './parents.ts';
 
-const DEFAULT_MAX_AGE_MS = 24 * 3_600_000;
+/** How long an operation that the server doesn't know waits for a newer server. */
+export const DEPLOY_WAIT_MS = 300_000;
 /** One lane's share of the socket. More would only delay the other lanes. */
 const MAX_IN_FLIGHT = 2048;
 const MAX_BYTES_IN_FLIGHT = 4 * 1024 * 1024;
@@ -14,10 +17,9 @@ export interface Policy {
   pipelined?: boolean;
   cancels?: boolean;
   dedupWindowMs?(payload: Json): number;
-  isChecked?(payload: Json): boolean;
 }
 
-/** What an entry in flight is waiting for: the transport's check, its first attempt, or a later one. */
+/** What an entry in flight is waiting for: the transport's check, an attempt that opened its doubt, or a repeat. */
 export type Flight = 'check' | 'first' | 'repeat';
 
 export interface Lane {
@@ -30,20 +32,34 @@ export interface Lane {
   checked?: Entry;
   failures: number;
   retryAt: number;
+  /** Entries that meet the same old server share one wait for its successor. */
+  unsupportedSince?: number;
 }
 
 export interface Work {
   attempts: Attempt[];
   checks: Attempt[];
+  /** The entries whose doubt these attempts opened. */
+  first: Entry[];
 }
 
 /** The connection, as far as lanes care: absent when nothing can be sent. */
 export type Route = { checks: boolean } | undefined;
 
 interface Verdicts {
-  attempted(entry: Entry): void;
-  stopped(entry: Entry, state: 'failed' | 'unknown', error: Failure): void;
+  memory(entry: Entry, now: number): Memory;
+  attempted(entry: Entry, memory: Memory): void;
+  stopped(entry: Entry, error: Failure): void;
 }
+
+const EXPIRED: Failure = {
+  code: 'expired',
+  message: 'It waited too long. Retry if it should still be sent.',
+};
+const MAY_HAVE_BEEN_SENT: Failure = {
+  code: 'may-have-been-sent',
+  message: 'It may have been sent. Retry or discard it.',
+};
 
 /** Decides whose turn it is. Each lane goes first in, first out, and knows nothing of the others. */
 export class Lanes {
@@ -138,7 +154,7 @@ export class Lanes {
 
   take(now: number, route: Route): Work {
     for (const [lane, time] of this.#sleeping) if (time <= now) this.#due.add(lane);
-    const work: Work = { attempts: [], checks: [] };
+    const work: Work = { attempts: [], checks: [], first: [] };
     for (const lane of this.#due) {
       this.#due.delete(lane);
       this.#sleeping.delete(lane);
@@ -157,29 +173,31 @@ export class Lanes {
           !this.#policy.pipelined || lane.flying.size >= MAX_IN_FLIGHT || bytes >= MAX_BYTES_IN_FLIGHT;
         if (entry.state === 'unknown' || (previous && full)) return;
 
-        const verdict = this.#verdict(entry, now);
-        if (verdict) {
+        const memory = this.#verdicts.memory(entry, now);
+        const obstacle = this.#obstacle(entry, memory);
+        if (obstacle) {
           // Stopping the entry makes the lane due again, so `take` comes back for those behind it.
-          if (!previous) this.#verdicts.stopped(entry, ...verdict);
+          if (!previous) this.#verdicts.stopped(entry, obstacle);
           return;
         }
-        if (!route || (!entry.cancelling && (entry.parent || needsUpload(entry)))) return;
+        if (!route || (!entry.cancelling && (waitsForParent(entry) || needsUpload(entry)))) return;
 
         const readyAt = Math.max(lane.retryAt, entry.notBefore ?? 0);
         if (readyAt > now) {
           this.#sleeping.set(lane, readyAt);
           return;
         }
-        if (route.checks && lane.checked !== entry && !this.#policy.isChecked?.(entry.payload)) {
+        if (route.checks && lane.checked !== entry) {
           if (previous) return;
           lane.flying.set(entry, 'check');
-          work.checks.push(toAttempt(entry, undefined));
+          work.checks.push({ ...toAttempt(entry, undefined), ...termsOf(entry, memory) });
         } else {
           lane.checked = undefined;
-          lane.flying.set(entry, entry.firstAttemptAt === undefined ? 'first' : 'repeat');
-          entry.firstAttemptAt ??= now;
-          this.#verdicts.attempted(entry);
-          work.attempts.push(toAttempt(entry, previous));
+          const isRepeat = entry.doubt?.open !== undefined;
+          lane.flying.set(entry, isRepeat ? 'repeat' : 'first');
+          if (!isRepeat) work.first.push(entry);
+          work.attempts.push(Object.assign(toAttempt(entry, previous), termsOf(entry, memory)));
+          this.#verdicts.attempted(entry, memory);
         }
       }
       if (lane.flying.get(entry) === 'check') return;
@@ -189,22 +207,23 @@ export class Lanes {
   }
 
   /** Why the entry must not be attempted, if there is a reason. */
-  #verdict(entry: Entry, now: number): ['failed' | 'unknown', Failure] | undefined {
-    if (entry.uploadError && !entry.cancelling) return ['failed', entry.uploadError];
-    if (entry.firstAttemptAt === undefined) {
-      if (now - entry.createdAt <= (entry.maxAgeMs ?? DEFAULT_MAX_AGE_MS)) return undefined;
-      return [
-        'failed',
-        { code: 'expired', message: 'It waited too long. Retry if it should still be sent.' },
-      ];
-    }
-    const windowMs = this.#policy.dedupWindowMs?.(entry.payload) ?? 0;
-    // A clock that was set back hides how much of the window is left.
-    const elapsed = now >= entry.firstAttemptAt ? now - entry.firstAttemptAt : Number.MAX_VALUE;
-    if (elapsed < windowMs && (!entry.cancelling || this.#policy.cancels)) return undefined;
-    return [
-      'unknown',
-      { code: 'may-have-been-sent', message: 'It may have been sent. Retry or discard it.' },
-    ];
+  #obstacle(entry: Entry, memory: Memory): Failure | undefined {
+    if (entry.cancelling && !this.#policy.cancels) return MAY_HAVE_BEEN_SENT;
+    if (safeForMs(entry.doubt, memory) <= 0) return MAY_HAVE_BEEN_SENT;
+    if (entry.cancelling) return undefined;
+    const hasExpired = !entry.doubt?.open && memory.now - entry.createdAt > (entry.maxAgeMs ?? Infinity);
+    return entry.uploadError ?? (hasExpired ? EXPIRED : undefined);
   }
+}
+
+/** What the transport must know of the attempts before this one. */
+function termsOf(entry: Entry, memory: Memory): Partial<Attempt> {
+  const { doubt, unsupportedSince = Infinity } = entry;
+  const withinMs = safeForMs(doubt, memory);
+  return {
+    lastTry: memory.now - unsupportedSince >= DEPLOY_WAIT_MS || undefined,
+    inDoubt: isInDoubt(entry) || undefined,
+    repeatWithinMs: withinMs < Infinity ? withinMs : undefined,
+    scope: doubt?.open ? doubt.open.scope : memory.scope,
+  };
 }

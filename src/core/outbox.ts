@@ -1,11 +1,23 @@
 import type { Failure } from '../protocol/errors.ts';
-import { isObject, type Json, type JsonObject } from '../protocol/json.ts';
+import type { Json, JsonObject } from '../protocol/json.ts';
 import type { Outcome } from '../protocol/wire.ts';
 import { MAX_WAIT_MS } from './backoff.ts';
+import { accepted, answered, attempted, isInDoubt, type Memory, neverLeft } from './doubt.ts';
 import type { Draft, Entry, Settlement } from './entry.ts';
 import { Lanes, type Policy } from './lanes.ts';
+import { idOf, parentsOf, withParentId } from './parents.ts';
 
 const PARENT_FAILED: Failure = { code: 'parent-failed', message: 'The message it refers to was not sent.' };
+const NO_PARENT_ID: Failure = {
+  code: 'no-parent-id',
+  message: 'The send that it refers to took effect, but its result has no `id`. Return one from the server.',
+};
+
+/** Doubt changes only by the transitions of doubt.ts, which this class applies. */
+export type EntryFields = Partial<Omit<Entry, 'doubt'>>;
+
+/** Says how an entry left the outbox, if that is still known. */
+export type FindSettlement = (randomId: string) => Settlement | undefined;
 
 export interface OutboxChanges {
   changed: Set<Entry>;
@@ -20,16 +32,22 @@ export class Outbox {
   readonly lanes: Lanes;
   /** Of all payloads. */
   bytes = 0;
+  /** See `LinkHost.dedupScope`. */
+  dedupScope: string | undefined;
   readonly #dependents = new Map<string, Set<Entry>>();
   #changes: OutboxChanges = { changed: new Set(), removed: new Map() };
-  readonly #cancels: boolean | undefined;
+  readonly #policy: Policy;
   #nextOrder = 0;
 
   constructor(stored: Entry[], policy: Policy, now: number) {
-    this.#cancels = policy.cancels;
+    this.#policy = policy;
     this.lanes = new Lanes(policy, {
-      attempted: (entry) => this.update(entry, { attempts: entry.attempts + 1 }),
-      stopped: (entry, state, error) => this.stop(entry, state, error),
+      memory: (entry, time) => this.#memory(entry, time),
+      attempted: (entry, memory) => {
+        entry.doubt = attempted(entry.doubt, memory);
+        this.update(entry, { attempts: entry.attempts + 1 });
+      },
+      stopped: (entry, error) => this.stop(entry, error),
     });
     for (const entry of stored.sort((a, b) => a.order - b.order)) {
       if (entry.notBefore) entry.notBefore = Math.min(entry.notBefore, now + MAX_WAIT_MS);
@@ -37,8 +55,8 @@ export class Outbox {
     }
   }
 
-  /** `parentSettled` says how the draft's parent ended, if it has already left the outbox. */
-  add(draft: Draft, tab: string, createdAt: number, parentSettled?: Settlement): Entry | undefined {
+  /** `settled` is asked about the draft's parents that have already left the outbox. */
+  add(draft: Draft, tab: string, createdAt: number, settled?: FindSettlement): Entry | undefined {
     if (this.entries.has(draft.randomId)) return undefined;
     const order = this.#nextOrder;
     const entry: Entry = { state: 'queued', tab, order, createdAt, generation: 0, attempts: 0, ...draft };
@@ -46,7 +64,7 @@ export class Outbox {
     const merge = draft.parent?.merge;
     // A merge must not overtake an earlier dependent.
     const mergeable = parent && parent.state !== 'sent' && !this.#dependents.has(parent.randomId);
-    if (merge && mergeable && parent.firstAttemptAt === undefined && !parent.frozen) {
+    if (merge && mergeable && !isInDoubt(parent) && !parent.frozen) {
       const size = Math.max(parent.size, draft.size);
       this.bytes += size - parent.size;
       this.update(parent, { payload: { ...(parent.payload as JsonObject), ...merge }, size });
@@ -56,39 +74,50 @@ export class Outbox {
 
     this.#insert(entry);
     this.update(entry);
-    const ending = draft.parent && (parent ?? parentSettled ?? this.#justRemoved(draft.parent.randomId));
-    if (ending?.state === 'sent') this.#resolve(entry, ending.result);
-    else if (ending && !parent) this.#orphan(entry);
-    // A parent that was never here could not be saved, and its tab may offer it again.
-    else if (draft.parent && (!parent || parent.state === 'failed'))
-      this.stop(entry, 'failed', PARENT_FAILED);
+    for (const randomId of parentsOf(draft)) {
+      const ending = this.entries.get(randomId) ?? settled?.(randomId) ?? this.#justRemoved(randomId);
+      if (ending?.state === 'sent') this.#resolve(entry, randomId, ending.result);
+      else if (ending?.state === 'cancelled' || ending?.state === 'merged') this.#orphan(entry, randomId);
+      // A parent that was never here could not be saved, and its tab may offer it again.
+      else if (!ending || ending.state === 'failed') this.stop(entry, PARENT_FAILED);
+    }
     if (entry.state === 'queued') this.#retryDependents(entry, createdAt);
     return entry;
   }
 
-  update(entry: Entry, fields?: Partial<Entry>): void {
+  update(entry: Entry, fields?: EntryFields): void {
     if (this.entries.get(entry.randomId) !== entry) return;
     this.#changes.changed.add(Object.assign(entry, fields));
     this.lanes.reconsider(entry);
   }
 
   /**
-   * Keeps the randomId. A failed entry goes to its lane's tail, an unknown one keeps its place. Without its
-   * parent, a bound entry stays failed and any other goes on alone.
+   * Keeps the randomId. A failed entry goes to its lane's tail, an unknown one keeps its place. An entry whose
+   * parent has left goes on alone, unless it is bound to it or holds its provisional id.
    */
   retry(entry: Entry, now: number): void {
-    const parent = entry.parent && this.entries.get(entry.parent.randomId);
-    if (parent?.state === 'failed') this.retry(parent, now);
-    if (!parent && entry.parent?.bound) {
-      this.stop(entry, 'failed', PARENT_FAILED);
+    for (const randomId of parentsOf(entry)) {
+      const parent = this.entries.get(randomId);
+      if (parent?.state === 'failed') this.retry(parent, now);
+    }
+    const missing = parentsOf(entry).filter(
+      (randomId) => (this.entries.get(randomId)?.state ?? 'sent') === 'sent',
+    );
+    const optional = entry.parent?.bound ? undefined : entry.parent?.randomId;
+    if (missing.some((randomId) => randomId !== optional)) {
+      this.stop(entry, entry.error ?? PARENT_FAILED);
     } else if (entry.state === 'failed' || entry.state === 'unknown') {
       if (entry.state === 'failed') {
         entry.generation += 1;
         entry.order = this.#nextOrder++;
       }
-      if (!parent) this.#unlink(entry);
+      for (const randomId of missing) {
+        this.#unlink(entry, randomId);
+        entry.parent = undefined;
+      }
+      entry.doubt = accepted(entry.doubt);
       this.update(entry, { state: 'queued', createdAt: now });
-      entry.error = entry.uploadError = entry.firstAttemptAt = entry.cancelling = undefined;
+      entry.error = entry.uploadError = entry.unsupportedSince = entry.cancelling = undefined;
       this.lanes.enqueue(entry);
       this.#retryDependents(entry, now);
     }
@@ -97,7 +126,7 @@ export class Outbox {
 
   /** An entry that may have reached the server is withdrawn there, and is `sent` if that comes too late. */
   cancel(entry: Entry): void {
-    if (entry.state === 'queued' && entry.firstAttemptAt !== undefined) {
+    if (entry.state === 'queued' && isInDoubt(entry)) {
       this.update(entry, { cancelling: true });
       this.lanes.reconsider(entry, true);
     } else {
@@ -114,57 +143,83 @@ export class Outbox {
 
   /** Ends the wait of whatever depends on a send that will never be made. */
   abandon(randomId: string): void {
-    for (const dependent of this.#dependentsOf({ randomId })) this.#orphan(dependent);
+    for (const dependent of this.#dependentsOf({ randomId })) this.#orphan(dependent, randomId);
   }
 
   /** Returns the entry if this is its first confirmation. `sent` is final, whatever the state was. */
   confirm(randomId: string, result: Json | undefined, at: Entry['at']): Entry | undefined {
     const entry = this.entries.get(randomId);
     if (!entry || entry.state === 'sent') return undefined;
+    const lane = this.lanes.get(entry.lane);
+    if (lane) lane.unsupportedSince = undefined;
     this.lanes.dequeue(entry, true);
+    entry.doubt = undefined;
     this.update(entry, { state: 'sent', result, at, error: undefined, cancelling: undefined });
     this.confirmed.add(entry);
-    for (const dependent of this.#dependentsOf(entry)) this.#resolve(dependent, result);
+    for (const dependent of this.#dependentsOf(entry)) this.#resolve(dependent, randomId, result);
     return entry;
   }
 
   /** Takes any answer but `sent`. One for an entry that is not in flight is stale, and ignored. */
   answer(outcome: Exclude<Outcome, { status: 'sent' }>, now: number, jitter: number): void {
     const entry = this.entries.get(outcome.randomId);
-    const flight = entry && this.lanes.get(entry.lane)?.flying.get(entry);
-    if (!entry || !flight) return;
+    const lane = entry && this.lanes.get(entry.lane);
+    const flight = entry && lane?.flying.get(entry);
+    if (!entry || !lane || !flight) return;
 
-    if (outcome.status === 'retry') {
-      const { error, waitMs, unsent } = outcome;
+    const hadNoEffect = outcome.status === 'retry' ? outcome.unsent : outcome.status === 'rejected';
+    if (hadNoEffect && flight === 'first') entry.doubt = neverLeft(entry.doubt);
+
+    if (outcome.status === 'cancelled') {
+      this.lanes.dequeue(entry, true);
+      this.discard(entry);
+    } else if (outcome.status === 'retry') {
+      const { error, waitMs } = outcome;
       this.lanes.backOff(entry, now, jitter);
       this.update(entry, { error, notBefore: waitMs ? now + Math.min(waitMs, MAX_WAIT_MS) : undefined });
-      if (unsent && flight === 'first') entry.firstAttemptAt = undefined;
-      if (error.code === 'media-expired') {
+      if (error.code === 'unknown-operation') {
+        lane.unsupportedSince ??= entry.unsupportedSince ?? now;
+        entry.unsupportedSince = lane.unsupportedSince;
+      } else if (error.code === 'media-expired') {
         entry.files = entry.files?.map(({ name, type, size }) => ({ name, type, size }));
       }
       if (entry.cancelling) this.cancel(entry);
-    } else if (outcome.status === 'rejected' && outcome.error.code === 'key-reused' && this.#cancels) {
-      // A copy that storage lost was sent, in a form that its tab never saw. A cancel is answered with its result.
+    } else if (outcome.error.code === 'key-reused' && this.#policy.cancels) {
+      // The browser cleared its storage after an edited copy of this entry had been sent, and the tab offered the
+      // original again. The server answers a cancel with the result of that copy.
+      entry.doubt = attempted(entry.doubt, this.#memory(entry, now));
       this.lanes.backOff(entry, now, jitter);
       this.cancel(entry);
-    } else if (outcome.status === 'rejected' && flight === 'check' && entry.firstAttemptAt !== undefined) {
-      // A check knows nothing of the earlier attempt.
-      this.lanes.backOff(entry, now, jitter);
-      this.stop(entry, 'unknown', outcome.error);
     } else {
-      this.lanes.dequeue(entry, true);
-      if (outcome.status === 'cancelled' || entry.cancelling) this.discard(entry);
-      else this.stop(entry, 'failed', outcome.error);
+      const isConclusive = outcome.status === 'rejected' && outcome.conclusive;
+      if (isConclusive) entry.doubt = answered(entry.doubt, this.#memory(entry, now));
+      if (isInDoubt(entry)) this.lanes.backOff(entry, now, jitter);
+      else this.lanes.dequeue(entry, true);
+      if (entry.cancelling && !isInDoubt(entry)) this.discard(entry);
+      else this.stop(entry, outcome.error);
     }
   }
 
-  /** Dependents fail at once: left in the lane, they would be ahead of their parent after its retry. */
-  stop(entry: Entry, state: 'failed' | 'unknown', error: Failure): void {
-    this.update(entry, { state, error });
-    if (state === 'unknown') return;
-    entry.firstAttemptAt = undefined;
+  /** These attempts were recorded, but never handed to a link. */
+  recall(first: Entry[]): void {
+    for (const entry of first) {
+      entry.doubt = neverLeft(entry.doubt);
+      this.update(entry);
+    }
+  }
+
+  /**
+   * Leaves the entry to the user: `unknown` if it is in doubt, and otherwise `failed`. The dependents of a failed
+   * entry fail at once: left in the lane, they would be ahead of their parent after its retry.
+   */
+  stop(entry: Entry, error: Failure): void {
+    if (this.entries.get(entry.randomId) !== entry) return;
+    this.update(entry, { state: isInDoubt(entry) ? 'unknown' : 'failed', error });
+    if (isInDoubt(entry)) return;
     this.lanes.dequeue(entry);
-    for (const dependent of this.#dependentsOf(entry)) this.stop(dependent, 'failed', PARENT_FAILED);
+    for (const dependent of this.#dependentsOf(entry)) {
+      if (dependent.state !== 'failed') this.stop(dependent, PARENT_FAILED);
+    }
   }
 
   /** Removes a confirmed entry, once its update is stored or can no longer be expected. */
@@ -184,17 +239,20 @@ export class Outbox {
     this.#nextOrder = entry.order + 1;
     if (entry.state === 'sent') this.confirmed.add(entry);
     else if (entry.state !== 'failed') this.lanes.enqueue(entry);
-    if (entry.parent) {
-      const siblings = this.#dependents.get(entry.parent.randomId) ?? new Set();
-      this.#dependents.set(entry.parent.randomId, siblings.add(entry));
+    for (const randomId of parentsOf(entry)) {
+      this.#dependents.set(randomId, (this.#dependents.get(randomId) ?? new Set<Entry>()).add(entry));
     }
+  }
+
+  #memory({ payload }: Entry, now: number): Memory {
+    return { now, windowMs: this.#policy.dedupWindowMs?.(payload) ?? 0, scope: this.dedupScope };
   }
 
   #remove(entry: Entry, state: 'sent' | 'cancelled'): void {
     this.entries.delete(entry.randomId);
     this.bytes -= entry.size;
     this.lanes.dequeue(entry);
-    this.#unlink(entry);
+    for (const randomId of parentsOf(entry)) this.#unlink(entry, randomId);
     this.#changes.changed.delete(entry);
     this.#changes.removed.set(entry, { randomId: entry.randomId, state, result: entry.result });
   }
@@ -206,7 +264,8 @@ export class Outbox {
 
   #retryDependents(entry: Entry, now: number): void {
     for (const dependent of this.#dependentsOf(entry)) {
-      if (dependent.state === 'failed') this.retry(dependent, now);
+      const hasFailedParent = parentsOf(dependent).some((id) => this.entries.get(id)?.state === 'failed');
+      if (dependent.state === 'failed' && !hasFailedParent) this.retry(dependent, now);
     }
   }
 
@@ -215,22 +274,24 @@ export class Outbox {
     return dependents ? [...dependents] : [];
   }
 
-  #resolve(entry: Entry, result: Json | undefined): void {
-    const id = isObject(result) ? result.id : result;
-    this.update(entry, { payload: { ...(entry.payload as JsonObject), [entry.parent?.field ?? '']: id } });
-    this.#unlink(entry);
+  #resolve(entry: Entry, randomId: string, result: Json | undefined): void {
+    const id = idOf(result);
+    if (id === undefined) {
+      this.stop(entry, NO_PARENT_ID);
+      return;
+    }
+    this.update(entry, withParentId(entry, randomId, id));
+    this.#unlink(entry, randomId);
   }
 
-  #orphan(entry: Entry): void {
-    if (entry.parent?.bound) this.discard(entry);
-    else this.stop(entry, 'failed', PARENT_FAILED);
+  #orphan(entry: Entry, randomId: string): void {
+    if (entry.parent?.bound && entry.parent.randomId === randomId) this.discard(entry);
+    else this.stop(entry, PARENT_FAILED);
   }
 
-  #unlink(entry: Entry): void {
-    if (!entry.parent) return;
-    const siblings = this.#dependents.get(entry.parent.randomId);
+  #unlink(entry: Entry, randomId: string): void {
+    const siblings = this.#dependents.get(randomId);
     siblings?.delete(entry);
-    if (!siblings?.size) this.#dependents.delete(entry.parent.randomId);
-    entry.parent = undefined;
+    if (!siblings?.size) this.#dependents.delete(randomId);
   }
 }

@@ -1,6 +1,5 @@
 import { TabpostError } from './errors.ts';
 import { isCount, isObject } from './json.ts';
-import { parseKeepingUpdates } from './received-text.ts';
 import type { Difference, ServerFrame } from './wire.ts';
 
 type Check = (value: unknown) => boolean;
@@ -80,7 +79,7 @@ const isServerFrame = oneOf('t', {
 /** Returns nothing for a garbled or unknown frame: the heartbeat recovers whatever it was meant to carry. */
 export function parseServerFrame(text: string): ServerFrame | undefined {
   try {
-    const frame: unknown = parseKeepingUpdates(text);
+    const frame: unknown = JSON.parse(text);
     return isServerFrame(frame) ? (frame as ServerFrame) : undefined;
   } catch {
     return undefined;

@@ -52,7 +52,7 @@ export interface SentFile {
 }
 
 /** One try at delivering an entry. */
-export interface Attempt {
+export interface WireAttempt {
   randomId: string;
   lane: string;
   payload: Json;
@@ -64,6 +64,18 @@ export interface Attempt {
   afterGeneration?: number;
   /** Tombstone the key instead of running the payload. */
   cancel?: boolean;
+  /** The wait for a newer server is over: reject an unknown operation, in place of asking for a retry. */
+  lastTry?: boolean;
+}
+
+/** An attempt as a transport gets it. The added fields are not for the wire. */
+export interface Attempt extends WireAttempt {
+  /** An earlier attempt may have taken effect. */
+  inDoubt?: boolean;
+  /** If it can't start within this time, answer `retry` with `unsent`: the server may forget the key meanwhile. */
+  repeatWithinMs?: number;
+  /** The dedup scope that it was recorded under. See `LinkHost.dedupScope`. */
+  scope?: string;
 }
 
 export type Outcome =
@@ -74,7 +86,15 @@ export type Outcome =
       /** The server already had it. */
       repeat?: boolean;
     })
-  | { status: 'rejected'; randomId: string; error: Failure }
+  | {
+      status: 'rejected';
+      randomId: string;
+      error: Failure;
+      /** The server's own word about this key, so it holds for earlier attempts too. A proxy's refusal is not. */
+      conclusive?: boolean;
+    }
+  /** The attempt may have taken effect, and repeating it would not tell. */
+  | { status: 'unknown'; randomId: string; error: Failure }
   | {
       status: 'retry';
       randomId: string;
@@ -100,7 +120,7 @@ export type ClientFrame =
       binary?: boolean;
       cursors: Record<string, Cursor>;
     }
-  | { t: 'send'; sends: Attempt[] }
+  | { t: 'send'; sends: WireAttempt[] }
   /** A `scale` over 1 says that the link can take a slice that many times larger, in larger parts. */
   | { t: 'difference'; id: number; stream: string; cursor?: Cursor; scale?: number }
   | { t: 'query'; id: number; name: string; params: Json }

@@ -108,6 +108,8 @@ function toResponse(outcome: Outcome): IdempotentResponse {
       return problem(outcome.error.code === 'internal' ? 409 : statusOf(outcome.error, 400), outcome.error);
     case 'retry':
       return problem(outcome.error.code === 'rate-limited' ? 429 : 503, outcome.error, outcome.waitMs);
+    case 'unknown':
+      return problem(503, outcome.error);
     case 'cancelled':
       return problem(409, CANCELLED);
   }

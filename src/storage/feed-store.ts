@@ -66,13 +66,8 @@ export class FeedStore implements FeedPosition {
   }
 
   /** Adds the writes that store `items`, and returns them as JSON. */
-  async append(
-    items: FeedItem[],
-    writes: Write[],
-    now: number,
-    stringify: (items: FeedItem[]) => string = JSON.stringify,
-  ): Promise<string> {
-    const json = stringify(items);
+  async append(items: FeedItem[], writes: Write[], now: number): Promise<string> {
+    const json = JSON.stringify(items);
     if (items.length > 0) {
       this.#advance(items, json);
       this.#unfolded.push(json);

@@ -18,6 +18,18 @@ interface Chunk {
   bytes: number;
 }
 
+/** In the stored format, `firstAttemptAt` says whether there is doubt, and `doubt` adds detail where it is known. */
+type StoredEntry = Entry & { firstAttemptAt?: number };
+
+function toStored(entry: Entry): StoredEntry {
+  const { doubt } = entry;
+  return doubt ? { ...entry, firstAttemptAt: (doubt.open ?? doubt.accepted)?.at } : entry;
+}
+
+function fromStored({ firstAttemptAt: at, doubt, ...entry }: StoredEntry): Entry {
+  return at === undefined || entry.state === 'sent' ? entry : { ...entry, doubt: doubt ?? { open: { at } } };
+}
+
 export function blobKey(randomId: string, index: number): string {
   return `${randomId}:${index}`;
 }
@@ -29,7 +41,11 @@ export class OutboxStore {
 
   async load(database: Database): Promise<Entry[]> {
     for (const [key, json] of await database.getAll<[number, string]>('outbox')) {
-      const chunk: Chunk = { key, entries: new Set(JSON.parse(json)), bytes: MAX_CHUNK_BYTES };
+      const chunk: Chunk = {
+        key,
+        entries: new Set(JSON.parse(json).map(fromStored)),
+        bytes: MAX_CHUNK_BYTES,
+      };
       for (const entry of chunk.entries) this.#chunks.set(entry, chunk);
       this.#open = chunk;
     }
@@ -47,7 +63,11 @@ export class OutboxStore {
     if (this.#open.entries.size >= MAX_REOPEN_ENTRIES) this.#seal();
     for (const entry of changed) dirty.add(this.#chunks.get(entry) ?? this.#place(entry));
     for (const { key, entries } of dirty) {
-      writes.push(['outbox', key, entries.size > 0 ? [key, JSON.stringify([...entries])] : undefined]);
+      writes.push([
+        'outbox',
+        key,
+        entries.size > 0 ? [key, JSON.stringify([...entries].map(toStored))] : undefined,
+      ]);
     }
   }
 

@@ -10,19 +10,8 @@ export interface Transport {
   cancels?: boolean;
   /** For how long after its first attempt a payload can be repeated safely. Defaults to 0: never. */
   dedupWindowMs?(payload: Json): number;
-  /** True skips `Link.check`, because the transport sees to it. That saves the send a transaction. */
-  isChecked?(payload: Json): boolean;
   /** Opens one connection. After `host.lost()` the worker calls this again, with backoff and a new host. */
-  open: Open;
-}
-
-export interface Open {
-  (host: LinkHost): Link;
-  /**
-   * Writes received updates as `JSON.stringify` does, but from the text that they arrived as. It is on the function,
-   * so that a wrapper, which might change the updates, leaves it behind.
-   */
-  stringify?(items: object[]): string;
+  open(host: LinkHost): Link;
 }
 
 export interface Link {
@@ -63,6 +52,11 @@ export interface LinkHost {
   outcomes(outcomes: Outcome[]): void;
   /** Confirms a send by any other route. */
   acknowledge(randomId: string, result?: Json): void;
+  /**
+   * Names the scope within which the server now deduplicates, such as a login's device. It is stored, so never pass
+   * a token. An entry whose unanswered attempt was made in another scope becomes `unknown`.
+   */
+  dedupScope(scope: string): void;
   /** Ends the backoff of every lane, because whatever they waited for has happened. */
   wake(): void;
 

@@ -3,7 +3,6 @@ import type { Json } from '../protocol/json.ts';
 import { MAX_SENDS_PER_FRAME } from '../protocol/limits.ts';
 import { parseDifference, parseServerFrame } from '../protocol/parse-server-frame.ts';
 import { FrameJoiner, splitFrame } from '../protocol/parts.ts';
-import { stringifyReceived } from '../protocol/received-text.ts';
 import {
   type Attempt,
   type ClientFrame,
@@ -38,7 +37,7 @@ export function webSocketTransport({ url }: WebSocketOptions): Transport {
     pipelined: true,
     cancels: true,
     dedupWindowMs: () => Infinity,
-    open: Object.assign((host: LinkHost) => new SocketLink(url, host), { stringify: stringifyReceived }),
+    open: (host) => new SocketLink(url, host),
   };
 }
 
@@ -84,7 +83,7 @@ class SocketLink implements Link {
     let batch: string[] = [];
     let length = 0;
     for (const [index, attempt] of attempts.entries()) {
-      const json = JSON.stringify(attempt);
+      const json = JSON.stringify({ ...attempt, inDoubt: undefined });
       this.#sends.set(attempt.randomId, ++this.#lastId);
       batch.push(json);
       length += json.length;
@@ -181,7 +180,9 @@ class SocketLink implements Link {
       host.updates(frame.updates);
     } else if (frame.t === 'results') {
       host.outcomes(
-        frame.results.filter(({ randomId, status }) => this.#sends.delete(randomId) || status === 'sent'),
+        frame.results
+          .filter(({ randomId, status }) => this.#sends.delete(randomId) || status === 'sent')
+          .map((outcome) => (outcome.status === 'rejected' ? { ...outcome, conclusive: true } : outcome)),
       );
     } else if (frame.t === 'answer') {
       this.#requests.get(frame.id)?.settle(frame.value, frame.error);

@@ -65,6 +65,8 @@ export type OwnerMessage =
   /** `missed` is absent when the feed no longer reaches back to the tab's position. */
   | { t: 'welcome'; id: number; position: FeedPosition; missed?: FeedItem[]; entries: Entry[] }
   | { t: 'outdated' }
+  /** For the page's `onError`. */
+  | { t: 'problem'; error: Failure }
   | { t: 'feed'; json: string }
   | { t: 'entries'; entries: Entry[] }
   /** In place of `entries`, for those that were saved just as the tab drafted them. */

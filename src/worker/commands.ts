@@ -1,5 +1,6 @@
 import type { Settlement } from '../core/entry.ts';
 import { isSettlement } from '../core/feed.ts';
+import { parentsOf } from '../core/parents.ts';
 import type { Write } from '../storage/database.ts';
 import { blobKey } from '../storage/outbox-store.ts';
 import type { Command } from './api.ts';
@@ -38,13 +39,12 @@ export async function applyCommands(
     const { draft, blobs, error } = command;
     if (command.n > saved) {
       // The tab may not have heard yet that the parent has left the outbox.
-      const parent = draft.parent?.randomId;
-      const parentLeft = parent !== undefined && !outbox.entries.has(parent);
-      if (parentLeft) settlements ??= await storedSettlements(owner);
+      if (parentsOf(draft).some((parent) => !outbox.entries.has(parent)))
+        settlements ??= await storedSettlements(owner);
       const createdAt = stashed ? Math.min(time, draft.shownAt) : time;
-      const entry = outbox.add(draft, tab, createdAt, parentLeft ? settlements?.get(parent) : undefined);
+      const entry = outbox.add(draft, tab, createdAt, (parent) => settlements?.get(parent));
       if (entry && !tabs.living.has(tab)) entry.restored = true;
-      if (entry && error && outbox.entries.has(entry.randomId)) outbox.stop(entry, 'failed', error);
+      if (entry && error) outbox.stop(entry, error);
     }
 
     // Also for a repeat: a stash can't carry files, and its tab may come back from bfcache with them.

@@ -51,10 +51,14 @@ export class Exchange {
   }
 
   /** Call once the attempts are stored. Work taken for an earlier link is dropped: its lanes have rewound. */
-  dispatch(link: Link | undefined, { attempts, checks }: Work): void {
+  dispatch(link: Link | undefined, { attempts, checks, first }: Work): void {
     const lifecycle = this.#lifecycle;
-    if (!link || link !== this.connection.link || !lifecycle) return;
     const { outbox } = this.#owner;
+    if (!link || link !== this.connection.link || !lifecycle) {
+      outbox.recall(first);
+      if (first.length > 0) this.#owner.turn();
+      return;
+    }
     const broken = (error: unknown) => lifecycle.lost(toFailure(error, 'transport-failed'));
     const run = async (task: () => unknown) => task();
 
@@ -92,6 +96,9 @@ export class Exchange {
       acknowledge: event((randomId, result) => this.#confirm([{ randomId, result }])),
       trouble: event((error) => {
         this.connection.trouble = error;
+      }),
+      dedupScope: event((scope) => {
+        owner.outbox.dedupScope = scope;
       }),
       wake: event(() => owner.wake()),
       updates: event((updates) => {

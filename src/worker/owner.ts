@@ -8,7 +8,6 @@ import { Database, type Write } from '../storage/database.ts';
 import { FeedStore } from '../storage/feed-store.ts';
 import { Marks } from '../storage/marks.ts';
 import { OutboxStore } from '../storage/outbox-store.ts';
-import type { Open } from '../transports/transport.ts';
 import type { Status, TabMessage } from './api.ts';
 import { answerCall } from './calls.ts';
 import { now } from './clock.ts';
@@ -64,7 +63,6 @@ export class Owner {
   readonly #term: Term;
   readonly #outboxStore: OutboxStore;
   readonly #uploads: Uploads;
-  readonly #stringify: Open['stringify'];
   readonly #offers: Offer[] = [];
   readonly #reads: (() => Promise<void>)[] = [];
   /** Nothing is sent before a tab has asked for this account, so a signed-out account stays quiet. */
@@ -103,7 +101,7 @@ export class Owner {
     this.tokens = new Tokens(this.tabs);
     for (const entry of stored.entries) if (!entry.restored) this.tabs.track(entry.tab);
 
-    let open: Open = Object.assign(transport.open.bind(transport), transport.open);
+    let open = transport.open.bind(transport);
     let { upload } = term.options;
     for (const [name, plugin] of Object.entries(plugins)) {
       const hooks = plugin(this);
@@ -111,7 +109,6 @@ export class Owner {
       open = hooks.wrapOpen?.(open) ?? open;
       upload &&= hooks.wrapUpload?.(upload) ?? upload;
     }
-    this.#stringify = open.stringify;
     this.exchange = new Exchange(this, open);
     this.#uploads = new Uploads(this, upload);
     term.signal.addEventListener('abort', () => {
@@ -212,7 +209,7 @@ export class Owner {
       writes.push(['cursors', stream, cursor && [stream, cursor]]);
     const deadline = Math.min(fetchAt, connection.deadline, outbox.lanes.deadline);
 
-    const json = await this.feed.append(items, writes, now(), this.#stringify);
+    const json = await this.feed.append(items, writes, now());
     if (writes.length > 0) await this.database.commit(writes);
     if (this.signal.aborted) return;
 

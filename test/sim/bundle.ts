@@ -23,7 +23,6 @@ export const SMALL_LIMITS: Record<string, Record<string, number>> = {
   'core/sequencer.ts': { MAX_HELD: 2 },
   'core/streams.ts': { MAX_FETCHES: 1 },
   'protocol/parts.ts': { PART_LENGTH: 200, FAST_PART_LENGTH: 800 },
-  'protocol/received-text.ts': { MIN_KEPT_LENGTH: 0 },
   'storage/chat-cache.ts': { WINDOW_MESSAGES: 4 },
   'storage/feed-store.ts': { CHECKPOINT_ITEMS: 3, KEEP_ITEMS: 6 },
   'storage/outbox-store.ts': { MAX_CHUNK_BYTES: 600 },

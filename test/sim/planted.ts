@@ -39,7 +39,7 @@ export const PLANTED: Record<string, Bug> = {
     patches: [
       [
         'worker/owner.ts',
-        'const json = await this.feed.append(items, writes, now(), this.#stringify);',
+        'const json = await this.feed.append(items, writes, now());',
         `for (const { from, tab, commands } of offers) tabs.send(from, { t: 'saved', tab, n: commands.at(-1)?.n ?? 0 });
        $&`,
       ],
@@ -73,7 +73,7 @@ export const PLANTED: Record<string, Bug> = {
   },
   'cancel-without-asking': {
     focus: ['link is slow', 'cancel'],
-    patches: [['core/outbox.ts', "entry.state === 'queued' && entry.firstAttemptAt !== undefined", 'false']],
+    patches: [['core/outbox.ts', "entry.state === 'queued' && isInDoubt(entry)", 'false']],
   },
   'server-wait-ignored': {
     focus: ['server asks for a wait'],

@@ -98,11 +98,12 @@ test("the user's retry keeps the randomId, raises the generation and goes to the
 
 test('an entry never attempted within its maximum age fails, and one that was attempted does not', () => {
   const { outbox, add, take, state } = makeOutbox();
-  add('attempted');
+  add('attempted', { maxAgeMs: 1000 });
   take();
   outbox.lanes.rewind();
-  add('stale', { lane: 'b' });
-  expect(take(25 * 3_600_000)).toEqual(['attempted']);
+  add('stale', { lane: 'b', maxAgeMs: 1000 });
+  add('patient', { lane: 'c' });
+  expect(take(400 * 24 * 3_600_000)).toEqual(['attempted', 'patient']);
   expect(state('stale')).toBe('failed');
 });
 
@@ -119,10 +120,10 @@ test('without dedup, only an attempt that certainly had no effect is repeated', 
   expect(take(60_000)).toEqual(['1']);
 });
 
-test('a dedup window counts from the first attempt, and a clock set back closes it', () => {
+test('repeats keep to the first half of a short dedup window, and a clock set back closes it', () => {
   for (const [now, expected] of [
-    [39_999, 'queued'],
-    [40_000, 'unknown'],
+    [24_999, 'queued'],
+    [25_000, 'unknown'],
     [5000, 'unknown'],
   ]) {
     const { outbox, add, take, state } = makeOutbox({ dedupWindowMs: () => 30_000 });
@@ -141,19 +142,9 @@ test("a transport's check comes before each attempt, and its refusal leaves the 
   expect(take(0)).toMatchObject({ attempts: [], checks: [{ randomId: '1' }] });
   answer('1', 'retry');
   expect(take(250).checks).toHaveLength(1);
-  expect(entry.firstAttemptAt).toBeUndefined();
+  expect(entry.doubt).toBeUndefined();
   outbox.lanes.passedCheck(entry);
   expect(take(250)).toMatchObject({ attempts: [{ randomId: '1' }], checks: [] });
-});
-
-test('a payload that the transport has already checked is attempted at once', () => {
-  const { outbox, add } = makeOutbox({ isChecked: (payload) => payload === 'checked' });
-  add('1', { payload: 'checked' });
-  add('2', { lane: 'b' });
-  expect(outbox.lanes.take(0, { checks: true })).toMatchObject({
-    attempts: [{ randomId: '1' }],
-    checks: [{ randomId: '2' }],
-  });
 });
 
 test('sent is final, and a dependent gets the real id', () => {

@@ -1,7 +1,6 @@
 import 'fake-indexeddb/auto';
 import { expect, test, vi } from 'vitest';
 import { parseServerFrame } from '../../src/protocol/parse-server-frame.ts';
-import { stringifyReceived } from '../../src/protocol/received-text.ts';
 import { Database } from '../../src/storage/database.ts';
 import { startOwner } from '../support/owner.ts';
 
@@ -16,7 +15,7 @@ test('a plugin that changes large updates in place has its changes stored', asyn
   const decrypt = (host) => (updates) =>
     host.updates(updates.map((each) => Object.assign(each, { data: 'plain' })));
   const options = {
-    transport: { open: Object.assign(source, { stringify: stringifyReceived }) },
+    transport: { open: source },
     plugins: { decrypt: () => ({ wrapOpen: (open) => (host) => open({ ...host, updates: decrypt(host) }) }) },
   };
   const { feed } = await startOwner(options, 'decrypts');

@@ -4,7 +4,6 @@ import { makeDraft } from '../../src/client/draft.ts';
 import { copyPayload } from '../../src/protocol/json.ts';
 import { parseDifference, parseServerFrame } from '../../src/protocol/parse-server-frame.ts';
 import { FrameJoiner, splitFrame } from '../../src/protocol/parts.ts';
-import { parseKeepingUpdates, stringifyReceived } from '../../src/protocol/received-text.ts';
 
 const SEEDED = { seed: 1, numRuns: 1000 };
 const json = fc.jsonValue({ maxDepth: 3 }).map((value) => JSON.parse(JSON.stringify(value)));
@@ -72,28 +71,6 @@ test('a malformed difference is an error', () => {
   for (const bad of [null, { type: 'slice', updates: [] }, { type: 'tooLong', snapshot: [] }]) {
     expect(() => parseDifference(bad)).toThrow('malformed difference');
   }
-});
-
-test('updates keep the text that they arrived as, but only while they are whole and in order', () => {
-  const list = `[ {"pts":1,"data":"${'x'.repeat(5000)}"}, {"pts":2} ]`;
-  const { updates } = parseKeepingUpdates(`{"t":"answer","value":{"updates":${list}}}`).value;
-  expect(stringifyReceived(updates)).toBe(list);
-  expect(stringifyReceived([...updates, { pts: 3 }])).toBe(`${list.slice(0, -1)},{"pts":3}]`);
-  for (const items of [[], updates.slice(0, 1), updates.toReversed(), [updates[0], { pts: 3 }]]) {
-    expect(stringifyReceived(items)).toBe(JSON.stringify(items));
-  }
-});
-
-test('whatever surrounds a list of updates, it parses and is written as plain JSON would be', () => {
-  const around = fc.dictionary(fc.constantFrom('a', '[', ']', 'updates', 'x"updates'), json);
-  const property = fc.property(around, fc.oneof(updates, json), around, (before, list, after) => {
-    const text = JSON.stringify({ padding: ' '.repeat(5000), ...before, updates: list, ...after });
-    const parsed = parseKeepingUpdates(text);
-    expect(JSON.stringify(parsed)).toBe(text);
-    if (Array.isArray(parsed.updates))
-      expect(stringifyReceived(parsed.updates)).toBe(JSON.stringify(parsed.updates));
-  });
-  fc.assert(property, SEEDED);
 });
 
 test('parts are well-formed text, and join to their frame', () => {

@@ -2,8 +2,10 @@ import { gzipSync } from 'node:zlib';
 import { build } from 'esbuild';
 import { expect, test } from 'vitest';
 
-/** For the two bundles that a browser downloads. docs/performance.md says where the bytes go. */
-const BUDGET_BYTES = 31_200;
+/** The size of Socket.IO's client. docs/performance.md says where the bytes go. */
+const PAGE_BUDGET_BYTES = 13_200;
+/** The size of Replicache, for the page and the worker together. */
+const BUDGET_BYTES = 35_600;
 
 async function gzippedBytes(contents) {
   const { outputFiles } = await build({
@@ -22,5 +24,6 @@ test('connect and startWorker with the WebSocket transport fit the size budget',
   const worker = `export { startWorker, webSocketTransport } from 'tabpost/worker';`;
   const sizes = { tab: await gzippedBytes(tab), worker: await gzippedBytes(worker) };
   console.info('Minified and gzipped bytes:', sizes);
+  expect(sizes.tab).toBeLessThanOrEqual(PAGE_BUDGET_BYTES);
   expect(sizes.tab + sizes.worker).toBeLessThanOrEqual(BUDGET_BYTES);
 });

@@ -1,3 +1,4 @@
+import { isInDoubt } from '../../core/doubt.ts';
 import type { Entry } from '../../core/entry.ts';
 import type { Failure } from '../../protocol/errors.ts';
 import type { HttpOutcome } from '../../transports/http/outcome.ts';
@@ -129,9 +130,7 @@ export class Logins {
       this.#note(entry, { awaitedUser: user });
       return SOMEONE_ELSE;
     }
-    return present.session !== author?.session && entry.firstAttemptAt !== undefined
-      ? NEW_SESSION
-      : undefined;
+    return present.session !== author?.session && isInDoubt(entry) ? NEW_SESSION : undefined;
   }
 
   /** The payload with the latest credentials, if any differs. */

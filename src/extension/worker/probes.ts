@@ -52,11 +52,6 @@ export class Probes {
     });
   }
 
-  /** The entry's early probe, if that is fresh and has not failed. It is good for one attempt. */
-  takeHopeful({ call }: Route): Early | undefined {
-    return this.#early?.failed ? undefined : this.#takeEarly(call, JUST_CAPTURED_MS);
-  }
-
   check(entry: Entry, rule: HttpRule, signal: AbortSignal): Promise<HttpOutcome | undefined> {
     const payload = captured(entry.payload);
     const answeredAt = this.#answeredAt.get(new URL(payload.url).origin) ?? 0;

@@ -1,9 +1,7 @@
-import type { Entry } from '../../core/entry.ts';
 import { blobKey } from '../../storage/outbox-store.ts';
 import type { HttpOutcome, HttpReply } from '../../transports/http/outcome.ts';
 import type { HttpRequest } from '../../transports/http/request.ts';
 import type { HttpAttempt } from '../../transports/http/transport.ts';
-import { now } from '../../worker/clock.ts';
 import type { Owner } from '../../worker/owner.ts';
 import { mark } from '../marks.ts';
 import { type Answered, type Captured, captured, type Route, type SiteCall } from '../payload.ts';
@@ -14,9 +12,8 @@ import { withFreshToken } from './body.ts';
 import { visibleResponse } from './cors.ts';
 import { judge, NO_RULE } from './judge.ts';
 import { Logins } from './logins.ts';
-import { type Early, isJustCaptured, JUST_CAPTURED_MS, Probes } from './probes.ts';
+import { Probes } from './probes.ts';
 
-const WITHDRAWN = { code: 'withdrawn', message: 'It was withdrawn before it left.', temporary: true };
 const COOKIES_CHANGED = { code: 'cookies-changed', message: 'Checking who is signed in.', temporary: true };
 
 /**
@@ -27,8 +24,6 @@ export class Replayer {
   readonly #owner: Owner;
   readonly #logins: Logins;
   readonly #probes = new Probes();
-  /** The probes of attempts that were stored ahead of them. One that objects stays until the next check. */
-  readonly #awaited = new WeakMap<Captured, Early>();
   #rules: Promise<HttpRule[]>;
   /** When each paced rule last had a send. It survives a restart in the database. */
   readonly #sentAt: Promise<Map<string, number>>;
@@ -55,18 +50,10 @@ export class Replayer {
     if (rule && !rule.minIntervalSeconds) this.#probes.prepare(call.route, rule, this.#owner.signal);
   }
 
-  /** Only its probe is left to check, and `request` waits for that, so the attempt is stored with the entry. */
-  isChecked(payload: Captured): boolean {
-    const probe = this.#probes.takeHopeful(payload);
-    if (probe) this.#awaited.set(payload, probe);
-    return probe !== undefined;
-  }
-
   async check(key: string, signal: AbortSignal): Promise<HttpOutcome | undefined> {
     const entry = this.#owner.outbox.entries.get(key);
     if (!entry) return undefined;
     const payload = captured(entry.payload);
-    this.#awaited.delete(payload);
     const rule = await this.#ruleFor(payload);
     if (!rule) return { status: 'rejected', error: NO_RULE };
     return (
@@ -78,10 +65,7 @@ export class Replayer {
     );
   }
 
-  async request(
-    { randomId, payload, generation }: HttpAttempt<Captured>,
-    signal: AbortSignal,
-  ): Promise<HttpRequest> {
+  async request({ randomId, payload, generation }: HttpAttempt<Captured>): Promise<HttpRequest> {
     const { site, method, url, cookies } = payload;
     const stored = payload.body ?? (await this.#owner.database.get<Blob>('blobs', blobKey(randomId, 0)));
     if (stored === undefined) throw new Error('The browser no longer has the body of this request.');
@@ -92,9 +76,6 @@ export class Replayer {
     // A server may remember a refusal under its key, so the user's retry needs another.
     if (idHeader && !headers.has(idHeader)) headers.set(idHeader, `${randomId}-${generation ?? 0}`);
     const body = await withFreshToken(stored, payload);
-    const probe = this.#awaited.get(payload);
-    if (probe) await this.#finishCheck(randomId, probe, signal);
-    this.#awaited.delete(payload);
     // Storing the attempt came after the check, and a disk can stall for any time.
     const latest = this.#owner.outbox.entries.get(randomId)?.payload;
     if (!(await this.#logins.hasSameCookies(latest ? captured(latest) : payload, rule)))
@@ -128,41 +109,6 @@ export class Replayer {
       this.#owner.database.commit([['meta', 'paced', sentAt]]).catch(() => undefined);
     }
     return outcome;
-  }
-
-  /** Throws if the request must not leave after all. */
-  async #finishCheck(key: string, probe: Early, signal: AbortSignal): Promise<void> {
-    const { entries } = this.#owner.outbox;
-    const entry = entries.get(key);
-    if (!entry) throw WITHDRAWN;
-    const patienceMs = probe.at + JUST_CAPTURED_MS - Date.now();
-    const slow = new Promise<'slow'>((resolve) => setTimeout(resolve, patienceMs, 'slow'));
-    const first = await Promise.race([probe.outcome, slow]);
-    // A stalled worker or disk makes the login as old as a slow probe does.
-    const isPrompt = first !== 'slow' && isJustCaptured(captured(entry.payload));
-    const objection = isPrompt ? first : await this.#outwait(entry, probe, signal);
-    if (objection?.status === 'rejected') throw objection.error;
-    if (objection?.status === 'retry')
-      throw { ...objection.error, temporary: true, waitMs: objection.waitMs };
-    if (!entries.has(key) || entry.cancelling) throw WITHDRAWN;
-  }
-
-  /** The attempt is taken off the record meanwhile, or a crash would leave an unsent entry as "may have been sent". */
-  async #outwait(entry: Entry, probe: Early, signal: AbortSignal): Promise<HttpOutcome | undefined> {
-    await this.#record(entry, undefined);
-    const objection = await probe.outcome;
-    if (objection) return objection;
-    const rule = await this.#ruleFor(captured(entry.payload));
-    if (!rule) return { status: 'rejected', error: NO_RULE };
-    const doubt = await this.#logins.checkLogin(entry, rule);
-    if (!doubt && !signal.aborted) await this.#record(entry, now());
-    return doubt;
-  }
-
-  /** Resolves once it is on disk. An earlier attempt's record stays. */
-  #record(entry: Entry, firstAttemptAt: number | undefined): Promise<void> {
-    if (entry.attempts === 1) this.#owner.outbox.update(entry, { firstAttemptAt });
-    return this.#owner.read(() => undefined);
   }
 
   /** By the address as well, so that renaming a rule keeps its entries and narrowing it stops them. */

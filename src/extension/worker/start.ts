@@ -19,10 +19,9 @@ export function startExtensionWorker(): void {
       timeoutMs: TIMEOUT_MS,
       dedupWindowMs: (payload) => payload.dedupWindowMs,
       check: (attempt, { signal }) => of(attempt.payload).check(attempt.randomId, signal),
-      request: (attempt, { signal }) => of(attempt.payload).request(attempt, signal),
+      request: (attempt) => of(attempt.payload).request(attempt),
       outcome: (reply, { attempt, usual }) => of(attempt.payload).outcome(attempt, reply, usual),
     }),
-    isChecked: (payload: unknown) => of(captured(payload)).isChecked(captured(payload)),
   };
 
   startWorker({

@@ -100,7 +100,7 @@ export class EntryTrace {
       version: this.#versions.next(),
       history: [],
       savedAt: seenSaved ? at : entry.createdAt,
-      sentAt: seenSaved ? undefined : entry.firstAttemptAt,
+      sentAt: seenSaved ? undefined : entry.doubt?.open?.at,
     });
   }
 

@@ -18,7 +18,7 @@ export interface AttemptRecord {
   /** Absent while the attempt is in flight. */
   endedAt?: number;
   /** `lost`: the connection ended first. */
-  outcome?: 'sent' | 'rejected' | 'retry' | 'cancelled' | 'lost';
+  outcome?: 'sent' | 'rejected' | 'retry' | 'unknown' | 'cancelled' | 'lost';
   error?: Failure;
   waitMs?: number;
 }

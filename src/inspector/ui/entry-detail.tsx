@@ -20,6 +20,7 @@ const OUTCOMES: Record<NonNullable<AttemptRecord['outcome']> | 'open', [label: s
   sent: ['Confirmed', 'good'],
   retry: ['Temporary failure', 'warn'],
   lost: ['Connection lost', 'warn'],
+  unknown: ['In doubt', 'warn'],
   rejected: ['Rejected', 'bad'],
   cancelled: ['Withdrawn', 'idle'],
 };

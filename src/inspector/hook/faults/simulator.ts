@@ -49,16 +49,11 @@ export class Simulator {
   /** Call once the outbox has taken them. */
   answered(outcomes: Outcome[]): void {
     if (this.leases.faults.autoRetry) return;
-    const { outbox, options } = this.#owner;
+    const { outbox } = this.#owner;
     for (const outcome of outcomes) {
       const entry = outbox.entries.get(outcome.randomId);
       if (outcome.status !== 'retry' || entry?.state !== 'queued' || entry.cancelling) continue;
-      const { firstAttemptAt, payload } = entry;
-      // Retrying a failed entry asks no questions, which is safe only where the server always deduplicates.
-      const isSafe = firstAttemptAt === undefined || options.transport.dedupWindowMs?.(payload) === Infinity;
-      outbox.stop(entry, isSafe ? 'failed' : 'unknown', outcome.error);
-      // It may have taken effect, so its payload stays frozen.
-      entry.firstAttemptAt = firstAttemptAt;
+      outbox.stop(entry, outcome.error);
     }
   }
 
