@@ -32,18 +32,24 @@ test.for([
   },
 );
 
-test.for([401, 407, 408, 421, 425, 429, 511])('%i is temporary, and certainly unsent', async (status) => {
-  expect(await outcomeOf(status)).toMatchObject({ status: 'retry', unsent: true });
-});
+test.for([401, 407, 421, 425, 429, 511, 521, 523, 525, 526, 530])(
+  '%i is temporary, and certainly unsent',
+  async (status) => {
+    expect(await outcomeOf(status)).toMatchObject({ status: 'retry', unsent: true });
+  },
+);
 
-test.for([500, 502, 503, 504])('%i is temporary, and may have taken effect', async (status) => {
-  const outcome = await outcomeOf(status, null, { 'retry-after': '2' });
-  expect(outcome).toEqual({
-    status: 'retry',
-    waitMs: 2000,
-    error: expect.objectContaining({ code: `http-${status}` }),
-  });
-});
+test.for([408, 500, 502, 503, 504, 520, 522, 524])(
+  '%i is temporary, and may have taken effect',
+  async (status) => {
+    const outcome = await outcomeOf(status, null, { 'retry-after': '2' });
+    expect(outcome).toEqual({
+      status: 'retry',
+      waitMs: 2000,
+      error: expect.objectContaining({ code: `http-${status}` }),
+    });
+  },
+);
 
 test.for([400, 403, 404, 409, 410, 413, 422])('%i is permanent', async (status) => {
   expect(await outcomeOf(status, '{"code":"unauthorized"}')).toMatchObject({

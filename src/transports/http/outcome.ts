@@ -20,10 +20,11 @@ type WithoutId<Each> = Each extends unknown ? Omit<Each, 'randomId'> : never;
 export type HttpOutcome = WithoutId<Outcome>;
 
 /**
- * These refuse a request before any handler runs. No 5xx but 511 is among them: gateways also answer
- * 502, 503 and 504 when the server behind them took the request and then went quiet.
+ * These refuse a request before any handler runs. 521 to 530 are a CDN's words for a server that it could not
+ * connect to. 408, 502, 503, 504, 520, 522 and 524 are not among them: each is also the answer when the server
+ * took the request and then went quiet.
  */
-const UNSENT_STATUSES = [407, 408, 421, 425, 429, 511];
+const UNSENT_STATUSES = [407, 421, 425, 429, 511, 521, 523, 525, 526, 530];
 /** How servers word the 409 for a key whose first request has not finished. */
 const STILL_RUNNING = /key[ _-]in[ _-]use|request is outstanding|still[ _-](running|being processed)/i;
 const MAX_MESSAGE_LENGTH = 300;
@@ -66,7 +67,13 @@ export function httpOutcome(reply: HttpReply, mayBeRunning = false): HttpOutcome
     return { status: 'retry', error, waitMs, unsent: true };
   }
   const isRunning = status === 409 && (mayBeRunning || waitMs !== undefined || STILL_RUNNING.test(text));
-  return status >= 500 || isRunning ? { status: 'retry', error, waitMs } : { status: 'rejected', error };
+  const isTemporary = status >= 500 || status === 408 || isRunning;
+  return isTemporary ? { status: 'retry', error, waitMs } : { status: 'rejected', error };
+}
+
+/** The server is down or takes no requests for now. A 500 or 501 is its own answer to this one request. */
+export function isOutage(status: number): boolean {
+  return status >= 502 || status === 429;
 }
 
 /** `Retry-After` holds seconds or a date. A date is read on the server's clock, where that can be seen. */

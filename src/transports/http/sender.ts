@@ -3,24 +3,21 @@ import type { Json } from '../../protocol/json.ts';
 import type { Attempt } from '../../protocol/wire.ts';
 import type { LinkHost } from '../transport.ts';
 import { Deadline } from './deadline.ts';
-import { type HttpOutcome, httpOutcome, NETWORK, readReply, TIMEOUT } from './outcome.ts';
+import { type HttpOutcome, httpOutcome, isOutage, NETWORK, readReply, TIMEOUT } from './outcome.ts';
+import { Reachability } from './probe.ts';
 import { buildRequest, type HttpContext, type HttpRequest } from './request.ts';
 import type { HttpOptions } from './transport.ts';
 
 const DEFAULT_TIMEOUT_MS = 30_000;
 /** A shorter dedup window may not outlast an ordinary outage. */
 const SHORT_WINDOW_MS = 3_600_000;
-/** An answer this recent stands in for a probe, so that a backlog costs one request for each entry. */
-const REACHABLE_MS = 250;
 /** How long a server may still be working on a request that went unanswered. */
 const RUNNING_MS = 120_000;
-const GATEWAY_STATUSES = [502, 503, 504];
 
 /** Turns one attempt into its outcome, and never rejects. It outlives connections. */
 export class HttpSender {
   readonly #options: HttpOptions;
-  /** By origin. */
-  readonly #answeredAt = new Map<string, number>();
+  readonly #reachability = new Reachability();
   /** By randomId, oldest first. */
   readonly #unansweredAt = new Map<string, number>();
 
@@ -51,7 +48,8 @@ export class HttpSender {
     try {
       return await deadline.race(async () => {
         const context = { account: host.account, token: await askToken(host), signal: deadline.signal };
-        return check ? check(attempt, context) : this.#probe(await this.#build(attempt, context));
+        if (check) return check(attempt, context);
+        return this.#reachability.check((await this.#build(attempt, context)).url, deadline.signal);
       });
     } catch (error) {
       return unsentOutcome(error, deadline);
@@ -97,14 +95,9 @@ export class HttpSender {
 
   /** From here on the request may have taken effect, so no error counts as unsent or final. */
   async #exchange(attempt: Attempt, request: Request, deadline: Deadline): Promise<HttpOutcome> {
-    const { origin } = new URL(request.url);
     const reply = await fetch(request).then(readReply).catch(ignore);
-    if (!reply || GATEWAY_STATUSES.includes(reply.status)) {
-      this.#answeredAt.delete(origin);
-      this.#noteUnanswered(attempt.randomId);
-    } else {
-      this.#answeredAt.set(origin, Date.now());
-    }
+    this.#reachability.note(request.url, reply?.status);
+    if (!reply || isOutage(reply.status)) this.#noteUnanswered(attempt.randomId);
     if (!reply) return { status: 'retry', error: deadline.signal.aborted ? TIMEOUT : NETWORK };
 
     const unansweredMs = Date.now() - (this.#unansweredAt.get(attempt.randomId) ?? -Infinity);
@@ -121,19 +114,6 @@ export class HttpSender {
     }
     const parts: HttpRequest = request ? await request(attempt, context) : { url, json: attempt.payload };
     return buildRequest(parts, context, headerNames, attempt);
-  }
-
-  /** Any answer will do, a 404 or 405 included, except a gateway's word that the server is down. */
-  async #probe({ url, signal }: Request): Promise<HttpOutcome | undefined> {
-    const sinceMs = Date.now() - (this.#answeredAt.get(new URL(url).origin) ?? -Infinity);
-    if (sinceMs >= 0 && sinceMs < REACHABLE_MS) return undefined;
-    const init: RequestInit = { method: 'HEAD', credentials: 'omit', cache: 'no-store', signal };
-    const response = await fetch(url, { ...init, redirect: 'manual' })
-      // Another origin may well allow the send and not a HEAD.
-      .catch(() => fetch(url, { ...init, mode: 'no-cors' }))
-      .catch(ignore);
-    if (!response) return { status: 'retry', error: NETWORK, unsent: true };
-    return GATEWAY_STATUSES.includes(response.status) ? httpOutcome(await readReply(response)) : undefined;
   }
 
   #noteUnanswered(randomId: string): void {
