@@ -58,7 +58,7 @@ export class Client<S extends Schema = Schema> {
       state: () => ({ position: this.#subscriptions.position, watching: this.#outbox.watching }),
       message: (message) => this.#receive(message),
       failed: (error) => this.#setStatus({ ...this.#status, connection: 'offline', error }),
-      refusedSends: () => this.#outbox.refusedSends(),
+      failedSends: () => this.#outbox.refusedSends(),
     });
     this.#subscriptions = new Subscriptions(this.#session);
     this.#outbox = new OutboxMirror({

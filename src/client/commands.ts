@@ -2,15 +2,15 @@ import type { Failure } from '../protocol/errors.ts';
 import type { Command, CommandBody, TabMessage } from '../worker/api.ts';
 import { readStashes, removeStash, type Stash, writeStash } from './stash.ts';
 
-/** The first refusal is often a closed connection, which the next owner simply opens again. */
-const MAX_REFUSALS = 2;
+/** An owner's first failure is often a closed connection, which the next owner simply opens again. */
+const MAX_FAILURES = 2;
 
 export type Done = (error?: Failure) => void;
 
 interface Unsaved {
   command: Command;
   done: Done;
-  refusals: number;
+  failures: number;
 }
 
 /** This tab's commands, each kept until it is saved, and the stashes that it hands over for closed tabs. */
@@ -39,7 +39,7 @@ export class Commands {
   }
 
   push(body: CommandBody, done: Done): void {
-    this.#unsaved.push({ command: Object.assign(body, { n: ++this.#lastNumber }), done, refusals: 0 });
+    this.#unsaved.push({ command: Object.assign(body, { n: ++this.#lastNumber }), done, failures: 0 });
     if (body.t === 'send') this.bytes += body.draft.size;
   }
 
@@ -84,15 +84,16 @@ export class Commands {
     });
   }
 
-  refuse(error: Failure, final: boolean): void {
-    this.#finish((unsaved) => final || ++unsaved.refusals >= MAX_REFUSALS, error);
+  /** With `final`, no other owner is coming. */
+  fail(error: Failure, final: boolean): void {
+    this.#finish((unsaved) => final || ++unsaved.failures >= MAX_FAILURES, error);
   }
 
-  /** `refused` are sends that are shown as failed and exist only in this tab. They come back as failed. */
-  stash(refused: CommandBody[]): void {
+  /** `failed` are sends that could not be saved, and exist only in this tab. They come back as failed. */
+  stash(failed: CommandBody[]): void {
     const commands = [
       ...this.#unsaved.map(({ command }) => command),
-      ...refused.map((body) => ({ ...body, n: ++this.#lastNumber })),
+      ...failed.map((body) => ({ ...body, n: ++this.#lastNumber })),
     ];
     if (commands.length > 0) writeStash(this.#account, this.#tab, commands);
   }

@@ -4,27 +4,21 @@ import { randomId, TAB_PROTOCOL_VERSION } from '../protocol/names.ts';
 import type { Calls, CommandBody, OwnerMessage, TabMessage } from '../worker/api.ts';
 import { Commands, type Done } from './commands.ts';
 import type { ConnectOptions } from './options.ts';
+import { isConcerned, nextPhase, type Phase, type PhaseEvent, STUCK } from './session-phase.ts';
 import { isStashKey } from './stash.ts';
 import { Watchdog } from './watchdog.ts';
-import { WorkerLink } from './worker-link.ts';
+import { WorkerSupervisor } from './worker-supervisor.ts';
 
 /** After this many missed deadlines in a row, the app is told. The tab still keeps trying. */
 const MAX_STRIKES = 3;
 /** A long burst leaves in pieces of this many, so that the worker and the server start while the tab goes on. */
 const EARLY_FLUSH = 512;
 
-export const CLOSED: Failure = { code: 'closed', message: 'This client is closed. Call connect() again.' };
+export { CLOSED } from './session-phase.ts';
+
 const NOT_DISCARDED: Failure = {
   code: 'closed',
   message: 'Another sign-out came first, so unsent entries may be left.',
-};
-const OUTDATED: Failure = {
-  code: 'outdated',
-  message: 'Another version of this app has taken over. Reload the page.',
-};
-const STUCK: Failure = {
-  code: 'worker-unavailable',
-  message: 'The worker is stuck. Close the tabs of this app.',
 };
 const INSECURE: Failure = {
   code: 'insecure-context',
@@ -37,7 +31,7 @@ interface SessionEvents {
   message(message: OwnerMessage): void;
   failed(error: Failure): void;
   /** Sends that only this tab knows of, because saving them failed. */
-  refusedSends(): CommandBody[];
+  failedSends(): CommandBody[];
 }
 
 interface Call {
@@ -45,11 +39,7 @@ interface Call {
   settle(value: unknown, error?: Failure): void;
 }
 
-/**
- * The tab's conversation with the owner, whoever that is at the moment:
- *
- *     owner announced -> hello -> welcome -> commands and calls, all offered again to each new owner
- */
+/** The tab's conversation with whoever is the owner. Commands and calls are offered again to each new one. */
 export class Session {
   readonly tab = randomId();
   readonly commands: Commands;
@@ -57,18 +47,14 @@ export class Session {
   readonly #events: SessionEvents;
   readonly #lifetime = new AbortController();
   readonly #calls = new Map<number, Call>();
-  /** Ends when the page is hidden for good or for bfcache. */
+  #phase: Phase = { is: 'seeking' };
+  /** Ends when the page is hidden for good or for bfcache, and the supervisor and the watchdog with it. */
   #visit = new AbortController();
-  #link: WorkerLink | undefined;
+  #supervisor: WorkerSupervisor | undefined;
   #watchdog: Watchdog | undefined;
-  #owner = '';
-  #helloId = 0;
-  #welcomed = false;
   #lastId = 0;
   #outgoing: TabMessage[] = [];
   #flushDue = false;
-  /** Set while there is no point in waiting for the owner. */
-  #failure: Failure | undefined;
 
   constructor(options: ConnectOptions, events: SessionEvents) {
     this.#options = options;
@@ -77,12 +63,12 @@ export class Session {
   }
 
   get closed(): boolean {
-    return this.#lifetime.signal.aborted;
+    return this.#phase.is === 'closed';
   }
 
   start(): void {
     if (!navigator.locks) {
-      this.#fail(INSECURE, true);
+      this.#advance({ t: 'givenUp', error: INSECURE });
       return;
     }
     const listen = <Type extends keyof WindowEventMap>(
@@ -95,7 +81,7 @@ export class Session {
     listen('visibilitychange' as 'focus', () => document.hidden || nudge());
     listen('pagehide', () => this.#leave());
     listen('pageshow', ({ persisted }) => {
-      if (!persisted || !this.#visit.signal.aborted) return;
+      if (!persisted || !this.#advance({ t: 'shown' })) return;
       this.commands.unstash();
       this.#enter();
     });
@@ -109,7 +95,7 @@ export class Session {
 
   command(body: CommandBody, done: Done): void {
     this.commands.push(body, done);
-    if (this.#welcomed && !this.#failure && this.commands.unoffered >= EARLY_FLUSH) this.#flush();
+    if (this.#phase.is === 'joined' && this.commands.unoffered >= EARLY_FLUSH) this.#flush();
     else this.#flushSoon();
   }
 
@@ -135,104 +121,98 @@ export class Session {
 
   /** Dropped while there is no owner. */
   post(message: TabMessage): void {
-    if (this.#welcomed) this.#outgoing.push(message);
+    if (this.#phase.is === 'joined') this.#outgoing.push(message);
     this.#flushSoon();
   }
 
   /** With `keep`, what is still unsaved is stashed for the account's next tab. */
   close(keep: boolean): void {
     if (this.closed) return;
-    this.#forgetOwner();
+    this.#advance({ t: 'ownerLost' });
     if (keep) this.#leave();
     this.#visit.abort();
     this.#lifetime.abort();
-    this.#fail(CLOSED, true);
+    this.#advance({ t: 'closed' });
   }
 
   #enter(): void {
     this.#visit = new AbortController();
-    const { signal } = this.#visit;
+    const visit = this.#visit.signal;
     this.#watchdog = new Watchdog(
       {
-        isBusy: () => !this.#welcomed || this.commands.count + this.#calls.size > 0,
-        ping: () => this.#link?.attached && this.#link.post(this.#owner, [{ t: 'ping' }]),
+        isBusy: () => this.#phase.is !== 'joined' || this.#isWaiting,
+        ping: () => this.#supervisor?.attached && this.#send([{ t: 'ping' }]),
         stuck: (strikes) => {
-          if (!this.#link?.attached) return false;
-          if (strikes >= MAX_STRIKES) this.#fail(STUCK, true);
-          this.#link.overrule(this.#owner);
+          if (!this.#supervisor?.attached) return false;
+          if (strikes >= MAX_STRIKES) this.#advance({ t: 'givenUp', error: STUCK });
+          this.#supervisor.overrule(this.#phase.owner ?? '');
           return true;
         },
       },
-      signal,
+      visit,
     );
-    this.#link = new WorkerLink(
+    this.#supervisor = new WorkerSupervisor(
       this.#options,
       this.tab,
       {
         deliver: (owner, messages) => {
-          for (const message of messages) this.#receive(owner, message);
+          for (const message of messages) if (!visit.aborted) this.#receive(owner, message);
         },
-        replaced: () => this.#forgetOwner(),
-        failed: (error) => this.#fail(error, true),
+        replaced: () => this.#advance({ t: 'ownerLost' }),
+        failed: (error) => this.#advance({ t: 'givenUp', error }),
       },
-      signal,
+      visit,
     );
   }
 
   /** A page in bfcache keeps its locks and is evicted by any message, so it lets go of the worker. */
   #leave(): void {
     this.#flush();
-    this.commands.stash(this.#events.refusedSends());
+    this.commands.stash(this.#events.failedSends());
     this.#visit.abort();
-    this.#forgetOwner();
+    this.#advance({ t: 'hidden' });
   }
 
-  #forgetOwner(): void {
-    this.#owner = '';
-    this.#welcomed = false;
+  /** The only place where the phase changes. It does what the new phase begins with, and says if there is one. */
+  #advance(event: PhaseEvent): boolean {
+    const phase = nextPhase(this.#phase, event);
+    if (phase === this.#phase) return false;
+    this.#phase = phase;
     this.#outgoing = [];
     this.#watchdog?.expectAnswer();
-  }
-
-  #receive(owner: string, message: OwnerMessage): void {
-    if (this.#visit.signal.aborted) return;
-    if (message.t === 'refused') {
-      // A former owner's news can arrive after its successor's.
-      if (owner && this.#owner && owner !== this.#owner) return;
-      this.#watchdog?.heard();
-      this.#fail(message.error, false);
-      this.#forgetOwner();
-    } else if (message.t === 'owner') {
-      if (owner !== this.#owner || message.again) this.#greet(owner);
-    } else if (owner === this.#owner) {
-      this.#watchdog?.heard();
-      if (message.t === 'outdated') this.#fail(OUTDATED, true);
-      else if (message.t === 'welcome') this.#begin(message);
-      // It is back after missing its deadlines. Its welcome ends the failure, in the status too.
-      else if (this.#failure === STUCK) this.#greet(owner);
-      else if (this.#welcomed) this.#handle(message);
+    if (phase.is === 'greeting') {
+      this.#send([{ t: 'hello', id: phase.helloId, version: TAB_PROTOCOL_VERSION, ...this.#events.state() }]);
+    } else if (phase.is === 'joined') {
+      this.commands.rewind();
+      for (const call of this.#calls.values()) this.post(call.message);
+      this.#flushSoon();
+    } else if ('error' in phase && event.t !== 'ownerLost') {
+      this.#failAll(phase.error);
     }
+    return true;
   }
 
-  #greet(owner: string): void {
-    this.#forgetOwner();
+  #receive(from: string, message: OwnerMessage): void {
+    if (message.t === 'ownerFailed') {
+      if (isConcerned(this.#phase, from)) this.#ownerFailed(message.error);
+      return;
+    }
+    const changed = this.#advance({ t: 'heard', from, message, helloId: ++this.#lastId });
+    if (from !== this.#phase.owner) return;
+    // Neither an announcement that is repeated nor the welcome to an earlier hello is news.
+    if (changed || message.t !== 'owner') this.#watchdog?.heard();
+    const isNews = changed || (message.t !== 'owner' && message.t !== 'welcome');
+    if (isNews && this.#phase.is === 'joined') this.#handle(message);
+  }
+
+  /** Another owner is coming, and gets a try at whatever this one had been offered. */
+  #ownerFailed(error: Failure): void {
+    const hadJoined = this.#phase.is === 'joined';
     this.#watchdog?.heard();
-    this.#owner = owner;
-    this.#failure = undefined;
-    this.#helloId = ++this.#lastId;
-    this.#link?.post(owner, [
-      { t: 'hello', id: this.#helloId, version: TAB_PROTOCOL_VERSION, ...this.#events.state() },
-    ]);
-  }
-
-  #begin(welcome: OwnerMessage & { t: 'welcome' }): void {
-    if (welcome.id !== this.#helloId) return;
-    this.#welcomed = true;
-    this.#failure = undefined;
-    this.commands.rewind();
-    for (const call of this.#calls.values()) this.#outgoing.push(call.message);
-    this.#events.message(welcome);
-    this.#flushSoon();
+    this.#advance({ t: 'ownerLost' });
+    this.#events.failed(error);
+    this.commands.fail(error, false);
+    if (!hadJoined) this.#failCalls(error);
   }
 
   #handle(message: OwnerMessage): void {
@@ -263,12 +243,18 @@ export class Session {
     }
   }
 
-  /** A `final` failure has no next owner coming, so it also refuses whatever is asked until there is one. */
-  #fail(error: Failure, final: boolean): void {
-    if (final) this.#failure = error;
+  #failAll(error: Failure): void {
     this.#events.failed(error);
-    this.commands.refuse(error, final);
-    if (final || !this.#welcomed) for (const call of this.#calls.values()) call.settle(undefined, error);
+    this.commands.fail(error, true);
+    this.#failCalls(error);
+  }
+
+  #failCalls(error: Failure): void {
+    for (const call of this.#calls.values()) call.settle(undefined, error);
+  }
+
+  get #isWaiting(): boolean {
+    return this.commands.count + this.#calls.size > 0;
   }
 
   #flushSoon(): void {
@@ -279,17 +265,22 @@ export class Session {
 
   #flush(): void {
     this.#flushDue = false;
-    if (this.#visit.signal.aborted && !this.closed) {
+    const phase = this.#phase;
+    if (phase.is === 'away') {
       // The app's own `pagehide` handler ran after this client's.
       this.commands.stash([]);
-    } else if (this.#failure) {
-      this.#outgoing = [];
-      if (this.commands.count + this.#calls.size > 0) this.#fail(this.#failure, true);
-    } else if (this.#welcomed) {
+    } else if ('error' in phase) {
+      if (this.#isWaiting) this.#failAll(phase.error);
+    } else if (phase.is === 'joined') {
       const messages = [...this.commands.takeOffers(), ...this.#outgoing.splice(0)];
       if (messages.length === 0) return;
-      this.#link?.post(this.#owner, messages);
+      this.#send(messages);
       this.#watchdog?.expectAnswer();
     }
+  }
+
+  /** A message that names no owner makes the owner announce itself. */
+  #send(messages: TabMessage[]): void {
+    this.#supervisor?.post(this.#phase.owner ?? '', messages);
   }
 }

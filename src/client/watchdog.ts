@@ -14,15 +14,17 @@ interface WatchdogEvents {
 /** Notices an owner that lives but doesn't answer. It counts ticks, so a tab that was frozen blames nobody. */
 export class Watchdog {
   readonly #events: WatchdogEvents;
+  readonly #visit: AbortSignal;
   #timer: ReturnType<typeof setTimeout> | undefined;
   #resting = false;
   #silentTicks = 0;
   #strikes = 0;
 
-  constructor(events: WatchdogEvents, signal: AbortSignal) {
+  constructor(events: WatchdogEvents, visit: AbortSignal) {
     this.#events = events;
+    this.#visit = visit;
     this.#schedule(false);
-    signal.addEventListener('abort', () => clearTimeout(this.#timer));
+    visit.addEventListener('abort', () => clearTimeout(this.#timer));
   }
 
   heard(): void {
@@ -30,7 +32,7 @@ export class Watchdog {
   }
 
   expectAnswer(): void {
-    if (this.#resting) this.#schedule(false);
+    if (this.#resting && !this.#visit.aborted) this.#schedule(false);
   }
 
   #schedule(resting: boolean): void {

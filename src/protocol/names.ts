@@ -1,7 +1,7 @@
 /** What tabs and workers of different builds must agree on to find each other. */
 
 /** Of the messages between a tab and the owner. A tab with another version is told to reload. */
-export const TAB_PROTOCOL_VERSION = 1;
+export const TAB_PROTOCOL_VERSION = 2;
 
 /** Names an account's database, owner lock and BroadcastChannel. */
 export function accountScope(account: string): string {

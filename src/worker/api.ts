@@ -61,7 +61,7 @@ export type OwnerMessage =
   /** The sender is now the owner. With `again`, the tab has missed messages and must say hello anew. */
   | { t: 'owner'; again?: boolean }
   /** An owner could not start, or lost its storage. */
-  | { t: 'refused'; error: Failure }
+  | { t: 'ownerFailed'; error: Failure }
   /** `missed` is absent when the feed no longer reaches back to the tab's position. */
   | { t: 'welcome'; id: number; position: FeedPosition; missed?: FeedItem[]; entries: Entry[] }
   | { t: 'outdated' }

@@ -2,8 +2,8 @@ import { type Endpoint, expose, type Remote, wrap } from 'comlink';
 import { announceLife, watchLife } from '../protocol/liveness.ts';
 import { randomId } from '../protocol/names.ts';
 import type { TabApi, WorkerApi } from './api.ts';
+import { Election, type Recipient } from './election.ts';
 import type { WorkerOptions } from './options.ts';
-import { type Recipient, Seat } from './seat.ts';
 
 /** A frozen tab stops taking deliveries. Past this many it gets no more, and catches up when it wakes. */
 const MAX_UNREAD = 1000;
@@ -15,32 +15,32 @@ export function startWorker(options: WorkerOptions): void {
   const instance = randomId();
   const alive = announceLife(instance);
   const identity = { build: options.build ?? location.href, startedAt: Date.now() };
-  const seats = new Map<string, Seat>();
+  const elections = new Map<string, Election>();
 
   function serve(port: Endpoint, close?: () => void): void {
     // Dropped with the tab: Comlink keeps a port for as long as a proxy of it lives, and the port keeps this scope.
     let deliver: Remote<TabApi>['deliver'] | undefined = wrap<TabApi>(port).deliver;
     const recipient = paced(async (owner, messages) => deliver?.(owner, messages));
-    let attached: { seat: Seat; tab: string } | undefined;
+    let attached: { election: Election; tab: string } | undefined;
     // Throws if the browser has restarted this worker on an old port, which tells the tab to attach again.
     const attachment = () => attached ?? raise('This port is not attached.');
 
     const api: WorkerApi = {
       async attach(account, tab, lease) {
         await alive;
-        const seat = seats.get(account) ?? new Seat(account, options, identity);
-        seats.set(account, seat);
-        attached = { seat, tab };
-        seat.attach(tab, recipient);
+        const election = elections.get(account) ?? new Election(account, options, identity);
+        elections.set(account, election);
+        attached = { election, tab };
+        election.attach(tab, recipient);
         watchLife(lease, () => {
-          seat.detach(tab, recipient);
+          election.detach(tab, recipient);
           deliver = undefined;
           if (close) setTimeout(close, LAST_WORDS_MS);
         });
         return instance;
       },
-      post: (owner, messages) => attachment().seat.post(owner, attachment().tab, messages),
-      steal: (owner) => attachment().seat.steal(owner),
+      post: (owner, messages) => attachment().election.post(owner, attachment().tab, messages),
+      steal: (owner) => attachment().election.steal(owner),
     };
     expose(api, port);
   }

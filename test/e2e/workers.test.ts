@@ -279,7 +279,7 @@ test('a deploy beside an old tab with sends waiting, then a rollback, keeps one 
 
 test('a tab that is too old for the new owner is told to reload, and keeps its text', async ({ world }) => {
   const old = await world.online('build=1');
-  world.site.script = (_, code) => code.replace('TAB_PROTOCOL_VERSION = 1', 'TAB_PROTOCOL_VERSION = 2');
+  world.site.script = (_, code) => code.replace('TAB_PROTOCOL_VERSION = ', '$&1 + ');
   const deployed = await world.online('build=2');
   await until(old, () => client.status.error?.code === 'outdated');
   expect(await old.evaluate(() => chat.send({ text: 'late' }).settled)).toBe('failed');

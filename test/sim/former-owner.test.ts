@@ -4,7 +4,7 @@ import { afterEach, expect, test, vi } from 'vitest';
 import { OutboxMirror } from '../../src/client/outbox-mirror.ts';
 import { TAB_PROTOCOL_VERSION } from '../../src/protocol/names.ts';
 import { Database } from '../../src/storage/database.ts';
-import { Seat } from '../../src/worker/seat.ts';
+import { Election } from '../../src/worker/election.ts';
 
 const lifetime = new AbortController();
 const open = (account) => Database.open(account, lifetime.signal, () => {});
@@ -19,8 +19,8 @@ class FakeChannel {
   }
 }
 
-/** A seat whose lock requests are recorded, and granted only if `granted`. */
-function makeSeat(account, granted) {
+/** An election whose lock requests are recorded, and granted only if `granted`. */
+function makeElection(account, granted) {
   const requests = [];
   const request = (name, options, serve) => {
     requests.push({ name, ...options });
@@ -29,8 +29,8 @@ function makeSeat(account, granted) {
   vi.stubGlobal('navigator', { locks: { request } });
   vi.stubGlobal('BroadcastChannel', FakeChannel);
   const options = { transport: { open: () => ({ send() {} }) } };
-  const seat = new Seat(account, options, { build: '1', startedAt: 0 });
-  return { seat, requests, hear: (data) => channel.onmessage({ data }) };
+  const election = new Election(account, options, { build: '1', startedAt: 0 });
+  return { election, requests, hear: (data) => channel.onmessage({ data }) };
 }
 
 test('a former owner cannot read what its successor stores', async () => {
@@ -41,28 +41,28 @@ test('a former owner cannot read what its successor stores', async () => {
 });
 
 test('a tab still hears the owner when an attach that it gave up on arrives last', () => {
-  const { seat, hear } = makeSeat('attach', false);
+  const { election, hear } = makeElection('attach', false);
   const [current, abandoned] = [vi.fn(), vi.fn()];
-  seat.attach('tab', current);
-  seat.attach('tab', abandoned);
-  seat.detach('tab', abandoned);
+  election.attach('tab', current);
+  election.attach('tab', abandoned);
+  election.detach('tab', abandoned);
   hear({ t: 'down', owner: 'owner', tab: 'tab', messages: [{ t: 'pong' }] });
   expect(current).toHaveBeenCalledWith('owner', [{ t: 'pong' }]);
 });
 
-test('a tab that knows no owner can unseat a holder of the lock that never announced itself', () => {
-  const { seat, hear, requests } = makeSeat('steal', false);
+test('a tab that knows no owner can unelection a holder of the lock that never announced itself', () => {
+  const { election, hear, requests } = makeElection('steal', false);
   hear({ t: 'owner', owner: 'former', build: '1', startedAt: 0 });
-  seat.steal('earlier');
+  election.steal('earlier');
   expect(requests.at(-1).steal).toBeUndefined();
-  seat.steal('');
+  election.steal('');
   expect(requests.at(-1).steal).toBe(true);
 });
 
 test('the owner answers through the relay when a tab has left its dead port behind', async () => {
-  const { seat, hear } = makeSeat('relay', true);
+  const { election, hear } = makeElection('relay', true);
   const deadPort = vi.fn();
-  seat.attach('tab', deadPort);
+  election.attach('tab', deadPort);
   await vi.waitFor(() => expect(deadPort).toHaveBeenCalled());
   const [owner] = deadPort.mock.calls[0];
   hear({ t: 'up', owner, tab: 'tab', messages: [{ t: 'ping' }] });
@@ -89,12 +89,12 @@ test('a new owner keeps a sent entry whose stream has no stored cursor yet', asy
     at,
   };
   await (await open('sent')).commit([['outbox', 0, [0, JSON.stringify([entry])]]]);
-  const { seat } = makeSeat('sent', true);
+  const { election } = makeElection('sent', true);
   const heard = [];
-  seat.attach('tab', (owner, messages) => {
+  election.attach('tab', (owner, messages) => {
     heard.push(...messages);
     if (messages[0].t === 'owner')
-      seat.post(owner, 'tab', [{ t: 'hello', id: 1, version: TAB_PROTOCOL_VERSION }]);
+      election.post(owner, 'tab', [{ t: 'hello', id: 1, version: TAB_PROTOCOL_VERSION }]);
   });
   await vi.waitFor(() =>
     expect(heard).toContainEqual(expect.objectContaining({ t: 'welcome', entries: [entry] })),
@@ -106,19 +106,19 @@ test('a tab passes on a confirmation that the last owner told it of and never st
   await (await open('confirm')).commit([
     ['outbox', 0, [0, JSON.stringify([{ ...entry, state: 'unknown' }])]],
   ]);
-  const { seat } = makeSeat('confirm', true);
+  const { election } = makeElection('confirm', true);
   let owner;
   const command = (body) =>
-    seat.post(owner, 'tab', [{ t: 'commands', tab: 'tab', commands: [{ ...body, n: 1 }] }]);
+    election.post(owner, 'tab', [{ t: 'commands', tab: 'tab', commands: [{ ...body, n: 1 }] }]);
   const mirror = new OutboxMirror({ session: { command }, changed() {} });
   mirror.merge([entry]);
   mirror.confirm('a', { id: 7 });
 
   const feed = [];
-  seat.attach('tab', (from, messages) => {
+  election.attach('tab', (from, messages) => {
     owner = from;
     for (const { t, entries, json } of messages) {
-      if (t === 'owner') seat.post(owner, 'tab', [{ t: 'hello', id: 1, version: TAB_PROTOCOL_VERSION }]);
+      if (t === 'owner') election.post(owner, 'tab', [{ t: 'hello', id: 1, version: TAB_PROTOCOL_VERSION }]);
       if (t === 'welcome') mirror.merge(entries);
       if (t === 'feed') feed.push(...JSON.parse(json));
     }

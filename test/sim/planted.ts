@@ -103,7 +103,7 @@ export const PLANTED: Record<string, Bug> = {
   },
   'stuck-owner-kept': {
     focus: ['worker is stuck'],
-    patches: [['client/session.ts', 'this.#link.overrule(this.#owner);', '']],
+    patches: [['client/session.ts', 'this.#supervisor.overrule', 'void ']],
   },
   'sign-out-not-remembered': {
     focus: ['user signs out', 'tab enters bfcache'],

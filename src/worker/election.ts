@@ -27,12 +27,12 @@ type Relayed =
 export type Recipient = (owner: string, messages: OwnerMessage[]) => void;
 
 /**
- * A worker's place in one account's election. Every worker queues for the account's Web Lock; the one that
+ * A worker's part in one account's election. Every worker queues for the account's Web Lock; the one that
  * holds it runs the owner, and the others relay for their tabs over a BroadcastChannel.
  *
  *     queued -> owner -> (fenced, robbed, asked to yield, or storage failed) -> queued
  */
-export class Seat {
+export class Election {
   readonly #account: string;
   readonly #options: WorkerOptions;
   readonly #identity: Identity;
@@ -116,7 +116,7 @@ export class Seat {
       if (!failed || performance.now() - startedAt > HEALTHY_MS) this.#failures = 0;
       if (failed) {
         this.#failures += 1;
-        this.#deliver({ t: 'down', owner: id, messages: [{ t: 'refused', error }] });
+        this.#deliver({ t: 'down', owner: id, messages: [{ t: 'ownerFailed', error }] });
       }
       term.abort();
     };

@@ -12,34 +12,35 @@ const RESPAWN: Backoff = { firstMs: 500, growth: 2, maxMs: 30_000 };
 /** After this many silent tries, every other one uses the fallback. */
 const SILENT_TRIES = 3;
 
-interface LinkEvents extends TabApi {
+interface SupervisorEvents extends TabApi {
   /** A new worker is being started. What was in transit is lost. */
   replaced(): void;
   failed(error: Failure): void;
 }
 
-/** Keeps this tab attached to a living worker, from construction until `signal` aborts. */
-export class WorkerLink {
+/** Keeps this tab attached to a living worker, from construction until the page's `visit` ends. */
+export class WorkerSupervisor {
   /** Whether the worker has taken everything that was posted to it. */
   responsive = true;
   attached = false;
   readonly #options: ConnectOptions;
   readonly #tab: string;
-  readonly #events: LinkEvents;
-  readonly #signal: AbortSignal;
+  readonly #events: SupervisorEvents;
+  readonly #visit: AbortSignal;
   readonly #alive: Promise<void>;
+  /** Aborts when the tab gives up on its present worker. */
   #current = new AbortController();
   #api: Remote<WorkerApi> | undefined;
   #silences = 0;
   #failures = 0;
 
-  constructor(options: ConnectOptions, tab: string, events: LinkEvents, signal: AbortSignal) {
+  constructor(options: ConnectOptions, tab: string, events: SupervisorEvents, visit: AbortSignal) {
     this.#options = options;
     this.#tab = tab;
     this.#events = events;
-    this.#signal = signal;
-    this.#alive = announceLife(tab, signal);
-    signal.addEventListener('abort', () => this.#current.abort());
+    this.#visit = visit;
+    this.#alive = announceLife(tab, visit);
+    visit.addEventListener('abort', () => this.#current.abort());
     this.#spawn(false);
   }
 
@@ -61,7 +62,7 @@ export class WorkerLink {
   }
 
   #spawn(preferFallback: boolean): void {
-    if (this.#signal.aborted) return;
+    if (this.#visit.aborted) return;
     this.#current.abort();
     this.#current = new AbortController();
     this.#api = undefined;
