@@ -12,23 +12,24 @@ import { scheduleIndexedDb } from './browser/disk.ts';
 import { BroadcastChannel } from './browser/messaging.ts';
 import { AbortController, Blob, DOMException, structuredClone } from './browser/platform.ts';
 import { WebSocket } from './network.ts';
+import { type Patch, Patcher } from './patch.ts';
 import { realm } from './scheduler.ts';
 
-/** Replaces `from`, which must occur exactly once in a file of src. */
-export type Patch = [file: string, from: string | RegExp, to: string];
-
-/** Sizes that a short schedule would never reach, and the small values that some schedules give them. */
-export const SMALL_LIMITS: Record<string, Record<string, number>> = {
-  'core/lanes.ts': { MAX_IN_FLIGHT: 2 },
-  'core/sequencer.ts': { MAX_HELD: 2 },
-  'core/streams.ts': { MAX_FETCHES: 1 },
-  'protocol/parts.ts': { PART_LENGTH: 200, FAST_PART_LENGTH: 800 },
-  'storage/chat-cache.ts': { WINDOW_MESSAGES: 4 },
-  'storage/feed-store.ts': { CHECKPOINT_ITEMS: 3, KEEP_ITEMS: 6 },
-  'storage/outbox-store.ts': { MAX_CHUNK_BYTES: 600 },
-  'worker/start-worker.ts': { MAX_UNREAD: 6 },
-  'server/chat/pages.ts': { PAGE_MESSAGES: 3 },
-  'server/streams/log.ts': { MAX_ROW_UPDATES: 2, MAX_SLICE_UPDATES: 2 },
+/** Constants that a short schedule would never reach, and the small values that some schedules give them. */
+export const SMALL_LIMITS: Record<string, { small: number; folder?: string }> = {
+  MAX_IN_FLIGHT: { small: 2 },
+  MAX_HELD: { small: 2 },
+  MAX_FETCHES: { small: 1 },
+  PART_LENGTH: { small: 200 },
+  FAST_PART_LENGTH: { small: 800 },
+  WINDOW_MESSAGES: { small: 4 },
+  CHECKPOINT_ITEMS: { small: 3 },
+  KEEP_ITEMS: { small: 6 },
+  MAX_CHUNK_BYTES: { small: 600 },
+  MAX_UNREAD: { small: 6, folder: 'worker' },
+  PAGE_MESSAGES: { small: 3 },
+  MAX_ROW_UPDATES: { small: 2 },
+  MAX_SLICE_UPDATES: { small: 2 },
 };
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
@@ -59,20 +60,14 @@ const DEFINE = {
   'Math.random': 'realm.scope.random',
 };
 
-function applyPatch(source: string, [file, from, to]: Patch): string {
-  const count = source.split(from).length - 1;
-  if (count !== 1) throw new Error(`src/${file} has ${count} matches for ${from}. Update the patch.`);
-  return source.replace(from, to);
-}
-
-/** Makes the file's limits settable. */
-function loosenLimits(source: string, file: string): string {
-  let loosened = source;
-  for (const [name, small] of Object.entries(SMALL_LIMITS[file] ?? {})) {
-    loosened = applyPatch(loosened, [file, `const ${name} =`, `var ${name} =`]);
-    loosened += `\n{ const usual = ${name}; limits.${name} = (isSmall) => { ${name} = isSmall ? ${small} : usual; }; }`;
-  }
-  return loosened;
+/** Lets a schedule choose the limit's value, through `limits`. */
+function loosen([name, { small, folder }]): Patch {
+  const setter = `(isSmall) => { ${name} = isSmall ? ${small} : usual_${name}; }`;
+  return [
+    `const ${name} =`,
+    `var ${name}, set_${name} = (limits.${name} = ${setter}), usual_${name} = ${name} =`,
+    folder,
+  ];
 }
 
 let variableCount = 0;
@@ -89,15 +84,11 @@ function scopeVariables(source: string): string {
 }
 
 export async function bundle(patches: Patch[] = []) {
-  const unused = new Set([...patches.map(([file]) => file), ...Object.keys(SMALL_LIMITS)]);
+  const patcher = new Patcher([...patches, ...Object.entries(SMALL_LIMITS).map(loosen)]);
   const rewrite = async ({ path }) => {
     const file = relative(`${ROOT}src`, path).replaceAll('\\', '/');
-    unused.delete(file);
-    const patched = patches
-      .filter(([each]) => each === file)
-      .reduce(applyPatch, await readFile(path, 'utf8'));
-    const source = file.startsWith('server/') ? patched : scopeVariables(patched);
-    return { contents: loosenLimits(source, file), loader: 'ts' };
+    const source = patcher.apply(await readFile(path, 'utf8'), file);
+    return { contents: file.startsWith('server/') ? source : scopeVariables(source), loader: 'ts' };
   };
   const { outputFiles } = await build({
     stdin: { contents: ENTRY, resolveDir: ROOT },
@@ -113,7 +104,7 @@ export async function bundle(patches: Patch[] = []) {
     logLevel: 'silent',
     plugins: [{ name: 'rewrite', setup: (esbuild) => esbuild.onLoad({ filter: /\.ts$/ }, rewrite) }],
   });
-  if (unused.size > 0) throw new Error(`Not in the bundle: ${[...unused]}. Update the patch.`);
+  patcher.checkMatches();
 
   const module = { exports: {} };
   const limits = {};

@@ -50,7 +50,7 @@ test('a tab still hears the owner when an attach that it gave up on arrives last
   expect(current).toHaveBeenCalledWith('owner', [{ t: 'pong' }]);
 });
 
-test('a tab that knows no owner can unelection a holder of the lock that never announced itself', () => {
+test('a tab that knows no owner can unseat a holder of the lock that never announced itself', () => {
   const { election, hear, requests } = makeElection('steal', false);
   hear({ t: 'owner', owner: 'former', build: '1', startedAt: 0 });
   election.steal('earlier');

@@ -21,7 +21,7 @@ export const DEADLINES = {
   'link goes silent': { withinMs: 10_000, isMet: (send) => send.landed },
 };
 
-const LIMITS = Object.values(SMALL_LIMITS).flatMap(Object.keys);
+const LIMITS = Object.keys(SMALL_LIMITS);
 
 /** What a focus can name. */
 export const INGREDIENTS = [...Object.keys(FAULTS), ...Object.keys(ACTIONS), ...LIMITS];

@@ -1,5 +1,5 @@
 /** Bugs that the checker must catch. Each is applied to the source as it is bundled. */
-import type { Patch } from './bundle.ts';
+import type { Patch } from './patch.ts';
 
 interface Bug {
   /** What brings it out within a few schedules. */
@@ -12,9 +12,8 @@ export const PLANTED: Record<string, Bug> = {
     focus: ['link is cut', 'replies are lost'],
     patches: [
       [
-        'core/entry.ts',
-        '    randomId: entry.randomId,',
-        '    randomId: entry.attempts > 1 ? entry.randomId.slice(1) + (entry.attempts % 10) : entry.randomId,',
+        'randomId: entry.randomId, lane: entry.lane,',
+        'randomId: entry.attempts > 1 ? entry.randomId.slice(1) + (entry.attempts % 10) : entry.randomId, lane: entry.lane,',
       ],
     ],
   },
@@ -22,7 +21,6 @@ export const PLANTED: Record<string, Bug> = {
     focus: ['worker dies', 'others post', 'burst'],
     patches: [
       [
-        'worker/owner.ts',
         'if (writes.length > 0) await this.database.commit(writes);',
         `const cursors = writes.filter(([store]) => store === 'cursors');
        if (cursors.length > 0) await this.database.commit(cursors);
@@ -32,13 +30,12 @@ export const PLANTED: Record<string, Bug> = {
   },
   'no-fencing': {
     focus: ['worker is stuck', 'burst', 'cancel'],
-    patches: [['storage/database.ts', 'fence.result?.epoch === this.epoch', 'true']],
+    patches: [['fence.result?.epoch === this.epoch', 'true']],
   },
   'saved-before-commit': {
     focus: ['power is cut'],
     patches: [
       [
-        'worker/owner.ts',
         'const json = await this.feed.append(items, writes, now());',
         `for (const { from, tab, commands } of offers) tabs.send(from, { t: 'saved', tab, n: commands.at(-1)?.n ?? 0 });
        $&`,
@@ -47,82 +44,74 @@ export const PLANTED: Record<string, Bug> = {
   },
   'relaxed-durability': {
     focus: ['power is cut'],
-    patches: [
-      [
-        'storage/database.ts',
-        "[...stores], 'readwrite', { durability: 'strict' }",
-        "[...stores], 'readwrite'",
-      ],
-    ],
+    patches: [["[...stores], 'readwrite', { durability: 'strict' }", "[...stores], 'readwrite'"]],
   },
   'no-stash': {
     focus: ['tab opens, sends and closes'],
-    patches: [['client/commands.ts', 'if (commands.length > 0) writeStash(', 'if (false) writeStash(']],
+    patches: [['if (commands.length > 0) writeStash(', 'if (false) writeStash(']],
   },
   'stash-after-new-sends': {
     focus: ['tab sends and closes'],
-    patches: [['client/commands.ts', 'return offers;', 'return offers.reverse();']],
+    patches: [['return offers;', 'return offers.reverse();']],
   },
   'no-high-water-mark': {
     focus: ['tab sends and closes', 'edit'],
-    patches: [['worker/commands.ts', 'const saved = marks.get(tab);', 'const saved = 0;']],
+    patches: [['const saved = marks.get(tab);', 'const saved = 0;']],
   },
   'no-after': {
     focus: ['server puts sends off', 'burst'],
-    patches: [['core/entry.ts', 'after: previous?.randomId,', '']],
+    patches: [['after: previous?.randomId,', '']],
   },
   'cancel-without-asking': {
     focus: ['link is slow', 'cancel'],
-    patches: [['core/outbox.ts', "entry.state === 'queued' && isInDoubt(entry)", 'false']],
+    patches: [["entry.state === 'queued' && isInDoubt(entry)", 'false']],
   },
   'server-wait-ignored': {
     focus: ['server asks for a wait'],
-    patches: [['core/lanes.ts', 'entry.notBefore ?? 0', '0']],
+    patches: [['entry.notBefore ?? 0', '0']],
   },
   'one-lane-for-all': {
     focus: ['one lane is blocked', 'send an operation'],
-    patches: [['client/draft.ts', 'randomId: randomId(), lane,', "randomId: randomId(), lane: 'all',"]],
+    patches: [['randomId: randomId(), lane,', "randomId: randomId(), lane: 'all',"]],
   },
   'gaps-ignored': {
     focus: ['updates are dropped'],
-    patches: [
-      ['core/sequencer.ts', 'this.held.set(follows, update)', 'this.held.set(this.cursor?.pts ?? 0, update)'],
-    ],
+    patches: [['this.held.set(follows, update)', 'this.held.set(this.cursor?.pts ?? 0, update)']],
   },
   'heads-ignored': {
     focus: ['updates are dropped', 'others post'],
-    patches: [['transports/websocket.ts', 'host.heads(frame.heads);', '']],
+    patches: [['host.heads(frame.heads);', '']],
   },
   'no-heartbeat-deadline': {
     focus: ['link goes silent'],
-    patches: [['transports/heartbeat.ts', 'this.#dead();', ';']],
+    patches: [['this.#dead();', ';']],
   },
   'released-before-its-update': {
     focus: ['updates are shuffled'],
-    patches: [['worker/owner.ts', '!entry.at || !streams.awaits(entry.at)', 'true']],
+    patches: [['!entry.at || !streams.awaits(entry.at)', 'true']],
   },
   'stuck-owner-kept': {
     focus: ['worker is stuck'],
-    patches: [['client/session.ts', 'this.#supervisor.overrule', 'void ']],
+    patches: [['this.#supervisor.overrule', 'void ']],
   },
   'sign-out-not-remembered': {
     focus: ['user signs out', 'tab enters bfcache'],
-    patches: [['worker/owner.ts', 'signedOut && position &&', 'false &&']],
+    patches: [['signedOut && position &&', 'false &&']],
   },
   'server-keeps-older-socket': {
     focus: ['link goes silent'],
-    patches: [['server/socket/devices.ts', 'rival?.supersede();', '']],
+    patches: [['rival?.supersede();', '']],
   },
   'stash-shared-by-accounts': {
     focus: ['cookie switches', 'tab sends and closes'],
-    patches: [['client/stash.ts', 'JSON.stringify(account)', "''"]],
+    patches: [['JSON.stringify(account)', "''", 'client']],
   },
   'server-ignores-tags': {
     focus: ['server is wiped'],
-    patches: [['server/streams/log.ts', ' && cursor.tag === head.tag', '']],
+    patches: [[' && cursor.tag === head.tag', '']],
   },
   'server-forgets-keys': {
     focus: ['link is cut'],
-    patches: [['server/write/batch.ts', ' ?? this.#known.get(id)', '']],
+    patches: [[' ?? this.#known.get(id)', '']],
   },
 };

@@ -110,6 +110,19 @@ test('an edit that arrives in the same turn as the discard of its message is can
   expect(outbox.entries.size).toBe(0);
 });
 
+test('a retry that fails for want of a parent says so, whatever stopped the entry before', () => {
+  const outbox = new Outbox([], {}, 0);
+  const parent = { randomId: 'gone', field: 'id', bound: true };
+  const edit = outbox.add(
+    { randomId: 'edit', lane: 'a', payload: {}, size: 2, shownAt: 0, parent },
+    'tab',
+    0,
+  );
+  outbox.stop(edit, { code: 'storage-full', message: '' });
+  outbox.retry(edit, 0);
+  expect(edit).toMatchObject({ state: 'failed', error: { code: 'parent-failed' } });
+});
+
 test("a cursor from a history that the server has lost does not count as having a send's update", () => {
   const streams = new Streams([['account', { pts: 9, tag: 'old' }]]);
   const at = { stream: 'account', pts: 1 };

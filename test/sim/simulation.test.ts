@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { ACTIONS } from './actions.ts';
 import { bundle } from './bundle.ts';
 import { FAULTS } from './faults.ts';
+import { Patcher } from './patch.ts';
 import { PLANTED } from './planted.ts';
 import { findFailure, runSchedule } from './schedule.ts';
 
@@ -79,8 +80,12 @@ describe('the checker catches a planted bug', () => {
     expect((await runSchedule(product, caught.seed, { focus })).failure).toBeUndefined();
   });
 
-  test('a patch that no longer matches the source is an error', async () => {
-    await expect(bundle([['core/lanes.ts', 'no such code', '']])).rejects.toThrow('0 matches');
-    await expect(bundle([['core/gone.ts', 'anything', '']])).rejects.toThrow('Not in the bundle');
+  test('a patch must match the source exactly once, however that is laid out', async () => {
+    await expect(bundle([['no such code', '']])).rejects.toThrow('0 matches');
+    await expect(bundle([['return undefined;', '$&']])).rejects.toThrow(/\d\d+ matches/);
+    const patcher = new Patcher([['send(a, b)', 'void $&']]);
+    expect(patcher.apply('resend(a, b); send(\n  a,\n  b,\n)', 'file')).toBe(
+      'resend(a, b); void send(\n  a,\n  b,\n)',
+    );
   });
 });
