@@ -105,7 +105,7 @@ export class Outbox {
     );
     const optional = entry.parent?.bound ? undefined : entry.parent?.randomId;
     if (missing.some((randomId) => randomId !== optional)) {
-      this.stop(entry, entry.error ?? PARENT_FAILED);
+      this.stop(entry, entry.error?.code === NO_PARENT_ID.code ? NO_PARENT_ID : PARENT_FAILED);
     } else if (entry.state === 'failed' || entry.state === 'unknown') {
       if (entry.state === 'failed') {
         entry.generation += 1;
