@@ -41,8 +41,9 @@ export const socketIoTransport: Transport = {
 
     async function post({ randomId, payload }: Attempt): Promise<Outcome> {
       const reply = await socket.timeout(REPLY_TIMEOUT_MS).emitWithAck('post', { randomId, text: payload });
+      // The server refuses a note for its text alone, so it would have refused any earlier attempt too.
       return 'error' in reply
-        ? { status: 'rejected', randomId, error: reply.error }
+        ? { status: 'rejected', randomId, error: reply.error, conclusive: true }
         : { status: 'sent', randomId, result: reply };
     }
 

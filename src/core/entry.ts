@@ -47,6 +47,8 @@ export interface Entry extends Draft {
   order: number;
   createdAt: number;
   generation: number;
+  /** See `Attempt.keyGeneration`. */
+  keyGeneration?: number;
   attempts: number;
   /** When a server first said that it doesn't know the operation. */
   unsupportedSince?: number;
@@ -81,6 +83,7 @@ export function toAttempt(entry: Entry, previous: Entry | undefined): Attempt {
       ? undefined
       : entry.files?.map(({ name, type, size, media }) => ({ name, type, size, media }) as SentFile),
     generation: entry.generation || undefined,
+    keyGeneration: entry.keyGeneration,
     after: previous?.randomId,
     afterGeneration: previous?.generation || undefined,
     cancel: entry.cancelling,

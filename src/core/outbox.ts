@@ -180,6 +180,8 @@ export class Outbox {
       if (error.code === 'unknown-operation') {
         lane.unsupportedSince ??= entry.unsupportedSince ?? now;
         entry.unsupportedSince = lane.unsupportedSince;
+      } else if (error.code === 'key-spent' && !isInDoubt(entry)) {
+        entry.keyGeneration = entry.generation;
       } else if (error.code === 'media-expired') {
         entry.files = entry.files?.map(({ name, type, size }) => ({ name, type, size }));
       }

@@ -28,6 +28,15 @@ export function toFailure(thrown: unknown, code: string): Failure {
   };
 }
 
+/**
+ * Reads what an app's function threw. A `TypeError`, which is how `fetch` reports the network, or an error with
+ * `temporary: true` is worth another try. Any other is final, and gives nothing.
+ */
+export function retryTerms(thrown: unknown): { waitMs?: number } | undefined {
+  const { temporary, waitMs } = (thrown ?? {}) as { temporary?: boolean; waitMs?: number };
+  return temporary || thrown instanceof TypeError ? { waitMs } : undefined;
+}
+
 export function isAuthFailure({ code }: Failure): boolean {
   return code === 'unauthorized' || code === 'account-mismatch';
 }

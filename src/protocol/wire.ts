@@ -76,6 +76,8 @@ export interface Attempt extends WireAttempt {
   repeatWithinMs?: number;
   /** The dedup scope that it was recorded under. See `LinkHost.dedupScope`. */
   scope?: string;
+  /** The generation at which a `retry` with the code `key-spent` asked for a new idempotency key. */
+  keyGeneration?: number;
 }
 
 export type Outcome =

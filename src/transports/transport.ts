@@ -10,8 +10,21 @@ export interface Transport {
   cancels?: boolean;
   /** For how long after its first attempt a payload can be repeated safely. Defaults to 0: never. */
   dedupWindowMs?(payload: Json): number;
-  /** Opens one connection. After `host.lost()` the worker calls this again, with backoff and a new host. */
+  /** Present if the server may take a request for the work of whoever holds the browser's cookies. */
+  signIns?: SignIns;
+  /**
+   * Opens one connection. After `host.lost()`, or if `host.ready()` takes too long, the worker calls this again,
+   * with backoff and a new host.
+   */
   open(host: LinkHost): Link;
+}
+
+/** Which account the browser's cookies belong to, as far as the worker can tell. */
+export interface SignIns {
+  /** A tab has just called `connect()` for this account. */
+  note(account: string): void;
+  /** Rejects with the code `account-mismatch` if another account has connected since. */
+  confirm(account: string): Promise<void>;
 }
 
 export interface Link {
@@ -85,6 +98,7 @@ export interface UploadContext {
 
 /**
  * Uploads one file and returns its media id. A `TypeError`, which is how `fetch` reports the network,
- * or an error with `temporary: true` is tried again with backoff. Any other error fails the entry.
+ * or an error with `temporary: true` is tried again with backoff, and no sooner than its `waitMs`. Any other
+ * error fails the entry.
  */
 export type Upload = (file: Blob, context: UploadContext) => Promise<Json>;

@@ -66,8 +66,9 @@ class SocketLink implements Link {
   /** Those that have no pong yet, oldest first. */
   readonly #pings: number[] = [];
   #socket: WebSocket | undefined;
+  #startedAt = 0;
+  /** Present from the welcome on. Until then the worker's own deadline applies. */
   #heartbeat: Heartbeat | undefined;
-  #welcomed = false;
   #sliceScale = 1;
 
   constructor(url: string, host: LinkHost) {
@@ -129,17 +130,9 @@ class SocketLink implements Link {
     const socket = new WebSocket(new URL(url, location.href).href.replace(/^http/, 'ws'));
     socket.binaryType = 'arraybuffer';
     this.#socket = socket;
-    this.#heartbeat = new Heartbeat(
-      {
-        ping: () => this.#welcomed && this.#ping(),
-        dead: () => host.lost({ code: 'timeout', message: 'The connection went silent.' }),
-        isWaiting: () => this.#sends.size + this.#requests.size > 0,
-      },
-      host.signal,
-    );
+    this.#startedAt = performance.now();
     socket.onopen = () => {
       const { account, device, epoch } = host;
-      this.#heartbeat?.heard();
       this.#write({
         t: 'hello',
         version: PROTOCOL_VERSION,
@@ -151,7 +144,8 @@ class SocketLink implements Link {
         cursors: host.cursors(),
       });
     };
-    socket.onclose = () => host.lost({ code: 'network', message: 'The connection closed.' });
+    // A socket that the Content-Security-Policy blocks has an error and never closes.
+    socket.onclose = socket.onerror = () => host.lost({ code: 'network', message: 'The connection closed.' });
     socket.onmessage = ({ data }) => {
       if (host.signal.aborted) return;
       this.#heartbeat?.heard();
@@ -169,12 +163,19 @@ class SocketLink implements Link {
     const host = this.#host;
     if (frame.t === 'error') {
       host.lost(frame.error, frame.waitMs);
-    } else if (!this.#welcomed) {
+    } else if (!this.#heartbeat) {
       if (frame.t === 'alive') return;
       // Without the welcome, the cursors are unchecked and nothing else can be trusted.
       if (frame.t !== 'welcome') throw missing('welcome');
-      this.#welcomed = true;
-      this.#heartbeat?.answered();
+      this.#heartbeat = new Heartbeat(
+        {
+          ping: () => this.#ping(),
+          dead: () => host.lost({ code: 'timeout', message: 'The connection went silent.' }),
+          isWaiting: () => this.#sends.size + this.#requests.size > 0,
+        },
+        performance.now() - this.#startedAt,
+        host.signal,
+      );
       host.ready(frame.behind);
     } else if (frame.t === 'updates') {
       host.updates(frame.updates);
@@ -191,7 +192,7 @@ class SocketLink implements Link {
     } else if (frame.t === 'pong') {
       // Each pong names only the streams that moved since the last, so only a welcome can replace a lost one.
       if (frame.id !== this.#pings.shift()) throw missing('pong');
-      this.#heartbeat?.answered();
+      this.#heartbeat.answered();
       this.#giveUpBefore(frame.id);
       host.heads(frame.heads);
     }

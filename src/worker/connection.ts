@@ -3,9 +3,24 @@ import { type Failure, isAuthFailure, toError, toFailure } from '../protocol/err
 import type { Link, LinkHost } from '../transports/transport.ts';
 import type { Status } from './api.ts';
 import { now } from './clock.ts';
+import { PolicyWatch } from './policy-watch.ts';
 
 /** A connection that ends sooner than this counts as a failure, or a flapping server would be hammered. */
 const STABLE_MS = 1000;
+
+const OPEN_MS = 10_000;
+const MAX_OPEN_SCALE = 16;
+const NOT_READY: Failure = { code: 'timeout', message: 'The connection did not open in time.' };
+
+/**
+ * How long a link gets to become ready after `timeouts` missed deadlines: 10, 20, 10, 40, 10, 20, 10, 80 s and so
+ * on. A slow link gets the time that it needs, and most tries still give up early on a hung handshake.
+ */
+function openDeadlineMs(timeouts: number): number {
+  const tries = timeouts + 1;
+  const largestPowerOfTwoInIt = tries & -tries;
+  return OPEN_MS * Math.min(largestPowerOfTwoInIt, MAX_OPEN_SCALE);
+}
 
 const stateAfter = (error: Failure) => (isAuthFailure(error) ? 'unauthorized' : 'offline');
 
@@ -15,27 +30,37 @@ interface ConnectionEvents {
   open(lifecycle: Lifecycle): Link;
   ready: LinkHost['ready'];
   lost(): void;
+  /** `report` may have something new to say. */
+  changed(): void;
 }
 
 /** Keeps one link open: (connecting) -> online -> offline or unauthorized -> (backoff) -> connecting again. */
 export class Connection {
   state: Status['connection'] = 'connecting';
   error: Failure | undefined;
-  /** See `LinkHost.trouble`. */
-  trouble: Failure | undefined;
   failures = 0;
   /** When the next link is opened. */
   deadline = Infinity;
   readonly #events: ConnectionEvents;
+  readonly #policy: PolicyWatch;
+  #trouble: Failure | undefined;
   #link: Link | undefined;
   #controller: AbortController | undefined;
   #changedAt = -Infinity;
   #notBefore = 0;
   #jitter = 0;
+  #timeouts = 0;
+  /** How long the last link took to become ready. */
+  #openedInMs = 0;
   #waiters: ((error?: Failure) => void)[] = [];
 
-  constructor(events: ConnectionEvents) {
+  constructor(lifetime: AbortSignal, events: ConnectionEvents) {
     this.#events = events;
+    this.#policy = new PolicyWatch(() => {
+      this.error = this.#policy.explain(this.error);
+      this.noteTrouble(this.#trouble);
+      events.changed();
+    }, lifetime);
   }
 
   /** The link, while it is ready. */
@@ -45,10 +70,15 @@ export class Connection {
 
   /** For `client.status`. Only sends can clear trouble, so it counts only while something is `sending`. */
   report(sending: boolean): Pick<Status, 'connection' | 'error'> {
-    const trouble = sending && this.trouble;
+    const trouble = sending && this.#trouble;
     return trouble
       ? { connection: stateAfter(trouble), error: trouble }
       : { connection: this.state, error: this.error };
+  }
+
+  /** See `LinkHost.trouble`. */
+  noteTrouble(error: Failure | undefined): void {
+    this.#trouble = this.#policy.explain(error);
   }
 
   /** Opens a link if one is wanted and due. `eager` means that something is waiting to be sent. */
@@ -88,11 +118,25 @@ export class Connection {
     const controller = new AbortController();
     const { signal } = controller;
     this.#controller = controller;
+    const startedAt = now();
+    const giveUp = () => {
+      this.#timeouts += 1;
+      lifecycle.lost(NOT_READY);
+    };
+    const timer = setTimeout(giveUp, Math.max(openDeadlineMs(this.#timeouts), 2 * this.#openedInMs));
+    signal.addEventListener('abort', () => clearTimeout(timer));
+    this.#openedInMs = 0;
     const lifecycle: Lifecycle = {
       signal,
       ready: (behind) => {
         if (signal.aborted) return;
-        this.#changedAt = now();
+        // A source that resumes within one link is ready more than once.
+        if (this.state !== 'online') {
+          clearTimeout(timer);
+          this.#changedAt = now();
+          this.#openedInMs = Math.min(now() - startedAt, OPEN_MS * MAX_OPEN_SCALE);
+          this.#timeouts = 0;
+        }
         this.state = 'online';
         this.error = undefined;
         this.#events.ready(behind);
@@ -107,7 +151,7 @@ export class Connection {
         this.#jitter = Math.random();
         // Every client gets the same wait, so spread it, or they would all return together.
         this.#notBefore = now() + Math.min(waitMs, MAX_WAIT_MS) * (1 + this.#jitter / 2);
-        this.#end(stateAfter({ code, message }), { code, message });
+        this.#end(stateAfter({ code, message }), this.#policy.explain({ code, message }));
       },
     };
     try {
@@ -121,7 +165,7 @@ export class Connection {
     this.state = state;
     this.error = error;
     this.#controller?.abort();
-    this.#controller = this.#link = this.trouble = undefined;
+    this.#controller = this.#link = this.#trouble = undefined;
     if (error)
       this.#settleWaiters({ code: 'offline', message: `The server can't be reached. ${error.message}` });
     this.#events.lost();

@@ -22,7 +22,7 @@ export class Exchange {
     this.#owner = owner;
     // Their streams may have no stored cursor yet, and an untracked stream counts as having nothing to come.
     this.#expectUpdates(owner.outbox.confirmed);
-    this.connection = new Connection({
+    this.connection = new Connection(owner.signal, {
       open: (lifecycle) => {
         this.#lifecycle = lifecycle;
         return open(this.#host(lifecycle));
@@ -32,6 +32,7 @@ export class Exchange {
         this.#expectUpdates(owner.outbox.confirmed);
         owner.wake();
       },
+      changed: () => owner.turn(),
       lost: () => {
         if (this.connection.state === 'unauthorized') owner.tokens.refuse();
         owner.outbox.lanes.rewind();
@@ -94,9 +95,7 @@ export class Exchange {
       cursors: () => streams.cursors(),
       outcomes: event((outcomes) => this.#takeOutcomes(outcomes)),
       acknowledge: event((randomId, result) => this.#confirm([{ randomId, result }])),
-      trouble: event((error) => {
-        this.connection.trouble = error;
-      }),
+      trouble: event((error) => this.connection.noteTrouble(error)),
       dedupScope: event((scope) => {
         owner.outbox.dedupScope = scope;
       }),

@@ -110,7 +110,7 @@ export class Owner {
       upload &&= hooks.wrapUpload?.(upload) ?? upload;
     }
     this.exchange = new Exchange(this, open);
-    this.#uploads = new Uploads(this, upload);
+    this.#uploads = new Uploads(this, upload, transport.signIns);
     term.signal.addEventListener('abort', () => {
       clearTimeout(this.#timer);
       this.exchange.connection.close();
@@ -242,6 +242,7 @@ export class Owner {
       return;
     }
     tabs.track(tab);
+    if (!position) this.options.transport.signIns?.note(this.account);
     this.read(async () => {
       // A worker that was stuck may not know yet that it was replaced, and must not take a tab back in time.
       // Any read finds out.

@@ -1,9 +1,12 @@
-import { backoffMs, RETRY } from '../core/backoff.ts';
+import { backoffMs, MAX_WAIT_MS, RETRY } from '../core/backoff.ts';
 import { type Entry, type EntryFile, needsUpload } from '../core/entry.ts';
-import { type Failure, toFailure } from '../protocol/errors.ts';
+import type { Outbox } from '../core/outbox.ts';
+import { type Failure, retryTerms, toFailure } from '../protocol/errors.ts';
+import type { Database } from '../storage/database.ts';
 import { blobKey } from '../storage/outbox-store.ts';
-import type { Upload } from '../transports/transport.ts';
-import type { Owner } from './owner.ts';
+import type { SignIns, Upload } from '../transports/transport.ts';
+import type { Tabs } from './tabs.ts';
+import type { Tokens } from './tokens.ts';
 
 /** As many as a browser opens connections to one HTTP/1.1 host. */
 const MAX_PARALLEL = 6;
@@ -13,6 +16,18 @@ export const FILES_LOST: Failure = {
   message: 'The tab closed before the files were saved. Attach them again.',
 };
 const NO_UPLOADER: Failure = { code: 'no-uploader', message: 'Pass `upload` to startWorker to send files.' };
+
+/** What uploads need of the owner. */
+interface UploadHost {
+  readonly account: string;
+  readonly signal: AbortSignal;
+  readonly database: Pick<Database, 'get'>;
+  readonly outbox: Pick<Outbox, 'entries' | 'update'>;
+  readonly tabs: Pick<Tabs, 'report'>;
+  readonly tokens: Pick<Tokens, 'get'>;
+  turn(): void;
+  stop(error: unknown): void;
+}
 
 interface Job {
   entry: Entry;
@@ -27,17 +42,19 @@ interface Job {
 
 /** Uploads the files of queued entries at once and in parallel, whatever their place in their lanes. */
 export class Uploads {
-  readonly #owner: Owner;
+  readonly #host: UploadHost;
+  readonly #signIns: SignIns | undefined;
   readonly #upload: Upload | undefined;
   readonly #jobs = new Map<Entry, { files: EntryFile[]; controller: AbortController }>();
   readonly #ready = new Set<Job>();
   readonly #sleeping = new Set<Job>();
   #running = 0;
 
-  constructor(owner: Owner, upload: Upload | undefined) {
-    this.#owner = owner;
+  constructor(host: UploadHost, upload: Upload | undefined, signIns: SignIns | undefined) {
+    this.#host = host;
+    this.#signIns = signIns;
     this.#upload = upload;
-    owner.signal.addEventListener('abort', () => {
+    host.signal.addEventListener('abort', () => {
       for (const { controller } of this.#jobs.values()) controller.abort();
     });
   }
@@ -47,7 +64,7 @@ export class Uploads {
     for (const entry of entries) {
       const { files } = entry;
       if (!files) continue;
-      const active = this.#owner.outbox.entries.get(entry.randomId) === entry && entry.state === 'queued';
+      const active = this.#host.outbox.entries.get(entry.randomId) === entry && entry.state === 'queued';
       const wanted = active && !entry.cancelling && !entry.uploadError && needsUpload(entry);
       if (wanted && this.#jobs.get(entry)?.files === files) continue;
       this.#stop(entry);
@@ -63,7 +80,7 @@ export class Uploads {
     this.#startReady();
   }
 
-  /** Ends every backoff. */
+  /** Ends every backoff, though not a wait that the server asked for. */
   wake(): void {
     for (const job of this.#sleeping) this.#resume(job);
   }
@@ -98,13 +115,13 @@ export class Uploads {
   async #run(job: Job): Promise<void> {
     const { entry, file, index } = job;
     const { signal } = job.controller;
-    const { account, database, outbox, tabs, tokens } = this.#owner;
+    const { account, database, outbox, tabs, tokens } = this.#host;
     const store = (fields: Partial<EntryFile>, entryFields?: Partial<Entry>) => {
       if (signal.aborted) return;
       Object.assign(file, fields);
       // An entry that has just stopped keeps its reason.
       outbox.update(entry, entry.state === 'queued' ? entryFields : undefined);
-      this.#owner.turn();
+      this.#host.turn();
     };
     const percent = (bytes = 0) => Math.floor((100 * bytes) / file.size);
     const progress = (loaded: number) => {
@@ -115,19 +132,22 @@ export class Uploads {
       if (moved && !signal.aborted && outbox.entries.has(entry.randomId)) tabs.report([entry]);
     };
 
+    const token = (refresh?: boolean) => tokens.get(refresh).catch(raiseTemporary);
+
     const blob = await database.get<Blob>('blobs', blobKey(entry.randomId, index)).catch((error) => {
-      this.#owner.stop(error);
+      this.#host.stop(error);
     });
     if (signal.aborted) return;
     try {
       if (!this.#upload) throw NO_UPLOADER;
       if (!blob) throw FILES_LOST;
+      // Without a token, the cookies would make this another account's file.
+      await this.#signIns?.confirm(account).catch(async (error) => (await token()) ?? raiseTemporary(error));
       const media = await this.#upload(blob, {
         account,
         name: file.name,
         signal,
-        token: (refresh) =>
-          tokens.get(refresh).catch((error) => Promise.reject(new TypeError(error.message))),
+        token,
         resume: file.resume,
         remember: (resume) => store({ resume }),
         progress,
@@ -135,12 +155,22 @@ export class Uploads {
       store({ media: media ?? null, loaded: file.size, resume: undefined }, { error: undefined });
     } catch (thrown) {
       const error = toFailure(thrown, 'upload-failed');
-      const temporary = thrown instanceof TypeError || (thrown as { temporary?: boolean } | null)?.temporary;
-      store({}, temporary ? { error } : { uploadError: error });
+      const retry = retryTerms(thrown);
+      store({}, retry ? { error } : { uploadError: error });
       if (signal.aborted) return;
-      if (!temporary) return this.#stop(entry);
-      this.#sleeping.add(job);
-      job.retry = setTimeout(() => this.#resume(job), backoffMs(RETRY, ++job.failures, Math.random()));
+      if (retry) this.#postpone(job, retry.waitMs);
+      else this.#stop(entry);
     }
   }
+
+  #postpone(job: Job, waitMs = 0): void {
+    const delayMs = backoffMs(RETRY, ++job.failures, Math.random());
+    if (!waitMs) this.#sleeping.add(job);
+    job.retry = setTimeout(() => this.#resume(job), Math.max(delayMs, Math.min(waitMs, MAX_WAIT_MS)));
+  }
+}
+
+/** For errors that say nothing against the file. */
+function raiseTemporary(error: Error): never {
+  throw Object.assign(error, { temporary: true });
 }

@@ -3,7 +3,7 @@ import { Heartbeat } from '../../src/transports/heartbeat.ts';
 
 afterEach(() => vi.useRealTimers());
 
-function welcomed() {
+function welcomed(handshakeMs = 50) {
   vi.useFakeTimers({ now: 0 });
   const controller = new AbortController();
   const link = { pings: [], deadAt: undefined, waiting: false, answers: true };
@@ -16,9 +16,9 @@ function welcomed() {
       },
       isWaiting: () => link.waiting,
     },
+    handshakeMs,
     controller.signal,
   );
-  heartbeat.answered();
   return { link, heartbeat };
 }
 
@@ -28,13 +28,16 @@ test('an idle link is pinged about every 20 s', () => {
   expect(link).toMatchObject({ pings: [21_000, 42_000, 63_000], deadAt: undefined });
 });
 
-test('a silent link is given up 7 s after a send', () => {
-  const { link, heartbeat } = welcomed();
+test.for([
+  [50, 7000],
+  [8000, 17_000],
+])('a link that opened in %i ms is given up %i ms after an unanswered send', ([handshakeMs, limitMs]) => {
+  const { link, heartbeat } = welcomed(handshakeMs);
   vi.advanceTimersByTime(5000);
   Object.assign(link, { waiting: true, answers: false });
   heartbeat.expectAnswer();
   vi.advanceTimersByTime(60_000);
-  expect(link.deadAt).toBe(12_000);
+  expect(link.deadAt).toBe(5000 + limitMs);
 });
 
 test('any sign of life keeps a link whose pong is late', () => {
