@@ -1,7 +1,8 @@
 /** Lays a chat's unconfirmed entries over its confirmed messages. */
+
+import type { ChatOperation, MessageId, Reaction } from '../chat/protocol.ts';
 import type { EntryFile } from '../core/entry.ts';
 import { type Timeline, withReaction } from '../core/timeline.ts';
-import type { ChatOperation, MessageId, Reaction } from '../protocol/chat.ts';
 import type { Failure } from '../protocol/errors.ts';
 import { isObject, type Json } from '../protocol/json.ts';
 import { byOrder, type OutboxEntry, type SendState } from './outbox-entry.ts';

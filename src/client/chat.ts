@@ -1,6 +1,6 @@
+import type { MessageId } from '../chat/protocol.ts';
 import type { Parent } from '../core/parents.ts';
 import { type ChatEvent, Timeline } from '../core/timeline.ts';
-import type { MessageId } from '../protocol/chat.ts';
 import { TabpostError } from '../protocol/errors.ts';
 import type { Json, JsonObject } from '../protocol/json.ts';
 import { composeMessages, type Message, type Shown } from './chat-view.ts';

@@ -1,6 +1,6 @@
+import { chatOf } from '../chat/protocol.ts';
 import { type FeedItem, isReset, isSettlement } from '../core/feed.ts';
 import { chatEvents } from '../core/timeline.ts';
-import { chatOf } from '../protocol/chat.ts';
 import { copyPayload, type Json } from '../protocol/json.ts';
 import type { OwnerMessage, Status } from '../worker/api.ts';
 import { type Chat, LiveChat } from './chat.ts';

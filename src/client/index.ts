@@ -1,6 +1,6 @@
+export { directChatId, type MessageId, type Reaction } from '../chat/protocol.ts';
 export type { EntryFile } from '../core/entry.ts';
 export type { Parent } from '../core/parents.ts';
-export { directChatId, type MessageId, type Reaction } from '../protocol/chat.ts';
 export { type Failure, TabpostError } from '../protocol/errors.ts';
 export type { Json } from '../protocol/json.ts';
 export type { Update } from '../protocol/wire.ts';

@@ -5,7 +5,7 @@ import {
   type MessageId,
   type Reaction,
   type StoredMessage,
-} from '../protocol/chat.ts';
+} from '../chat/protocol.ts';
 import { isObject } from '../protocol/json.ts';
 import { type FeedItem, isReset, isUpdate } from './feed.ts';
 

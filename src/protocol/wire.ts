@@ -125,7 +125,8 @@ export type ClientFrame =
   | { t: 'send'; sends: WireAttempt[] }
   /** A `scale` over 1 says that the link can take a slice that many times larger, in larger parts. */
   | { t: 'difference'; id: number; stream: string; cursor?: Cursor; scale?: number }
-  | { t: 'query'; id: number; name: string; params: Json }
+  /** With `streams`, the answer's `at` is the pts of each that the account can read, as of the state that it shows. */
+  | { t: 'query'; id: number; name: string; params: Json; streams?: string[] }
   | { t: 'signal'; data: Json }
   | { t: 'ping'; id: number };
 
@@ -133,7 +134,7 @@ export type ServerFrame =
   | { t: 'welcome'; behind: Heads }
   | { t: 'results'; results: Outcome[] }
   | { t: 'updates'; updates: Update[] }
-  | { t: 'answer'; id: number; value?: Json | Difference; error?: Failure }
+  | { t: 'answer'; id: number; value?: Json | Difference; at?: Heads; error?: Failure }
   | { t: 'signal'; data: Json }
   | { t: 'pong'; id: number; heads: Heads }
   | { t: 'alive' }

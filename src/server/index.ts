@@ -1,5 +1,5 @@
-export type { ChatOperation, ChatPage, ChatUpdate, MessageId, StoredMessage } from '../protocol/chat.ts';
-export { directChatId } from '../protocol/chat.ts';
+export type { ChatOperation, ChatPage, ChatUpdate, MessageId, StoredMessage } from '../chat/protocol.ts';
+export { directChatId } from '../chat/protocol.ts';
 export { TabpostError } from '../protocol/errors.ts';
 export type { Json } from '../protocol/json.ts';
 export type { Cursor, Difference, Outcome, SentFile, Update } from '../protocol/wire.ts';

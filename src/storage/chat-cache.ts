@@ -1,6 +1,6 @@
+import type { ChatPage } from '../chat/protocol.ts';
 import { type FeedItem, isReset } from '../core/feed.ts';
 import { type ChatEvent, chatEvents, Timeline } from '../core/timeline.ts';
-import type { ChatPage } from '../protocol/chat.ts';
 import type { Database, Write } from './database.ts';
 
 const WINDOW_MESSAGES = 500;

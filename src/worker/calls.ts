@@ -1,6 +1,6 @@
+import { type ChatPage, chatOf } from '../chat/protocol.ts';
 import { isReset } from '../core/feed.ts';
 import { type ChatEvent, chatEvents } from '../core/timeline.ts';
-import { type ChatPage, chatOf } from '../protocol/chat.ts';
 import { TabpostError, toFailure } from '../protocol/errors.ts';
 import type { Json } from '../protocol/json.ts';
 import type { Write } from '../storage/database.ts';

@@ -1,4 +1,4 @@
-import { directChatId } from '../../protocol/chat.ts';
+import { directChatId } from '../../chat/protocol.ts';
 import { isName, type Json } from '../../protocol/json.ts';
 import { randomTag } from '../random.ts';
 import type { Target } from '../types.ts';

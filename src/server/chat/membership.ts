@@ -1,6 +1,6 @@
 /** Chats and their members. Each change to an account's chat list is an update on its `seq` stream. */
 
-import { directChatId } from '../../protocol/chat.ts';
+import { directChatId } from '../../chat/protocol.ts';
 import { TabpostError } from '../../protocol/errors.ts';
 import { RejectError } from '../errors.ts';
 import type { Sql } from '../sql/database.ts';

@@ -1,5 +1,5 @@
 /** Writes messages. The caller holds the chat's lock, so positions rise in commit order. */
-import type { ChatUpdate, MessageId, StoredMessage } from '../../protocol/chat.ts';
+import type { ChatUpdate, MessageId, StoredMessage } from '../../chat/protocol.ts';
 import type { Json } from '../../protocol/json.ts';
 import type { SentFile } from '../../protocol/wire.ts';
 import { RejectError } from '../errors.ts';

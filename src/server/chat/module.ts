@@ -1,4 +1,4 @@
-import type { ChatPage, StoredMessage } from '../../protocol/chat.ts';
+import type { ChatPage, StoredMessage } from '../../chat/protocol.ts';
 import { isCount, isName, isObject, type Json } from '../../protocol/json.ts';
 import { RejectError } from '../errors.ts';
 import type { Sql } from '../sql/database.ts';

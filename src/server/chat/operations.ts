@@ -1,5 +1,5 @@
 /** What a member can do in a chat. */
-import type { ChatOperation, StoredMessage } from '../../protocol/chat.ts';
+import type { ChatOperation, StoredMessage } from '../../chat/protocol.ts';
 import { isCount, isName, type Json } from '../../protocol/json.ts';
 import { forbidden, RejectError, RetryError } from '../errors.ts';
 import type { ContainedOperation } from '../router.ts';

@@ -1,5 +1,5 @@
 /** Reads chats: pages of history, an account's chat list, and the snapshots made of them. */
-import type { ChatPage, StoredMessage } from '../../protocol/chat.ts';
+import type { ChatPage, StoredMessage } from '../../chat/protocol.ts';
 import type { Sql } from '../sql/database.ts';
 import { channelOf } from '../streams/names.ts';
 import type { SnapshotContext } from '../types.ts';

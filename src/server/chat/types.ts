@@ -1,4 +1,4 @@
-import type { StoredMessage } from '../../protocol/chat.ts';
+import type { StoredMessage } from '../../chat/protocol.ts';
 import type { Json } from '../../protocol/json.ts';
 import type { SentFile } from '../../protocol/wire.ts';
 import type { Awaitable, SendContext } from '../types.ts';

@@ -1,6 +1,6 @@
 /** The operations and updates that `client.chat()` and the server's chat module agree on. */
-import { isObject, type Json } from './json.ts';
-import type { SentFile } from './wire.ts';
+import { isObject, type Json } from '../protocol/json.ts';
+import type { SentFile } from '../protocol/wire.ts';
 
 export type MessageId = string | number;
 
