@@ -13,7 +13,7 @@ export {
   httpTransport,
   type UpdateSource,
 } from '../transports/http/transport.ts';
-export type { Link, LinkHost, Transport, Upload, UploadContext } from '../transports/transport.ts';
+export type { Link, LinkHost, SignIns, Transport, Upload, UploadContext } from '../transports/transport.ts';
 export { type WebSocketOptions, webSocketTransport } from '../transports/websocket.ts';
 export type { Plugin, PluginHooks, WorkerOptions } from './options.ts';
 export { startWorker } from './start-worker.ts';

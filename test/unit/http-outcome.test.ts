@@ -1,5 +1,6 @@
-import { expect, test } from 'vitest';
-import { httpOutcome, readReply, retryAfterMs } from '../../src/transports/http/outcome.ts';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { httpOutcome, readReply } from '../../src/transports/http/outcome.ts';
+import { retryAfterMs } from '../../src/transports/http/retry-after.ts';
 
 const JSON_TYPE = { 'content-type': 'application/json' };
 const HTML_TYPE = { 'content-type': 'text/html; charset=utf-8' };
@@ -97,3 +98,14 @@ test('Retry-After is seconds, or a date on the server’s clock', () => {
   expect(read(new Date(Date.now() + 3_600_000).toUTCString())).toBeGreaterThan(3_500_000);
   expect(['', '-5', 'soon', '1e9'].map((value) => read(value))).toEqual(Array(4).fill(undefined));
 });
+
+test.for(['Sun, 06 Nov 1994 08:49:37 GMT', 'Sunday, 06-Nov-94 08:49:37 GMT', 'Sun Nov  6 08:49:37 1994'])(
+  'the date %s is read as GMT in any time zone',
+  (date) => {
+    vi.stubEnv('TZ', 'Asia/Tokyo');
+    onTestFinished(() => vi.unstubAllEnvs());
+    const read = (headers) => retryAfterMs(new Headers(headers));
+    expect(read({ 'retry-after': date, date: 'Sun, 06 Nov 1994 08:49:00 GMT' })).toBe(37_000);
+    expect(read({ 'retry-after': 'Sun, 06 Nov 1994 08:50:00 GMT', date })).toBe(23_000);
+  },
+);

@@ -1,7 +1,7 @@
 import * as fc from 'fast-check';
 import { httpTransport, longPolling, serverSentEvents } from 'tabpost/worker';
 import { expect, test } from 'vitest';
-import { EventParser } from '../../src/transports/http/event-parser.ts';
+import { blockReader } from '../../src/transports/http/event-parser.ts';
 import { openRecorded, startBackend } from '../package/http-backend.ts';
 
 const STREAM = { 'content-type': 'text/event-stream; charset=utf-8' };
@@ -36,10 +36,11 @@ test('an event stream reads the same wherever it is cut, with any line ending', 
   fc.assert(
     fc.property(fc.constantFrom('\n', '\r', '\r\n'), fc.array(fc.nat(120)), (ending, cuts) => {
       const text = lines.join(ending);
-      const parser = new EventParser('3');
+      const read = blockReader('3', () => {});
       const bounds = [0, ...cuts.sort((a, b) => a - b), text.length + 120];
-      expect(bounds.slice(1).flatMap((end, index) => parser.push(text.slice(bounds[index], end)))).toEqual([
+      expect(bounds.slice(1).flatMap((end, index) => read(text.slice(bounds[index], end)))).toEqual([
         { type: 'message', data: 'a\n\n b: c', id: '3' },
+        { id: '7' },
         { type: 'note', data: '茶', id: '7' },
       ]);
     }),
@@ -47,15 +48,19 @@ test('an event stream reads the same wherever it is cut, with any line ending', 
 });
 
 test('an event that never ends is refused', () => {
-  const parser = new EventParser();
+  const read = blockReader('', () => {});
   const chunk = 'x'.repeat(2 ** 20);
-  expect(() => Array.from({ length: 65 }, () => parser.push(chunk))).toThrow('Split it');
+  expect(() => Array.from({ length: 65 }, () => read(chunk))).toThrow('Split it');
 });
 
-test('events arrive whole, and the end of the stream ends the connection', async () => {
+test('events arrive whole, and a stream that is cut ends the connection', async () => {
   const bytes = Buffer.from('\uFEFFid: 1\ndata: "茶"\n\n');
   const { url, requests } = await startBackend((_request, response) => {
-    response.writeHead(200, STREAM).write(bytes.subarray(0, -4), () => response.end(bytes.subarray(-4)));
+    response
+      .writeHead(200, STREAM)
+      .write(bytes.subarray(0, -4), () =>
+        response.write(bytes.subarray(-4), () => setTimeout(() => response.destroy(), 50)),
+      );
   });
   const { seen } = listen(url);
   await until(() => seen.lost).toMatchObject([{ code: 'network' }]);
@@ -89,6 +94,42 @@ test.for([
   const { url } = await startBackend((_request, response) => response.writeHead(status, headers).end(body));
   const { seen } = listen(url);
   await until(() => seen.lost).toMatchObject([reason]);
+});
+
+test('a stream that ends is asked for again after `retry:`, from its last id, within one connection', async () => {
+  const bodies = ['retry: 200\nid: 1\ndata: 1\n\nid: 茶\n\n', 'data: 2\n\n'];
+  const times = [];
+  const { url, requests } = await startBackend((_request, response) => {
+    times.push(performance.now());
+    response.writeHead(bodies.length > 0 ? 200 : 204, STREAM).end(bodies.shift());
+  });
+  const request = ({ cursors }) => ({ url, headers: cursors.main && { 'Last-Event-ID': cursors.main.tag } });
+  const { seen } = listen(url, { request });
+  await until(() => requests).toHaveLength(3);
+  const ids = requests.map(({ headers }) => Buffer.from(headers['last-event-id'] ?? '', 'latin1').toString());
+  expect(ids).toEqual(['', '茶', '茶']);
+  expect(times[1] - times[0]).toBeGreaterThan(190);
+  expect(seen).toMatchObject({ appended: [1, 2], ready: [{}], lost: [] });
+});
+
+test('a pts stream is fetched again each time that its event stream resumes', async () => {
+  const { url } = await startBackend((_request, response) =>
+    response.writeHead(200, STREAM).end('retry: 5\n\n'),
+  );
+  const { seen } = listen(url, { streams: ['main'], difference: async () => ({ type: 'empty' }) });
+  await until(() => seen.ready.slice(0, 3)).toEqual(Array(3).fill({ main: 0 }));
+});
+
+test('an event that the app did not take, or that a former owner took, is asked for again', async () => {
+  const { url, requests } = await startBackend((_request, response) =>
+    response.writeHead(200, STREAM).write('id: 1\ndata: 1\n\nid: 2\ndata: {\n\n'),
+  );
+  const updates = serverSentEvents({ request: () => ({ url }), receive: ({ data }) => JSON.parse(data) });
+  for (const epoch of [1, 1, 2]) {
+    const { seen } = openRecorded(httpTransport({ url, updates }), { epoch });
+    await until(() => seen.lost).toHaveLength(1);
+  }
+  expect(requests.map(({ headers }) => headers['last-event-id'])).toEqual([undefined, '1', undefined]);
 });
 
 test('a refusal can be taken as "cannot resume"', async () => {

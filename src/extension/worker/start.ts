@@ -16,6 +16,8 @@ export function startExtensionWorker(): void {
   const transport = {
     ...httpTransport<Captured>({
       headerNames: { key: false, account: false, generation: false },
+      // Each site is an account, with cookies of its own.
+      concurrentAccounts: true,
       timeoutMs: TIMEOUT_MS,
       dedupWindowMs: (payload) => payload.dedupWindowMs,
       check: (attempt, { signal }) => of(attempt.payload).check(attempt.randomId, signal),

@@ -1,3 +1,4 @@
+import { createParser } from 'eventsource-parser';
 import { TabpostError } from '../../protocol/errors.ts';
 
 const MAX_EVENT_LENGTH = 64 * 1024 * 1024;
@@ -10,51 +11,32 @@ export interface ServerSentEvent {
   id: string;
 }
 
-/** Reads `text/event-stream`, cut into chunks anywhere. */
-export class EventParser {
-  #id: string;
-  #type = '';
-  #data: string[] = [];
-  #unfinishedLine = '';
-  #length = 0;
-  #afterReturn = false;
+/** What a blank line ends. One without data is no event, and still sets the id. */
+export type Block = ServerSentEvent | { data?: undefined; id: string };
 
-  constructor(lastId = '') {
-    this.#id = lastId;
-  }
-
-  /** Returns the events that this chunk completes. */
-  push(chunk: string): ServerSentEvent[] {
-    const text = this.#afterReturn ? chunk.replace(/^\n/, '') : chunk;
-    if (chunk) this.#afterReturn = chunk.endsWith('\r');
-    const lines = text.split(/\r\n?|\n/);
-    lines[0] = this.#unfinishedLine + lines[0];
-    this.#unfinishedLine = lines.pop() as string;
-    const events = lines.flatMap((line) => (line ? this.#takeField(line) : this.#finishEvent()));
-    if (this.#length + this.#unfinishedLine.length > MAX_EVENT_LENGTH) {
+/** Returns a function that takes `text/event-stream`, cut anywhere, and gives the blocks that each chunk ends. */
+export function blockReader(firstId: string, onRetry: (delayMs: number) => void): (chunk: string) => Block[] {
+  const blocks: Block[] = [];
+  let lastId = firstId;
+  let lastCharacter = '';
+  const parser = createParser({
+    maxBufferSize: MAX_EVENT_LENGTH,
+    onRetry,
+    onEvent({ event = 'message', data, id = lastId }) {
+      lastId = id;
+      blocks.push(data ? { type: event, data: data.slice(0, -1), id } : { id });
+    },
+    onError({ type }) {
+      if (type !== 'max-buffer-size-exceeded') return;
       throw new TabpostError('event-too-large', `An event is over ${MAX_EVENT_LENGTH} characters. Split it.`);
-    }
-    return events;
-  }
-
-  #takeField(line: string): [] {
-    const [name = ''] = line.split(':', 1);
-    const value = line.slice(name.length + (line[name.length + 1] === ' ' ? 2 : 1));
-    if (name === 'event') this.#type = value;
-    else if (name === 'id' && !value.includes('\0')) this.#id = value;
-    else if (name === 'data') {
-      this.#data.push(value);
-      this.#length += value.length + 1;
-    }
-    return [];
-  }
-
-  #finishEvent(): ServerSentEvent[] {
-    const event = { type: this.#type || 'message', data: this.#data.join('\n'), id: this.#id };
-    const events = this.#data.length > 0 ? [event] : [];
-    this.#type = '';
-    this.#data = [];
-    this.#length = 0;
-    return events;
-  }
+    },
+  });
+  return (chunk) => {
+    const text = lastCharacter + chunk;
+    // The parser drops the id of a block without data, so each block gets an empty data line before its end.
+    const padded = text.replace(/\r\n?/g, '\n').replace(/\n(?=\n)/g, '\ndata:\n');
+    parser.feed(padded.slice(lastCharacter.length));
+    lastCharacter = text.slice(-1);
+    return blocks.splice(0);
+  };
 }

@@ -1,8 +1,8 @@
 import { type Failure, isAuthFailure } from '../../protocol/errors.ts';
 import type { Attempt, Outcome } from '../../protocol/wire.ts';
-import type { Link, LinkHost } from '../transport.ts';
+import type { Link, LinkHost, SignIns } from '../transport.ts';
 import type { HttpOutcome } from './outcome.ts';
-import type { HttpSender } from './sender.ts';
+import { type HttpSender, NEW_SCOPE } from './sender.ts';
 import { Slots } from './slots.ts';
 import type { HttpOptions } from './transport.ts';
 
@@ -10,19 +10,28 @@ const DEFAULT_MAX_PARALLEL = 4;
 /** How long a slot is kept for an entry that passed its check. It may have been cancelled since. */
 const RESERVED_MS = 1000;
 /** Retries with these codes did not get through to the server. */
-const OUTAGE = /^(network|timeout|unexpected-page|http-(50[234]|511))$/;
+const OUTAGE = /^(network|timeout|unexpected-page|http-(50[234]|511|52\d|530))$/;
+/** Retries with these codes come from the app's own functions. */
+const APP_FAULT = /^((request|outcome|scope)-failed|no-token)$/;
+/** While updates arrive, the server is up. Sends must fail this often in a row before the status says otherwise. */
+const OUTAGES_BESIDE_SOURCE = 3;
 
-/** By account, why its last request was refused. It outlives the link, so that the status holds between tries. */
-export type Refusals = Map<string, Failure>;
+/** What a transport keeps from one link to the next. */
+interface Shared {
+  sender: HttpSender;
+  options: HttpOptions;
+  signIns: SignIns | undefined;
+  /** By account, why its last request was refused, so that the status holds between tries. */
+  refusals: Map<string, Failure>;
+}
 
-export function openHttpLink(
-  sender: HttpSender,
-  options: HttpOptions,
-  refusals: Refusals,
-  host: LinkHost,
-): Link {
-  const requests = new Requests(sender, options, refusals, host);
-  const source = options.updates?.({ ...host, lost: (error, waitMs) => requests.end(error, waitMs) });
+export function openHttpLink(shared: Shared, host: LinkHost): Link {
+  const { sender, options, signIns } = shared;
+  const requests = new Requests(shared, host);
+  const source = options.updates?.(
+    { ...host, lost: (error, waitMs) => requests.end(error, waitMs) },
+    signIns,
+  );
   if (!options.updates) host.ready();
   return {
     difference: source?.difference?.bind(source),
@@ -41,20 +50,21 @@ class Requests {
   readonly #sender: HttpSender;
   readonly #host: LinkHost;
   readonly #slots: Slots;
-  readonly #refusals: Refusals;
-  readonly #isSendOnly: boolean;
+  readonly #refusals: Shared['refusals'];
+  readonly #outagesToShow: number;
   readonly #reserved = new Map<string, () => void>();
   readonly #waiting = new Set<Attempt>();
   /** Running, and not safe to repeat. The connection does not end under these. */
   readonly #unrepeatable = new Set<Attempt>();
+  #outages = 0;
   #ending: { error: Failure; waitMs?: number } | undefined;
 
-  constructor(sender: HttpSender, options: HttpOptions, refusals: Refusals, host: LinkHost) {
+  constructor({ sender, options, refusals }: Shared, host: LinkHost) {
     this.#sender = sender;
     this.#host = host;
     this.#slots = new Slots(options.maxParallel ?? DEFAULT_MAX_PARALLEL);
     this.#refusals = refusals;
-    this.#isSendOnly = !options.updates;
+    this.#outagesToShow = options.updates ? OUTAGES_BESIDE_SOURCE : 1;
     host.trouble(refusals.get(host.account));
   }
 
@@ -77,16 +87,20 @@ class Requests {
   }
 
   async send(attempt: Attempt): Promise<void> {
-    const { randomId } = attempt;
+    const { randomId, repeatWithinMs = Infinity } = attempt;
+    const startBy = Date.now() + repeatWithinMs;
     this.#waiting.add(attempt);
     const release = this.#takeReserved(randomId) ?? (await this.#slots.take());
     if (!this.#ending && !this.#host.signal.aborted) {
       this.#waiting.delete(attempt);
       if (this.#sender.hasShortWindow(attempt)) this.#unrepeatable.add(attempt);
-      const outcome = await this.#sender.send(attempt, this.#host);
+      const outcome = await this.#sender.send(attempt, this.#host, startBy);
       this.#unrepeatable.delete(attempt);
       this.#host.outcomes([{ ...outcome, randomId }]);
       this.#learnFrom(outcome);
+      // A worker's first attempt only finds out the scope, which is no reason to back off.
+      if (attempt.scope === undefined && 'error' in outcome && outcome.error.code === NEW_SCOPE.code)
+        this.#host.wake();
     }
     release();
     this.#endIfQuiet();
@@ -107,9 +121,10 @@ class Requests {
       this.end(retry.error, retry.waitMs);
     } else {
       this.#refusals.delete(account);
-      this.#host.trouble(
-        this.#isSendOnly && retry && OUTAGE.test(retry.error.code) ? retry.error : undefined,
-      );
+      const code = retry?.error.code ?? '';
+      this.#outages = OUTAGE.test(code) ? this.#outages + 1 : 0;
+      const shows = APP_FAULT.test(code) || this.#outages >= this.#outagesToShow;
+      this.#host.trouble(shows ? retry?.error : undefined);
     }
   }
 

@@ -13,21 +13,23 @@ export interface LongPollingOptions extends SourceOptions {
 /** Asks again after each reply. It also suits a server that answers at once. */
 export function longPolling(options: LongPollingOptions): UpdateSource {
   const { receive, intervalMs = 1000 } = options;
-  return httpSource(options, async ({ host, fetch, ready, fail }) => {
-    let isOpen = true;
-    while (isOpen && !host.signal.aborted) {
-      const startedAt = performance.now();
-      const before = JSON.stringify(host.cursors());
-      await fetch(async (response) => {
+  return httpSource(options, async ({ host, fetch, ready, pause, fail }) => {
+    const poll = () =>
+      fetch(async (response) => {
         const reply = await readWhole(response);
-        isOpen = httpOutcome(reply).status === 'sent';
-        if (!isOpen) return fail(reply);
+        if (httpOutcome(reply).status !== 'sent') {
+          await fail(reply);
+          return false;
+        }
         await receive(reply, host);
         ready();
+        return true;
       });
-      if (isOpen && JSON.stringify(host.cursors()) === before) {
-        await new Promise((resolve) => setTimeout(resolve, startedAt + intervalMs - performance.now()));
-      }
+    while (!host.signal.aborted) {
+      const startedAt = performance.now();
+      const before = JSON.stringify(host.cursors());
+      if (!(await poll())) return;
+      if (JSON.stringify(host.cursors()) === before) await pause(startedAt + intervalMs - performance.now());
     }
   });
 }

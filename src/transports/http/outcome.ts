@@ -2,6 +2,7 @@
 import { type Failure, isAuthFailure } from '../../protocol/errors.ts';
 import { isObject, type Json } from '../../protocol/json.ts';
 import type { Outcome } from '../../protocol/wire.ts';
+import { retryAfterMs } from './retry-after.ts';
 
 /** A response, read to its end. A redirect is never followed: it has the status 0, as browsers hide it. */
 export interface HttpReply {
@@ -27,6 +28,8 @@ export type HttpOutcome = WithoutId<Outcome>;
 const UNSENT_STATUSES = [407, 421, 425, 429, 511, 521, 523, 525, 526, 530];
 /** How servers word the 409 for a key whose first request has not finished. */
 const STILL_RUNNING = /key[ _-]in[ _-]use|request is outstanding|still[ _-](running|being processed)/i;
+/** How servers mark an answer that they had stored under the key. */
+const REPLAY_HEADERS = ['idempotent-replayed', 'idempotency-replayed', 'x-idempotent-replayed'];
 const MAX_MESSAGE_LENGTH = 300;
 
 export const NETWORK: Failure = {
@@ -62,6 +65,10 @@ export function httpOutcome(reply: HttpReply, mayBeRunning = false): HttpOutcome
   if (status < 400) return { status: 'retry', error: REDIRECTED };
 
   const error = describeError(reply);
+  if (isStored(reply) && !isAuthFailure(error)) {
+    // Every repeat would get the same answer, and a handler that crashed may have done its work first.
+    return status >= 500 ? { status: 'unknown', error } : { status: 'rejected', error, conclusive: true };
+  }
   const waitMs = retryAfterMs(headers);
   if (isAuthFailure(error) || UNSENT_STATUSES.includes(status)) {
     return { status: 'retry', error, waitMs, unsent: true };
@@ -76,14 +83,14 @@ export function isOutage(status: number): boolean {
   return status >= 502 || status === 429;
 }
 
-/** `Retry-After` holds seconds or a date. A date is read on the server's clock, where that can be seen. */
-export function retryAfterMs(headers: Headers): number | undefined {
-  const value = headers.get('retry-after') ?? '';
-  if (/^\d+(\.\d+)?$/.test(value)) return Number(value) * 1000;
-  // `Date.parse` makes a date of almost anything, such as "-5".
-  const until = /\d\d:\d\d/.test(value) ? Date.parse(value) : Number.NaN;
-  if (Number.isNaN(until)) return undefined;
-  return Math.max(0, until - (Date.parse(headers.get('date') ?? '') || Date.now()));
+/** The server also runs a rejected request again when its generation is higher, as `sync.idempotent` does. */
+export function followsGenerations({ headers }: HttpReply): boolean {
+  return headers.get('tabpost-outcome') === 'stored';
+}
+
+/** Whether this is the server's record of the key, which no proxy could have made up. */
+function isStored(reply: HttpReply): boolean {
+  return followsGenerations(reply) || REPLAY_HEADERS.some((name) => reply.headers.get(name) === 'true');
 }
 
 function successOutcome({ headers, text, json }: HttpReply): HttpOutcome {

@@ -30,7 +30,7 @@ export function buildRequest(
   { url, json, ...init }: HttpRequest,
   { account, token, signal }: HttpContext,
   names: HeaderNames = {},
-  send?: { randomId: string; generation?: number },
+  send?: { key: string; generation?: number },
 ): Request {
   try {
     const headers = new Headers(init.headers);
@@ -40,11 +40,13 @@ export function buildRequest(
     add('authorization', token && `Bearer ${token}`);
     add('content-type', json === undefined ? undefined : 'application/json');
     add(names.account ?? 'tabpost-account', encodeURIComponent(account));
-    add(names.key ?? 'idempotency-key', send?.randomId);
+    add(names.key ?? 'idempotency-key', send?.key);
     add(names.generation ?? 'tabpost-generation', send && String(send.generation ?? 0));
     const body = json === undefined ? init.body : JSON.stringify(json);
     const method = init.method ?? (send || body ? 'POST' : 'GET');
-    return new Request(url, { ...init, method, headers, body, signal, redirect: 'manual' });
+    // A send that followed a redirect could take a sign-in page's answer for its own.
+    const redirect = send ? 'manual' : 'follow';
+    return new Request(url, { ...init, method, headers, body, signal, redirect });
   } catch {
     // The browser's own message quotes the faulty value, which may be a credential.
     throw new TabpostError(

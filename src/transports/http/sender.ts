@@ -1,28 +1,52 @@
-import { isAuthFailure, TabpostError, toFailure } from '../../protocol/errors.ts';
+import { type Failure, isAuthFailure, retryTerms, TabpostError, toFailure } from '../../protocol/errors.ts';
 import type { Json } from '../../protocol/json.ts';
 import type { Attempt } from '../../protocol/wire.ts';
-import type { LinkHost } from '../transport.ts';
+import type { LinkHost, SignIns } from '../transport.ts';
 import { Deadline } from './deadline.ts';
-import { type HttpOutcome, httpOutcome, isOutage, NETWORK, readReply, TIMEOUT } from './outcome.ts';
+import {
+  type HttpOutcome,
+  type HttpReply,
+  httpOutcome,
+  isOutage,
+  NETWORK,
+  readReply,
+  TIMEOUT,
+} from './outcome.ts';
 import { Reachability } from './probe.ts';
-import { buildRequest, type HttpContext, type HttpRequest } from './request.ts';
-import type { HttpOptions } from './transport.ts';
+import { buildRequest, type HttpContext } from './request.ts';
+import { awaitDeploy, keyOf, lacksRoute, renewKey } from './second-chance.ts';
+import { confirmAuthor } from './sign-ins.ts';
+import { Silences } from './silences.ts';
+import type { HttpAttempt, HttpOptions } from './transport.ts';
 
 const DEFAULT_TIMEOUT_MS = 30_000;
+/** The default deadline lets a payload travel this slowly: 32 kbit/s. */
+const SLOWEST_BYTES_PER_MS = 4;
+/** An entry's deadline doubles each time that it is missed, this many times. */
+const MAX_DOUBLINGS = 3;
+const MAX_TIMER_MS = 2 ** 31 - 1;
 /** A shorter dedup window may not outlast an ordinary outage. */
 const SHORT_WINDOW_MS = 3_600_000;
-/** How long a server may still be working on a request that went unanswered. */
-const RUNNING_MS = 120_000;
+
+const TOO_LATE: Failure = {
+  code: 'too-late',
+  message: 'The server may forget the key before a repeat arrives.',
+};
+const NO_SCOPE: Failure = { code: 'scope-failed', message: '`dedupScope` must return a string.' };
+export const NEW_SCOPE: Failure = { code: 'new-scope', message: 'The dedup scope has changed.' };
+
+type GetToken = () => Promise<string | undefined>;
 
 /** Turns one attempt into its outcome, and never rejects. It outlives connections. */
 export class HttpSender {
   readonly #options: HttpOptions;
+  readonly #signIns: SignIns | undefined;
   readonly #reachability = new Reachability();
-  /** By randomId, oldest first. */
-  readonly #unansweredAt = new Map<string, number>();
+  readonly #silences = new Silences();
 
-  constructor(options: HttpOptions) {
+  constructor(options: HttpOptions, signIns: SignIns | undefined) {
     this.#options = options;
+    this.#signIns = signIns;
   }
 
   get hasCheck(): boolean {
@@ -40,28 +64,28 @@ export class HttpSender {
     return this.dedupWindowMs(payload) < SHORT_WINDOW_MS;
   }
 
-  /** A failed `fetch` doesn't say whether the request left. Asking first keeps an outage from being `unknown`. */
+  /** The app's check, or else the probe. */
   async check(attempt: Attempt, host: LinkHost): Promise<HttpOutcome | undefined> {
     const { check } = this.#options;
     if (!check && !this.hasShortWindow(attempt)) return undefined;
-    const deadline = this.#deadline(host);
+    const deadline = new Deadline(host.signal, this.#options.timeoutMs ?? DEFAULT_TIMEOUT_MS);
     try {
       return await deadline.race(async () => {
         const context = { account: host.account, token: await askToken(host), signal: deadline.signal };
-        if (check) return check(attempt, context);
+        if (check) return check(withKey(attempt), context);
         return this.#reachability.check((await this.#build(attempt, context)).url, deadline.signal);
       });
     } catch (error) {
-      return unsentOutcome(error, deadline);
+      return unsentOutcome(error, attempt, deadline);
     } finally {
       deadline.end();
     }
   }
 
-  /** If the token is refused, tries once more with a fresh one. */
-  async send(attempt: Attempt, host: LinkHost): Promise<HttpOutcome> {
+  /** No request starts after the time `startBy`. If the token is refused, tries once more with a fresh one. */
+  async send(attempt: Attempt, host: LinkHost, startBy: number): Promise<HttpOutcome> {
     let used: string | undefined;
-    const outcome = await this.#sendOnce(attempt, host, async () => {
+    const outcome = await this.#sendOnce(attempt, host, startBy, async () => {
       used = await askToken(host);
       return used;
     });
@@ -69,7 +93,7 @@ export class HttpSender {
       return outcome;
     }
     // With cookies there is no token to compare, and `getToken` may have renewed the session.
-    return this.#sendOnce(attempt, host, async () => {
+    return this.#sendOnce(attempt, host, startBy, async () => {
       const current = await askToken(host);
       return current === used ? askToken(host, true) : current;
     });
@@ -78,33 +102,52 @@ export class HttpSender {
   async #sendOnce(
     attempt: Attempt,
     host: LinkHost,
-    getToken: () => Promise<string | undefined>,
+    startBy: number,
+    getToken: GetToken,
   ): Promise<HttpOutcome> {
-    const deadline = this.#deadline(host);
+    const deadline = new Deadline(host.signal, this.#timeoutMs(attempt));
+    let request: Request;
     try {
-      const request = await deadline.race(async () =>
-        this.#build(attempt, { account: host.account, token: await getToken(), signal: deadline.signal }),
-      );
-      return await this.#exchange(attempt, request, deadline);
+      request = await deadline.race(async () => {
+        const context = { account: host.account, token: await getToken(), signal: deadline.signal };
+        const built = await this.#build(attempt, context);
+        await this.#confirmScope(attempt, context, host);
+        await confirmAuthor(built, context, this.#signIns).catch(holdBack('storage-unavailable'));
+        if (Date.now() > startBy) throw temporary(TOO_LATE);
+        return built;
+      });
     } catch (error) {
-      return unsentOutcome(error, deadline);
-    } finally {
+      const outcome = unsentOutcome(error, attempt, deadline);
       deadline.end();
+      return outcome;
     }
+    return this.#exchange(attempt, request, deadline).finally(deadline.end);
   }
 
   /** From here on the request may have taken effect, so no error counts as unsent or final. */
   async #exchange(attempt: Attempt, request: Request, deadline: Deadline): Promise<HttpOutcome> {
-    const reply = await fetch(request).then(readReply).catch(ignore);
+    const reply = await fetch(request)
+      .then(readReply)
+      .catch(() => undefined);
+    const timedOut = deadline.signal.aborted;
     this.#reachability.note(request.url, reply?.status);
-    if (!reply || isOutage(reply.status)) this.#noteUnanswered(attempt.randomId);
-    if (!reply) return { status: 'retry', error: deadline.signal.aborted ? TIMEOUT : NETWORK };
-
-    const unansweredMs = Date.now() - (this.#unansweredAt.get(attempt.randomId) ?? -Infinity);
-    const usual = httpOutcome(reply, unansweredMs < RUNNING_MS && this.dedupWindowMs(attempt.payload) > 0);
+    if (!reply || isOutage(reply.status)) this.#silences.note(attempt.randomId, timedOut);
+    if (!reply) return { status: 'retry', error: timedOut ? TIMEOUT : NETWORK };
     return deadline
-      .race(async () => (await this.#options.outcome?.(reply, { attempt, usual })) ?? usual)
+      .race(() => this.#judge(attempt, request, reply))
       .catch((error) => ({ status: 'retry', error: toFailure(error, 'outcome-failed') }));
+  }
+
+  async #judge(attempt: Attempt, { method }: Request, reply: HttpReply): Promise<HttpOutcome> {
+    const deduplicates = this.dedupWindowMs(attempt.payload) > 0;
+    let usual = httpOutcome(reply, deduplicates && this.#silences.mayBeRunning(attempt.randomId));
+    const isFinal = usual.status === 'rejected' && (usual.conclusive || attempt.inDoubt);
+    if ('error' in usual && !isFinal && lacksRoute(reply, usual.error, method)) {
+      usual = awaitDeploy(attempt, usual.error);
+    }
+    const outcome = (await this.#options.outcome?.(reply, { attempt: withKey(attempt), usual })) ?? usual;
+    const hasKey = deduplicates && this.#options.headerNames?.key !== false;
+    return (outcome.status === 'rejected' && hasKey && renewKey(attempt, reply)) || outcome;
   }
 
   async #build(attempt: Attempt, context: HttpContext): Promise<Request> {
@@ -112,41 +155,55 @@ export class HttpSender {
     if (!request && attempt.files?.length) {
       throw new TabpostError('invalid-request', 'To send files, give httpTransport a `request` function.');
     }
-    const parts: HttpRequest = request ? await request(attempt, context) : { url, json: attempt.payload };
-    return buildRequest(parts, context, headerNames, attempt);
+    const keyed = withKey(attempt);
+    const parts = request ? await request(keyed, context) : { url, json: attempt.payload };
+    if (!parts) throw new TabpostError('unknown-operation', '`request` returned nothing for this payload.');
+    return buildRequest(parts, context, headerNames, keyed);
   }
 
-  #noteUnanswered(randomId: string): void {
-    const now = Date.now();
-    this.#unansweredAt.delete(randomId);
-    for (const [key, time] of this.#unansweredAt) {
-      if (now - time < RUNNING_MS) break;
-      this.#unansweredAt.delete(key);
-    }
-    this.#unansweredAt.set(randomId, now);
+  /** An attempt leaves only in the scope that it was recorded under. The worker decides what a change means. */
+  async #confirmScope(attempt: Attempt, context: HttpContext, host: LinkHost): Promise<void> {
+    const { dedupScope } = this.#options;
+    if (!dedupScope) return;
+    const scope = await Promise.resolve(context).then(dedupScope).catch(holdBack('scope-failed'));
+    if (typeof scope !== 'string') throw temporary(NO_SCOPE);
+    if (scope === attempt.scope) return;
+    host.dedupScope(scope);
+    throw temporary(NEW_SCOPE);
   }
 
-  #deadline(host: LinkHost): Deadline {
-    return new Deadline(host.signal, this.#options.timeoutMs ?? DEFAULT_TIMEOUT_MS);
+  #timeoutMs({ randomId, payload }: Attempt): number {
+    const firstMs =
+      this.#options.timeoutMs ??
+      DEFAULT_TIMEOUT_MS + JSON.stringify(payload ?? null).length / SLOWEST_BYTES_PER_MS;
+    return Math.min(firstMs * 2 ** Math.min(this.#silences.timeouts(randomId), MAX_DOUBLINGS), MAX_TIMER_MS);
   }
 }
 
-/** A `getToken` that throws says nothing against the entry. */
+function withKey(attempt: Attempt): HttpAttempt {
+  return { ...attempt, key: keyOf(attempt) };
+}
+
 function askToken(host: LinkHost, refresh?: boolean): Promise<string | undefined> {
-  return host.token(refresh).catch((error) => {
-    throw { ...toFailure(error, 'no-token'), temporary: true };
-  });
+  return host.token(refresh).catch(holdBack('no-token'));
+}
+
+function temporary(error: Failure): Failure & { temporary: true } {
+  return { ...error, temporary: true };
+}
+
+/** For a step whose failure says nothing against the entry. */
+function holdBack(code: string): (thrown: unknown) => never {
+  return (thrown) => {
+    throw temporary(toFailure(thrown, code));
+  };
 }
 
 /** For an error before the request left. */
-function unsentOutcome(thrown: unknown, deadline: Deadline): HttpOutcome {
+function unsentOutcome(thrown: unknown, attempt: Attempt, deadline: Deadline): HttpOutcome {
   if (deadline.signal.aborted) return { status: 'retry', error: TIMEOUT, unsent: true };
   const error = toFailure(thrown, 'request-failed');
-  const { temporary, waitMs } = (thrown ?? {}) as { temporary?: boolean; waitMs?: number };
-  const isTemporary = thrown instanceof TypeError || temporary;
-  return isTemporary ? { status: 'retry', error, waitMs, unsent: true } : { status: 'rejected', error };
-}
-
-function ignore(): undefined {
-  return undefined;
+  if (error.code === 'unknown-operation') return awaitDeploy(attempt, error);
+  const retry = retryTerms(thrown);
+  return retry ? { status: 'retry', error, ...retry, unsent: true } : { status: 'rejected', error };
 }

@@ -1,16 +1,24 @@
 /** What Server-Sent Events and long polling have in common. */
-import { toError, toFailure } from '../../protocol/errors.ts';
+import { MAX_WAIT_MS } from '../../core/backoff.ts';
+import { type Failure, toError, toFailure } from '../../protocol/errors.ts';
 import { parseDifference } from '../../protocol/parse-server-frame.ts';
 import type { Cursor, Difference } from '../../protocol/wire.ts';
 import type { LinkHost } from '../transport.ts';
 import { Deadline } from './deadline.ts';
 import { type HttpReply, httpOutcome, NETWORK, readReply, TIMEOUT } from './outcome.ts';
 import { buildRequest, type HeaderNames, type HttpContext, type HttpRequest } from './request.ts';
+import { retryAfterMs } from './retry-after.ts';
+import { confirmAuthor } from './sign-ins.ts';
 import type { Awaitable, UpdateSource } from './transport.ts';
 
 const DEFAULT_SILENCE_MS = 60_000;
 /** A server may hold even the headers until it has news. Sends wait only this long for a quick failure. */
 const READY_MS = 500;
+
+const NOT_A_STREAM: Failure = {
+  code: 'invalid-reply',
+  message: 'The answer is not an event stream. Check the URL.',
+};
 
 export interface SourceOptions {
   /** An opaque cursor is its stream's `tag`. A stream that was never heard of has no cursor. */
@@ -28,11 +36,20 @@ export interface SourceOptions {
 
 export interface SourceConnection {
   host: LinkHost;
-  /** Makes the app's request, and passes it to `read` with its response. Any failure ends the connection. */
-  fetch(read: (response: Response, deadline: Deadline, request: Request) => Promise<void>): Promise<void>;
+  /** Makes the app's request, as `adapt` changes it, and passes the response to `read`. */
+  fetch<Value>(
+    read: (response: Response, deadline: Deadline) => Promise<Value>,
+    adapt?: (parts: HttpRequest) => HttpRequest,
+  ): Promise<Value>;
   ready(): void;
-  /** Ends the connection, with the reason that this reply gives. */
-  fail(reply: HttpReply): Promise<void>;
+  /** Updates may have been missed, so the next `ready` fetches the differences again. */
+  interrupted(): void;
+  /** Rejects when the connection ends. */
+  pause(delayMs: number): Promise<void>;
+  /** Ends the connection, with the reason that this reply gives. Resolves to whether that is a final refusal. */
+  fail(reply: HttpReply): Promise<boolean>;
+  /** Ends the connection. So does any error that is left uncaught. */
+  lose(thrown: unknown, waitMs?: number): void;
 }
 
 export function httpSource(
@@ -40,7 +57,7 @@ export function httpSource(
   run: (connection: SourceConnection) => Promise<void>,
 ): UpdateSource {
   const { request, refused, difference, streams = [], headerNames, silenceMs = DEFAULT_SILENCE_MS } = options;
-  return (host) => {
+  return (host, signIns) => {
     let isReady = false;
     let readyTimer: ReturnType<typeof setTimeout> | undefined;
 
@@ -68,23 +85,33 @@ export function httpSource(
     const connection: SourceConnection = {
       host,
       ready,
-      fetch: (read) =>
+      interrupted() {
+        if (difference) isReady = false;
+      },
+      fetch: (read, adapt = (parts) => parts) =>
         withDeadline(async (context, deadline) => {
-          const parts = await request({ ...context, cursors: host.cursors() });
+          const parts = adapt(await request({ ...context, cursors: host.cursors() }));
           const built = buildRequest({ cache: 'no-store', ...parts }, context, headerNames);
+          await confirmAuthor(built, context, signIns);
           readyTimer ??= setTimeout(ready, READY_MS);
-          await read(await fetch(built).catch(raiseNetwork), deadline, built);
+          return read(await fetch(built).catch(raiseNetwork), deadline);
         }),
+      async pause(delayMs) {
+        const { signal } = new Deadline(host.signal, Math.min(delayMs, MAX_WAIT_MS));
+        if (!signal.aborted) await new Promise((resolve) => signal.addEventListener('abort', resolve));
+        if (host.signal.aborted) raiseNetwork();
+      },
       async fail(reply) {
         const outcome = httpOutcome(reply);
-        if (outcome.status === 'rejected') await refused?.(reply, host);
-        if ('error' in outcome) host.lost(outcome.error, 'waitMs' in outcome ? outcome.waitMs : undefined);
-        else
-          host.lost({ code: 'invalid-reply', message: 'The answer is not an event stream. Check the URL.' });
+        const isFinal = outcome.status === 'rejected';
+        if (isFinal) await refused?.(reply, host);
+        host.lost('error' in outcome ? outcome.error : NOT_A_STREAM, retryAfterMs(reply.headers));
+        return isFinal;
       },
+      lose: (thrown, waitMs) => host.lost(toFailure(thrown, 'source-failed'), waitMs),
     };
     run(connection)
-      .catch((error) => host.lost(toFailure(error, 'source-failed')))
+      .catch(connection.lose)
       .finally(() => clearTimeout(readyTimer));
 
     return {

@@ -1,11 +1,12 @@
 import { TabpostError } from '../../protocol/errors.ts';
 import type { Json } from '../../protocol/json.ts';
 import type { Attempt } from '../../protocol/wire.ts';
-import type { Link, LinkHost, Transport } from '../transport.ts';
-import { openHttpLink, type Refusals } from './link.ts';
+import type { Link, LinkHost, SignIns, Transport } from '../transport.ts';
+import { openHttpLink } from './link.ts';
 import type { HttpOutcome, HttpReply } from './outcome.ts';
 import type { HeaderNames, HttpContext, HttpRequest } from './request.ts';
 import { HttpSender } from './sender.ts';
+import { LatestSignIn } from './sign-ins.ts';
 
 export type Awaitable<Value> = Value | Promise<Value>;
 
@@ -14,10 +15,14 @@ export type Awaitable<Value> = Value | Promise<Value>;
  * and `host.lost()` when it ends. The worker then calls it again, with backoff.
  */
 // biome-ignore lint/suspicious/noConfusingVoidType: most sources return nothing
-export type UpdateSource = (host: LinkHost) => Omit<Link, 'send' | 'check'> | void;
+export type UpdateSource = (host: LinkHost, signIns?: SignIns) => Omit<Link, 'send' | 'check'> | void;
 
 /** An attempt whose payload has the app's own type. */
-export type HttpAttempt<Payload = Json> = Omit<Attempt, 'payload'> & { payload: Payload };
+export type HttpAttempt<Payload = Json> = Omit<Attempt, 'payload'> & {
+  payload: Payload;
+  /** For `Idempotency-Key`: the randomId, with a suffix once the server has stored a refusal under that. */
+  key: string;
+};
 
 export interface HttpOptions<Payload = Json> {
   /** Where each payload is posted as JSON. For anything else, use `request`. */
@@ -25,13 +30,24 @@ export interface HttpOptions<Payload = Json> {
   /**
    * Runs for each attempt. A `TypeError`, which is how `fetch` reports the network, or an error with
    * `temporary: true` is tried again with backoff, and no sooner than its `waitMs`. Any other error fails the entry.
+   * Return nothing for a payload that this build doesn't know: it waits for a newer one.
    */
-  request?(attempt: HttpAttempt<Payload>, context: HttpContext): Awaitable<HttpRequest>;
+  request?(attempt: HttpAttempt<Payload>, context: HttpContext): Awaitable<HttpRequest | undefined>;
   /**
    * For how long the server remembers a key. Defaults to 0: an attempt that may have arrived is never
    * repeated, and its entry is `unknown` until the user decides.
    */
   dedupWindowMs?: number | ((payload: Payload) => number);
+  /**
+   * Names the scope within which the server remembers keys, if that is narrower than the account: a login's
+   * device, say. It runs before each request, and its answer is stored, so never return a token.
+   */
+  dedupScope?(context: HttpContext): Awaitable<string>;
+  /**
+   * The server's cookies hold several accounts at once, and it picks one by the request. Otherwise a request
+   * without a token leaves only for the account that a tab connected for last.
+   */
+  concurrentAccounts?: boolean;
   /** Says what a reply means. Return nothing to keep `usual`. */
   outcome?(
     reply: HttpReply,
@@ -47,7 +63,10 @@ export interface HttpOptions<Payload = Json> {
   /** Leave out to only send. */
   updates?: UpdateSource;
   headerNames?: HeaderNames;
-  /** For one attempt, from building the request to the reply's last byte. Defaults to 30,000. */
+  /**
+   * For one attempt, from building the request to the reply's last byte. Defaults to 30,000, and 250 more for each
+   * kB of payload. It doubles for an entry that has missed it, up to eight times its length.
+   */
   timeoutMs?: number;
   /** Across lanes. Defaults to 4, which leaves two of HTTP/1.1's six connections for updates and the page. */
   maxParallel?: number;
@@ -57,11 +76,13 @@ export interface HttpOptions<Payload = Json> {
 export function httpTransport<Payload = Json>(typedOptions: HttpOptions<Payload>): Transport {
   const options = typedOptions as unknown as HttpOptions;
   checkOptions(options);
-  const sender = new HttpSender(options);
-  const refusals: Refusals = new Map();
+  const signIns = options.concurrentAccounts ? undefined : new LatestSignIn();
+  const sender = new HttpSender(options, signIns);
+  const shared = { sender, options, signIns, refusals: new Map() };
   return {
     dedupWindowMs: (payload) => sender.dedupWindowMs(payload),
-    open: (host) => openHttpLink(sender, options, refusals, host),
+    signIns,
+    open: (host) => openHttpLink(shared, host),
   };
 }
 
