@@ -58,6 +58,7 @@ export class Client<S extends Schema = Schema> {
       state: () => ({ position: this.#subscriptions.position, watching: this.#outbox.watching }),
       message: (message) => this.#receive(message),
       failed: (error) => this.#setStatus({ ...this.#status, connection: 'offline', error }),
+      outdated: () => this.#setStatus({ ...this.#status, outdated: true }),
       failedSends: () => this.#outbox.refusedSends(),
     });
     this.#subscriptions = new Subscriptions(this.#session);
@@ -162,6 +163,7 @@ export class Client<S extends Schema = Schema> {
     else if (message.t === 'welcome') this.#rejoin(message);
     else if (message.t === 'signedOut') {
       this.#close(!message.discard);
+      this.#subscriptions.signedOut();
       for (const chat of this.#chats.values()) chat.clear();
     }
   }
@@ -201,8 +203,8 @@ export class Client<S extends Schema = Schema> {
 
   #setStatus(status: Status): void {
     if (this.#session.closed && status.connection !== 'closed') return;
-    this.#status = status;
-    this.#statusListeners.emit(status);
+    this.#status = this.#status.outdated ? { ...status, outdated: true } : status;
+    this.#statusListeners.emit(this.#status);
   }
 
   #close(keepUnsaved: boolean): void {

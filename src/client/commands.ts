@@ -1,6 +1,6 @@
 import type { Failure } from '../protocol/errors.ts';
 import type { Command, CommandBody, TabMessage } from '../worker/api.ts';
-import { readStashes, removeStash, type Stash, writeStash } from './stash.ts';
+import { readStashes, removeStash, type Stash, setAside, writeStash } from './stash.ts';
 
 /** An owner's first failure is often a closed connection, which the next owner simply opens again. */
 const MAX_FAILURES = 2;
@@ -19,13 +19,15 @@ export class Commands {
   bytes = 0;
   readonly #account: string;
   readonly #tab: string;
+  readonly #report: (problem: Failure) => void;
   #unsaved: Unsaved[] = [];
   #lastNumber = 0;
   #offeredNumber = 0;
   #offeredStashes: Stash[] = [];
   #stashesMayWait = true;
 
-  constructor(account: string, tab: string) {
+  constructor(account: string, tab: string, report: (problem: Failure) => void) {
+    this.#report = report;
     this.#account = account;
     this.#tab = tab;
   }
@@ -61,10 +63,10 @@ export class Commands {
   /** Stashes go first: they were sent before anything that this tab still holds. */
   takeOffers(): TabMessage[] {
     const offers: TabMessage[] = [];
-    for (const stash of this.#stashesMayWait ? readStashes(this.#account) : []) {
+    for (const stash of this.#stashesMayWait ? readStashes(this.#account, this.#report) : []) {
       if (stash.tab === this.#tab || this.#offeredStashes.some(({ key }) => key === stash.key)) continue;
       this.#offeredStashes.push(stash);
-      offers.push({ t: 'commands', tab: stash.tab, commands: stash.commands });
+      offers.push({ t: 'commands', tab: stash.tab, commands: stash.commands, stash: stash.key });
     }
     this.#stashesMayWait = false;
 
@@ -82,6 +84,12 @@ export class Commands {
       if (isSaved) removeStash(stash);
       return !isSaved;
     });
+  }
+
+  /** The owner could not read it. */
+  dropStash(key: string): void {
+    this.#offeredStashes = this.#offeredStashes.filter((stash) => stash.key !== key);
+    this.#report(setAside(key));
   }
 
   /** With `final`, no other owner is coming. */

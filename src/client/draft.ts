@@ -1,7 +1,8 @@
-import type { Draft } from '../core/entry.ts';
+import type { Draft, EntryFile } from '../core/entry.ts';
+import type { Parent } from '../core/parents.ts';
 import { TabpostError } from '../protocol/errors.ts';
 import { copyPayload, isName, type JsonObject } from '../protocol/json.ts';
-import { MAX_FILES, MAX_NAME_LENGTH } from '../protocol/limits.ts';
+import { MAX_FILE_LABEL_LENGTH, MAX_FILES, MAX_NAME_LENGTH } from '../protocol/limits.ts';
 import { randomId } from '../protocol/names.ts';
 
 export function checkName(what: string, name: unknown): void {
@@ -25,15 +26,35 @@ export function makeDraft(
   }
   const { payload, size } = copyPayload(given);
   const draft: Draft = { randomId: randomId(), lane, payload, size, shownAt: Date.now() };
-  if (blobs.length > 0) {
-    draft.files = blobs.map((blob) => ({
-      name: (blob as File).name || 'file',
-      type: blob.type,
-      size: blob.size,
-    }));
+  if (blobs.length > 0) draft.files = blobs.map(describeFile);
+  if (parent) draft.parent = copyParent(parent);
+  if (maxAgeMs !== undefined) {
+    if (Number.isNaN(Number(maxAgeMs)))
+      throw new TabpostError('invalid-option', 'maxAgeMs must be a number.');
+    draft.maxAgeMs = Math.min(Math.max(maxAgeMs, 0), Number.MAX_SAFE_INTEGER);
   }
-  if (parent)
-    draft.parent = { ...parent, merge: parent.merge && (copyPayload(parent.merge).payload as JsonObject) };
-  if (maxAgeMs !== undefined) draft.maxAgeMs = Math.min(maxAgeMs, Number.MAX_SAFE_INTEGER);
   return draft;
+}
+
+function describeFile(blob: Blob): EntryFile {
+  const name = String((blob as File).name || 'file');
+  const { type, size } = blob;
+  if (Math.max(name.length, type.length) > MAX_FILE_LABEL_LENGTH) {
+    throw new TabpostError(
+      'invalid-files',
+      `A file's name and its type must each have at most ${MAX_FILE_LABEL_LENGTH} characters.`,
+    );
+  }
+  return { name, type, size };
+}
+
+function copyParent({ randomId, field, bound, merge }: Parent): Parent {
+  checkName("parent's randomId", randomId);
+  checkName("parent's field", field);
+  return {
+    randomId,
+    field,
+    bound: bound ? true : undefined,
+    merge: merge && (copyPayload(merge).payload as JsonObject),
+  };
 }

@@ -1,11 +1,12 @@
 import type { FeedPosition } from '../core/feed.ts';
 import { type Failure, toError, toFailure } from '../protocol/errors.ts';
 import { randomId, TAB_PROTOCOL_VERSION } from '../protocol/names.ts';
-import type { Calls, CommandBody, OwnerMessage, TabMessage } from '../worker/api.ts';
+import type { Calls, CommandBody, Deploy, OwnerMessage, TabMessage } from '../worker/api.ts';
 import { Commands, type Done } from './commands.ts';
 import type { ConnectOptions } from './options.ts';
+import { persistWhenWaiting } from './persistence.ts';
 import { isConcerned, nextPhase, type Phase, type PhaseEvent, STUCK } from './session-phase.ts';
-import { isStashKey } from './stash.ts';
+import { eraseUnreadable, isStashKey } from './stash.ts';
 import { Watchdog } from './watchdog.ts';
 import { WorkerSupervisor } from './worker-supervisor.ts';
 
@@ -30,6 +31,8 @@ interface SessionEvents {
   state(): { position: FeedPosition | undefined; watching: boolean };
   message(message: OwnerMessage): void;
   failed(error: Failure): void;
+  /** A page that was loaded later has brought another build. */
+  outdated(): void;
   /** Sends that only this tab knows of, because saving them failed. */
   failedSends(): CommandBody[];
 }
@@ -47,11 +50,14 @@ export class Session {
   readonly #events: SessionEvents;
   readonly #lifetime = new AbortController();
   readonly #calls = new Map<number, Call>();
+  readonly #noteWaiting = persistWhenWaiting();
   #phase: Phase = { is: 'seeking' };
   /** Ends when the page is hidden for good or for bfcache, and the supervisor and the watchdog with it. */
   #visit = new AbortController();
   #supervisor: WorkerSupervisor | undefined;
   #watchdog: Watchdog | undefined;
+  /** Of the worker that this page was loaded with. */
+  #build: string | undefined;
   #lastId = 0;
   #outgoing: TabMessage[] = [];
   #flushDue = false;
@@ -59,7 +65,9 @@ export class Session {
   constructor(options: ConnectOptions, events: SessionEvents) {
     this.#options = options;
     this.#events = events;
-    this.commands = new Commands(options.account, this.tab);
+    this.commands = new Commands(options.account, this.tab, (error) =>
+      events.message({ t: 'problem', error }),
+    );
   }
 
   get closed(): boolean {
@@ -159,6 +167,9 @@ export class Session {
           for (const message of messages) if (!visit.aborted) this.#receive(owner, message);
         },
         replaced: () => this.#advance({ t: 'ownerLost' }),
+        identified: (build) => {
+          this.#build ??= build;
+        },
         failed: (error) => this.#advance({ t: 'givenUp', error }),
       },
       visit,
@@ -194,9 +205,10 @@ export class Session {
 
   #receive(from: string, message: OwnerMessage): void {
     if (message.t === 'ownerFailed') {
-      if (isConcerned(this.#phase, from)) this.#ownerFailed(message.error);
+      if (isConcerned(this.#phase, from)) this.#ownerFailed(from, message.error);
       return;
     }
+    if (message.t === 'owner' && message.deploy && this.#isBehind(message.deploy)) this.#events.outdated();
     const changed = this.#advance({ t: 'heard', from, message, helloId: ++this.#lastId });
     if (from !== this.#phase.owner) return;
     // Neither an announcement that is repeated nor the welcome to an earlier hello is news.
@@ -205,18 +217,26 @@ export class Session {
     if (isNews && this.#phase.is === 'joined') this.#handle(message);
   }
 
+  #isBehind({ build, startedAt }: Deploy): boolean {
+    return build !== (this.#build ?? build) && startedAt > performance.timeOrigin;
+  }
+
   /** Another owner is coming, and gets a try at whatever this one had been offered. */
-  #ownerFailed(error: Failure): void {
+  #ownerFailed(from: string, error: Failure): void {
     const hadJoined = this.#phase.is === 'joined';
     this.#watchdog?.heard();
     this.#advance({ t: 'ownerLost' });
+    // When WebKit's network process dies, no worker from before can open IndexedDB again. A new one can.
+    if (!from && error.code === 'storage-unavailable' && this.#supervisor?.renew()) return;
     this.#events.failed(error);
     this.commands.fail(error, false);
     if (!hadJoined) this.#failCalls(error);
   }
 
   #handle(message: OwnerMessage): void {
+    if (message.t === 'status') this.#noteWaiting(message.status.waiting);
     if (message.t === 'saved') this.commands.saved(message.tab, message.n);
+    else if (message.t === 'unreadableStash') this.commands.dropStash(message.stash);
     else if (message.t === 'answer') this.#calls.get(message.id)?.settle(message.value, message.error);
     else if (message.t === 'token') void this.#giveToken(message.refresh);
     else if (message.t === 'signedOut') this.#signedOut(message);
@@ -230,6 +250,7 @@ export class Session {
       const [discard] = message.args;
       settle(undefined, discard && !news.discard ? NOT_DISCARDED : undefined);
     }
+    if (news.discard) eraseUnreadable(this.#options.account);
     this.#events.message(news);
   }
 

@@ -2,8 +2,15 @@
  * A message posted from a closing tab is often lost, and a synchronous write to localStorage is not.
  * So a closing tab leaves its unsaved commands there, and another tab hands them to the owner.
  */
+import type { Failure } from '../protocol/errors.ts';
+import { isName } from '../protocol/json.ts';
 import { accountScope } from '../protocol/names.ts';
 import type { Command } from '../worker/api.ts';
+
+/** Of the stored form. A stash that names none is at version 1. */
+const STASH_VERSION = 1;
+/** In front of the key of a stash that was set aside. */
+const UNREADABLE = 'unreadable:';
 
 export interface Stash {
   key: string;
@@ -29,14 +36,44 @@ export function isStashKey(account: string, key: string | null): boolean {
   return key?.startsWith(prefix(account)) ?? false;
 }
 
-export function readStashes(account: string): Stash[] {
+/** Oldest first. The owner checks the commands themselves. With `report`, it also deals with unreadable stashes. */
+export function readStashes(account: string, report?: (problem: Failure) => void): Stash[] {
   const stashes: Stash[] = [];
   for (const key of withStorage(Object.keys) ?? []) {
-    const stash =
-      isStashKey(account, key) && withStorage((storage) => JSON.parse(storage.getItem(key) ?? ''));
-    if (Array.isArray(stash?.commands)) stashes.push({ ...stash, key });
+    const json = isStashKey(account, key) ? withStorage((storage) => storage.getItem(key)) : undefined;
+    if (!json) continue;
+    const { version = 1, tab, order, commands } = withStorage(() => JSON.parse(json)) ?? {};
+    if (version === STASH_VERSION && isName(tab) && order > 0 && Array.isArray(commands)) {
+      stashes.push({ key, tab, order, commands });
+    } else if (version > STASH_VERSION) {
+      report?.({
+        code: 'stash-newer',
+        message: `A newer version of this app left sends at ${key}. Reload the page.`,
+      });
+    } else {
+      report?.(setAside(key));
+    }
   }
   return stashes.sort((a, b) => a.order - b.order);
+}
+
+/** Keeps what may be someone's text, where no tab offers it again. */
+export function setAside(key: string): Failure {
+  withStorage((storage) => {
+    const json = storage.getItem(key);
+    storage.removeItem(key);
+    if (json) storage.setItem(UNREADABLE + key, json);
+  });
+  return {
+    code: 'stash-unreadable',
+    message: `A closed tab's sends can't be read. They are kept in localStorage at ${UNREADABLE + key}.`,
+  };
+}
+
+export function eraseUnreadable(account: string): void {
+  for (const key of withStorage(Object.keys) ?? []) {
+    if (key.startsWith(UNREADABLE + prefix(account))) removeStash({ key });
+  }
 }
 
 /** Keeps as many of the first commands as there is room for. Files can't be kept. */
@@ -46,11 +83,11 @@ export function writeStash(account: string, tab: string, commands: Command[]): v
   for (; kept.length > 0; kept.length = Math.floor(kept.length * 0.75)) {
     // The last number is in the key, so that removing a stash never removes a later one from the same tab.
     const key = `${prefix(account)}${tab}:${kept.at(-1)?.n}`;
-    const json = JSON.stringify({ tab, order, commands: kept });
+    const json = JSON.stringify({ version: STASH_VERSION, tab, order, commands: kept });
     if (withStorage((storage) => storage.setItem(key, json) ?? true)) return;
   }
 }
 
-export function removeStash({ key }: Stash): void {
+export function removeStash({ key }: Pick<Stash, 'key'>): void {
   withStorage((storage) => storage.removeItem(key));
 }

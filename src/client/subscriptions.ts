@@ -11,6 +11,8 @@ export type UpdateEvent<Data = Json> = { cursor: string } & (
   | { type: 'reset'; reason: 'first' | 'tooLong' | 'gone'; stream: string; snapshot: Json[] }
   /** Nothing before `cursor` can be replayed: load your state afresh. */
   | { type: 'reset'; reason: 'start' | 'expired'; stream?: undefined }
+  /** The account signed out, in this tab or another: drop your state. No event follows. */
+  | { type: 'reset'; reason: 'signedOut'; stream?: undefined }
 );
 
 interface Subscription {
@@ -60,6 +62,11 @@ export class Subscriptions {
   /** Starts those whose replay failed with an earlier owner. */
   resume(): void {
     for (const subscription of this.#all) this.#start(subscription);
+  }
+
+  signedOut(): void {
+    for (const subscription of this.#all)
+      this.#emit(subscription, { type: 'reset', reason: 'signedOut', cursor: '' });
   }
 
   #start(subscription: Subscription): void {

@@ -2,8 +2,8 @@ import { expose, type Remote, wrap } from 'comlink';
 import { type Backoff, backoffMs } from '../core/backoff.ts';
 import { type Failure, toFailure } from '../protocol/errors.ts';
 import { announceLife, watchLife } from '../protocol/liveness.ts';
-import { randomId } from '../protocol/names.ts';
-import type { TabApi, TabMessage, WorkerApi } from '../worker/api.ts';
+import { randomId, TAB_PROTOCOL_VERSION } from '../protocol/names.ts';
+import type { PageInfo, TabApi, TabMessage, WorkerApi, WorkerInfo } from '../worker/api.ts';
 import type { ConnectOptions } from './options.ts';
 
 /** A worker that is just dying accepts a connection and never answers, so the first deadlines are short. */
@@ -11,10 +11,16 @@ const ATTACH_DEADLINE: Backoff = { firstMs: 700, growth: 2, maxMs: 60_000 };
 const RESPAWN: Backoff = { firstMs: 500, growth: 2, maxMs: 30_000 };
 /** After this many silent tries, every other one uses the fallback. */
 const SILENT_TRIES = 3;
+/** How long a tab keeps away from a worker whose build is being checked. It is under the first deadline. */
+const BUILD_CHECK_MS = 400;
+/** Where a new worker doesn't help, the failure is reported, and another is tried only this much later. */
+const RENEWAL_PAUSE_MS = 30_000;
 
 interface SupervisorEvents extends TabApi {
   /** A new worker is being started. What was in transit is lost. */
   replaced(): void;
+  /** The build that the worker's URL serves. */
+  identified(build: string): void;
   failed(error: Failure): void;
 }
 
@@ -33,6 +39,7 @@ export class WorkerSupervisor {
   #api: Remote<WorkerApi> | undefined;
   #silences = 0;
   #failures = 0;
+  #renewedAt = -Infinity;
 
   constructor(options: ConnectOptions, tab: string, events: SupervisorEvents, visit: AbortSignal) {
     this.#options = options;
@@ -59,6 +66,14 @@ export class WorkerSupervisor {
   overrule(owner: string): void {
     if (this.responsive) this.#api?.steal(owner).catch(() => undefined);
     else this.#spawn(true);
+  }
+
+  /** Replaces the worker, unless that was tried a moment ago. */
+  renew(): boolean {
+    if (performance.now() - this.#renewedAt < RENEWAL_PAUSE_MS) return false;
+    this.#renewedAt = performance.now();
+    this.#api?.retire().catch(() => undefined);
+    return true;
   }
 
   #spawn(preferFallback: boolean): void {
@@ -97,30 +112,47 @@ export class WorkerSupervisor {
     const worker = construct();
     const port = 'port' in worker ? worker.port : worker;
     signal.addEventListener('abort', () => ('close' in port ? port.close() : port.terminate()));
-    const broken = new Promise<never>((_, reject) => {
-      worker.addEventListener('error', (event) => {
-        reject((event as ErrorEvent).message ?? 'Check its URL, and that the page may run workers.');
-      });
-    });
-
     const tabApi: TabApi = {
       deliver: (owner, messages) => void (signal.aborted || this.#events.deliver(owner, messages)),
     };
     expose(tabApi, port);
-    this.#api = wrap<WorkerApi>(port);
+    const api = wrap<WorkerApi>(port);
+    this.#api = api;
     // A tab outlives the ports that it gives up on, and their workers must stop delivering to them.
     const lease = randomId();
-    const instance = await Promise.race([
-      broken,
-      Promise.all([this.#alive, announceLife(lease, signal)]).then(() =>
-        signal.aborted ? undefined : this.#api?.attach(this.#options.account, this.#tab, lease),
-      ),
-    ]);
-    if (signal.aborted || !instance) return;
+    const [info] = await Promise.all([describe(worker, api), this.#alive, announceLife(lease, signal)]);
+    if (signal.aborted) return;
+    watchLife(info.instance, () => this.#spawn(false), signal);
+    await new Promise((resolve) => {
+      this.#checkBuild(info, api, signal).then(resolve);
+      if (info.recheck) setTimeout(resolve, BUILD_CHECK_MS);
+    });
+    if (signal.aborted) return;
+    await api.attach(this.#options.account, this.#tab, lease, thisPage());
+    if (signal.aborted) return;
     clearTimeout(deadline);
     this.attached = true;
     this.#silences = this.#failures = 0;
-    watchLife(instance, () => this.#spawn(false), signal);
+  }
+
+  /** Only a dedicated worker is sure to run what the URL serves now. If that is another build, the old one goes. */
+  async #checkBuild(
+    { build, recheck }: WorkerInfo,
+    api: Remote<WorkerApi>,
+    signal: AbortSignal,
+  ): Promise<void> {
+    let served = build;
+    let probe: Worker | undefined;
+    signal.addEventListener('abort', () => probe?.terminate());
+    try {
+      if (recheck) probe = this.#options.fallback?.() ?? new Worker(recheck, { type: 'module' });
+      if (probe) served = (await describe(probe, wrap(probe))).build;
+    } catch {
+      // The script can't be loaded, as when offline, so the worker that runs is the best there is.
+    }
+    probe?.terminate();
+    this.#events.identified(served);
+    if (served !== build) api.retire().catch(() => undefined);
   }
 
   #missedDeadline(): void {
@@ -133,4 +165,18 @@ export class WorkerSupervisor {
     }
     this.#spawn(this.#silences >= SILENT_TRIES && (this.#silences - SILENT_TRIES) % 2 === 0);
   }
+}
+
+function thisPage(): PageInfo {
+  return { version: TAB_PROTOCOL_VERSION, startedAt: performance.timeOrigin };
+}
+
+/** Rejects if the worker's script fails. */
+function describe(worker: SharedWorker | Worker, api: Remote<WorkerApi>): Promise<WorkerInfo> {
+  return new Promise((resolve, reject) => {
+    worker.addEventListener('error', (event) => {
+      reject((event as ErrorEvent).message ?? 'Check its URL, and that the page may run workers.');
+    });
+    api.describe(thisPage()).then(resolve, reject);
+  });
 }

@@ -15,6 +15,16 @@ const BLOB_BYTES_PER_MS = 1000;
 /** Without a value it deletes the key, and without a key it clears the store. */
 export type Write = [store: Store, key?: IDBValidKey | IDBKeyRange, value?: unknown];
 
+/** What can be fetched again, and so gives way when the quota is full. */
+export const CACHE_STORES: Store[] = ['feed', 'chats'];
+
+/** A file, where the browser stores no Blobs. */
+interface FileBytes {
+  type: string;
+  size: number;
+  bytes: ArrayBuffer;
+}
+
 interface Ownership {
   device: string;
   epoch: number;
@@ -73,14 +83,16 @@ export class Database {
       if (signal.aborted) db.close();
       signal.addEventListener('abort', () => db.close());
 
-      const { store, done } = db.transaction('meta', 'readwrite', { durability: 'strict' });
-      const claim = async () => {
-        const last: Ownership = (await store.get('owner')) ?? { device: randomId(), epoch: 0 };
-        const next = { device: last.device, epoch: last.epoch + 1 };
-        await store.put(next, 'owner');
-        return next;
-      };
-      const [ownership] = await Promise.all([claim(), done]);
+      const ownership = await claim(db).catch(async (error) => {
+        if (error.name !== 'QuotaExceededError') throw error;
+        // By itself, because a browser refuses any transaction that adds to a full quota.
+        const clearing = db.transaction(CACHE_STORES, 'readwrite');
+        await Promise.all([
+          ...CACHE_STORES.map((store) => clearing.objectStore(store).clear()),
+          clearing.done,
+        ]);
+        return claim(db);
+      });
       return new Database(db, ownership);
     } catch (error) {
       throw storageError(error);
@@ -90,7 +102,10 @@ export class Database {
   }
 
   get<Value>(store: Store, key: IDBValidKey): Promise<Value | undefined> {
-    return this.#read(store, (records) => records.get(key));
+    return this.#read(store, async (records) => {
+      const value = await records.get(key);
+      return store === 'blobs' && value?.bytes ? new Blob([value.bytes], { type: value.type }) : value;
+    });
   }
 
   getAll<Value>(store: Store, range?: IDBKeyRange): Promise<Value[]> {
@@ -99,6 +114,15 @@ export class Database {
 
   /** All or nothing, on disk when it resolves, and only while this is still the newest owner. */
   commit(writes: Write[]): Promise<void> {
+    return this.#commit(writes).catch(async (error: TabpostError) => {
+      if (error.code !== 'storage-unavailable' || !writes.some(isFileWrite)) throw error;
+      // A private window of WebKit refuses Blobs. No file is read into memory if it refuses everything.
+      await this.#commit([]);
+      return this.#commit(await Promise.all(writes.map(withoutBlob)));
+    });
+  }
+
+  #commit(writes: Write[]): Promise<void> {
     let deadline: ReturnType<typeof setTimeout> | undefined;
     return new Promise<void>((resolve, reject) => {
       const stores = new Set<Store>(['meta', ...writes.map(([store]) => store)]);
@@ -117,22 +141,21 @@ export class Database {
       const fence = raw.objectStore('meta').get('owner');
       fence.onsuccess = () => (fence.result?.epoch === this.epoch ? raw.commit() : abort(fenced()));
 
-      let deadlineMs = COMMIT_DEADLINE_MS;
       try {
         for (const [name, key, value] of writes) {
           const store = raw.objectStore(name);
           if (key === undefined) store.clear();
           else if (value === undefined) store.delete(key);
           else store.put(value, key as IDBValidKey);
-          if (name === 'blobs' && value) deadlineMs += (value as Blob).size / BLOB_BYTES_PER_MS;
         }
       } catch (error) {
         // Otherwise the writes before the one that threw would commit alone.
         abort(error);
       }
+      const fileBytes = writes.filter(isFileWrite).reduce((sum, [, , { size }]) => sum + size, 0);
       deadline = setTimeout(
         () => abort(new TabpostError('storage-blocked', 'IndexedDB stopped answering.')),
-        deadlineMs,
+        COMMIT_DEADLINE_MS + fileBytes / BLOB_BYTES_PER_MS,
       );
     })
       .catch((error) => Promise.reject(storageError(error)))
@@ -154,6 +177,30 @@ export class Database {
       throw storageError(error);
     }
   }
+}
+
+/** Takes the next epoch. */
+async function claim(db: IDBPDatabase): Promise<Ownership> {
+  const { store, done } = db.transaction('meta', 'readwrite', { durability: 'strict' });
+  const advance = async () => {
+    const last: Ownership = (await store.get('owner')) ?? { device: randomId(), epoch: 0 };
+    const next = { device: last.device, epoch: last.epoch + 1 };
+    await store.put(next, 'owner');
+    return next;
+  };
+  const [ownership] = await Promise.all([advance(), done]);
+  return ownership;
+}
+
+function isFileWrite(write: Write): write is ['blobs', IDBValidKey, Blob] {
+  return write[0] === 'blobs' && write[2] !== undefined;
+}
+
+async function withoutBlob(write: Write): Promise<Write> {
+  if (!isFileWrite(write)) return write;
+  const [store, key, blob] = write;
+  const bytes = await blob.arrayBuffer().catch((error) => Promise.reject(storageError(error)));
+  return [store, key, { type: blob.type, size: blob.size, bytes } satisfies FileBytes];
 }
 
 /** An abort fails the transaction's request too, and the error is taken from there. */

@@ -19,6 +19,8 @@ export interface Status {
   catchUp?: CatchUp;
   /** A difference keeps failing or bringing nothing. It is asked for again, with backoff. */
   stalled: boolean;
+  /** Present once a page that was loaded later has brought another build. A reload gets it. */
+  outdated?: true;
 }
 
 export type CommandBody =
@@ -48,8 +50,8 @@ export interface Calls {
 
 export type TabMessage =
   | { t: 'hello'; id: number; version: number; position?: FeedPosition; watching: boolean }
-  /** `tab` is another tab's when its stash is handed over. A string is the commands' JSON. */
-  | { t: 'commands'; tab: string; commands: Command[] | string }
+  /** `tab` is another tab's when the stash with the key `stash` is handed over. A string is the commands' JSON. */
+  | { t: 'commands'; tab: string; commands: Command[] | string; stash?: string }
   | { t: 'call'; id: number; name: keyof Calls; args: unknown[] }
   | { t: 'token'; token: string | undefined; error?: Failure }
   | { t: 'signal'; data: Json }
@@ -59,12 +61,14 @@ export type TabMessage =
 
 export type OwnerMessage =
   /** The sender is now the owner. With `again`, the tab has missed messages and must say hello anew. */
-  | { t: 'owner'; again?: boolean }
+  | { t: 'owner'; again?: boolean; deploy?: Deploy }
   /** An owner could not start, or lost its storage. */
   | { t: 'ownerFailed'; error: Failure }
   /** `missed` is absent when the feed no longer reaches back to the tab's position. */
   | { t: 'welcome'; id: number; position: FeedPosition; missed?: FeedItem[]; entries: Entry[] }
   | { t: 'outdated' }
+  /** The stash holds something other than commands. None of it was applied. */
+  | { t: 'unreadableStash'; stash: string }
   /** For the page's `onError`. */
   | { t: 'problem'; error: Failure }
   | { t: 'feed'; json: string }
@@ -80,13 +84,36 @@ export type OwnerMessage =
   | { t: 'signedOut'; discard: boolean }
   | { t: 'pong' };
 
+/** Of two builds, the one whose page was loaded last is in charge. That is right for a rollback too. */
+export interface Deploy {
+  build: string;
+  /** When the newest page that uses it began to load. */
+  startedAt: number;
+}
+
+export interface PageInfo {
+  /** Of the tab protocol. */
+  version: number;
+  startedAt: number;
+}
+
+export interface WorkerInfo {
+  instance: string;
+  build: string;
+  /** The script's URL, if that may serve another build by now. */
+  recheck?: string;
+}
+
 /** What a worker exposes through Comlink. A tab speaks only to its own worker, which relays if need be. */
 export interface WorkerApi {
-  /** `lease` lives for as long as the tab uses this port. Returns the worker's instance id. */
-  attach(account: string, tab: string, lease: string): Promise<string>;
+  describe(page: PageInfo): Promise<WorkerInfo>;
+  /** `lease` lives for as long as the tab uses this port. Returns the instance id, as pages of any version expect. */
+  attach(account: string, tab: string, lease: string, page?: PageInfo): Promise<string>;
   post(owner: string, messages: TabMessage[]): void;
   /** `owner` has missed its deadline: take the lock from it. */
   steal(owner: string): void;
+  /** Ends the worker, so that its tabs start a new one. */
+  retire(): void;
 }
 
 /** What a tab exposes on the same port. */

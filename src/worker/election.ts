@@ -2,7 +2,7 @@ import { type Backoff, backoffMs } from '../core/backoff.ts';
 import { toFailure } from '../protocol/errors.ts';
 import { watchLife } from '../protocol/liveness.ts';
 import { accountScope } from '../protocol/names.ts';
-import type { OwnerMessage, TabMessage } from './api.ts';
+import type { Deploy, OwnerMessage, TabMessage } from './api.ts';
 import type { WorkerOptions } from './options.ts';
 import { Owner } from './owner.ts';
 
@@ -11,14 +11,9 @@ const STORAGE_RETRY: Backoff = { firstMs: 50, growth: 2, maxMs: 3000 };
 /** A term that lasted this long ends the run of failures. */
 const HEALTHY_MS = 10_000;
 
-export interface Identity {
-  build: string;
-  startedAt: number;
-}
-
 type Relayed =
   | { t: 'who' }
-  | ({ t: 'owner'; owner: string } & Identity)
+  | ({ t: 'owner'; owner: string } & Deploy)
   | { t: 'yield'; owner: string }
   | { t: 'up'; owner: string; tab: string; messages: TabMessage[] }
   /** To every tab when `tab` is absent. */
@@ -35,7 +30,7 @@ export type Recipient = (owner: string, messages: OwnerMessage[]) => void;
 export class Election {
   readonly #account: string;
   readonly #options: WorkerOptions;
-  readonly #identity: Identity;
+  readonly #deploy: Deploy;
   readonly #channel: BroadcastChannel;
   /** For a moment a tab can have two ports here, and the one that attached last may be the one it gave up on. */
   readonly #tabs = new Map<string, Set<Recipient>>();
@@ -47,10 +42,10 @@ export class Election {
   #queued: AbortController | undefined;
   #failures = 0;
 
-  constructor(account: string, options: WorkerOptions, identity: Identity) {
+  constructor(account: string, options: WorkerOptions, build: string) {
     this.#account = account;
     this.#options = options;
-    this.#identity = identity;
+    this.#deploy = { build, startedAt: 0 };
     this.#channel = new BroadcastChannel(accountScope(account));
     this.#channel.onmessage = ({ data }) => {
       if (this.#owner && data.t === 'up') this.#noteRelayed(data.tab);
@@ -59,9 +54,10 @@ export class Election {
     this.#queue(false);
   }
 
-  attach(tab: string, recipient: Recipient): void {
+  attach(tab: string, recipient: Recipient, pageStartedAt = 0): void {
+    this.#deploy.startedAt = Math.max(this.#deploy.startedAt, pageStartedAt);
     this.#tabs.set(tab, new Set(this.#tabs.get(tab)).add(recipient));
-    if (this.#owner) recipient(this.#owner.id, [{ t: 'owner' }]);
+    if (this.#owner) recipient(this.#owner.id, [{ t: 'owner', deploy: this.#deploy }]);
     else this.#relay({ t: 'who' });
   }
 
@@ -139,11 +135,12 @@ export class Election {
     if (message.t === 'down') {
       this.#deliverLocally(message);
     } else if (message.t === 'owner') {
-      this.#meet(message.owner);
-      const { build, startedAt } = this.#identity;
+      const { build, startedAt } = this.#deploy;
       // A build that can't open the database must not keep unseating one that can.
       const isSuccessor = build !== message.build && startedAt > message.startedAt && this.#failures === 0;
+      // Its tabs wait for the hand-over, since the older build may not understand them.
       if (isSuccessor) this.#relay({ t: 'yield', owner: message.owner });
+      else this.#meet(message.owner, message);
     } else if (owner && message.t !== 'who' && message.owner === owner.id) {
       if (message.t === 'yield') owner.stop();
       else for (const posted of message.messages) owner.receive(message.tab, posted);
@@ -159,13 +156,13 @@ export class Election {
   }
 
   #announce({ id }: Owner): void {
-    this.#relay({ t: 'owner', owner: id, ...this.#identity });
-    this.#meet(id);
+    this.#relay({ t: 'owner', owner: id, ...this.#deploy });
+    this.#meet(id, this.#deploy);
   }
 
-  #meet(owner: string): void {
+  #meet(owner: string, deploy: Deploy): void {
     this.#lastOwnerId = owner;
-    this.#deliverLocally({ t: 'down', owner, messages: [{ t: 'owner' }] });
+    this.#deliverLocally({ t: 'down', owner, messages: [{ t: 'owner', deploy }] });
   }
 
   #deliver(down: Relayed & { t: 'down' }): void {

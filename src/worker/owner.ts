@@ -14,6 +14,7 @@ import { now } from './clock.ts';
 import { applyCommands } from './commands.ts';
 import { Exchange } from './exchange.ts';
 import type { PluginHooks, WorkerOptions } from './options.ts';
+import { areCommands } from './stashed-commands.ts';
 import { type Deliver, type Offer, Tabs } from './tabs.ts';
 import { Tokens } from './tokens.ts';
 import { Uploads } from './uploads.ts';
@@ -130,6 +131,8 @@ export class Owner {
       this.tabs.send(tab, { t: 'pong' });
     } else if (message.t === 'hello') {
       this.#greet(tab, message);
+    } else if (message.t === 'commands' && message.stash && !areCommands(message.commands)) {
+      this.tabs.send(tab, { t: 'unreadableStash', stash: message.stash });
     } else if (message.t === 'commands') {
       const commands = typeof message.commands === 'string' ? JSON.parse(message.commands) : message.commands;
       this.#offers.push({ from: tab, tab: message.tab, commands });

@@ -1,6 +1,6 @@
 import { type Endpoint, expose, type Remote, wrap } from 'comlink';
 import { announceLife, watchLife } from '../protocol/liveness.ts';
-import { randomId } from '../protocol/names.ts';
+import { randomId, TAB_PROTOCOL_VERSION } from '../protocol/names.ts';
 import type { TabApi, WorkerApi } from './api.ts';
 import { Election, type Recipient } from './election.ts';
 import type { WorkerOptions } from './options.ts';
@@ -14,7 +14,8 @@ const LAST_WORDS_MS = 2000;
 export function startWorker(options: WorkerOptions): void {
   const instance = randomId();
   const alive = announceLife(instance);
-  const identity = { build: options.build ?? location.href, startedAt: Date.now() };
+  const build = `${TAB_PROTOCOL_VERSION}:${options.build ?? location.href}`;
+  const startedAt = Date.now();
   const elections = new Map<string, Election>();
 
   function serve(port: Endpoint, close?: () => void): void {
@@ -26,12 +27,22 @@ export function startWorker(options: WorkerOptions): void {
     const attachment = () => attached ?? raise('This port is not attached.');
 
     const api: WorkerApi = {
-      async attach(account, tab, lease) {
+      async describe(page) {
         await alive;
-        const election = elections.get(account) ?? new Election(account, options, identity);
+        // The browser gives a new page the running worker, whatever its URL serves now.
+        const mayDiffer = options.build !== undefined || page.version !== TAB_PROTOCOL_VERSION;
+        return {
+          instance,
+          build,
+          recheck: mayDiffer && startedAt < page.startedAt ? location.href : undefined,
+        };
+      },
+      async attach(account, tab, lease, page) {
+        await alive;
+        const election = elections.get(account) ?? new Election(account, options, build);
         elections.set(account, election);
         attached = { election, tab };
-        election.attach(tab, recipient);
+        election.attach(tab, recipient, page?.startedAt);
         watchLife(lease, () => {
           election.detach(tab, recipient);
           deliver = undefined;
@@ -41,6 +52,7 @@ export function startWorker(options: WorkerOptions): void {
       },
       post: (owner, messages) => attachment().election.post(owner, attachment().tab, messages),
       steal: (owner) => attachment().election.steal(owner),
+      retire: () => globalThis.close(),
     };
     expose(api, port);
   }

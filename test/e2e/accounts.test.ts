@@ -168,3 +168,16 @@ test('close() lets sends made just before it go on without the tab', async ({ wo
   await expectEverywhere(world, [other], ['last words']);
   expect(await tab.evaluate(() => client.status.connection)).toBe('closed');
 });
+
+test("a sign-out in another tab is each subscriber's last event", async ({ world }) => {
+  const tabs = await world.tabs(2);
+  await tabs[0].evaluate(() => client.signOut());
+  for (const tab of tabs) {
+    await until(tab, () => client.status.connection === 'closed');
+    expect(await tab.evaluate(() => app.events.at(-1))).toEqual({
+      type: 'reset',
+      reason: 'signedOut',
+      cursor: '',
+    });
+  }
+});

@@ -136,3 +136,38 @@ test('where IndexedDB is denied, a send fails with the cause and its text stays'
   });
   expect(await tab.evaluate(() => app.errors)).toEqual([]);
 });
+
+test('a quota that is full when the worker starts costs the cache, and the outbox is sent', async ({
+  world,
+}) => {
+  const tab = await world.online();
+  const bulk = await tab.evaluate(async () => {
+    const noise = () => crypto.getRandomValues(new Uint8Array(60_000)).toBase64();
+    const texts = Array.from({ length: 20 }, noise);
+    await Promise.all(texts.map((text) => chat.send({ text }).settled));
+    return texts.length;
+  });
+  await until(tab, () => client.outbox.entries.length === 0);
+  world.link.offline();
+  await send(tab, 'waiting');
+  await tab.goto(`${world.site.url}/blank`);
+  await world.killWorker();
+  await storageCommand(world, tab, 'Storage.overrideQuotaForOrigin', { quotaSize: 1_000_000 });
+
+  world.link.online();
+  await tab.goto(`${world.site.url}/?chat=other`);
+  await expect.poll(async () => (await world.server.texts()).slice(bulk)).toEqual(['waiting']);
+});
+
+test('persistent storage is asked for once, and only when an entry has waited', async ({ world }) => {
+  const tab = await world.online();
+  await tab.evaluate(() => {
+    globalThis.asked = [];
+    navigator.storage.persist = async () => asked.push(chat.messages.at(-1).body.text);
+  });
+  await tab.evaluate(() => chat.send({ text: 'prompt' }).settled);
+  world.link.offline();
+  await send(tab, 'waiting');
+  await until(tab, () => asked.length > 0);
+  expect(await tab.evaluate(() => asked)).toEqual(['waiting']);
+});

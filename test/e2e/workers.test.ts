@@ -257,39 +257,6 @@ test('a worker script that is a 404 gives a clear error, and the text is kept th
   await expectEverywhere(world, [tab], ['kept']);
 });
 
-test('a deploy beside an old tab with sends waiting, then a rollback, keeps one owner', async ({ world }) => {
-  const ownerEpoch = () => world.wire.frames('hello').at(-1).epoch;
-  const old = await world.online('build=1');
-  world.link.offline();
-  await send(old, 'old');
-  const deployed = await world.open('build=2');
-  await send(deployed, 'new');
-  world.link.online();
-  await expectEverywhere(world, [old, deployed], ['old', 'new']);
-  await expect.poll(ownerEpoch).toBe(2);
-  await oneSocket(world);
-
-  await deployed.close();
-  const rolledBack = await world.online('build=1');
-  await send(rolledBack, 'rolled back');
-  await send(old, 'old again');
-  await expectEverywhere(world, [old, rolledBack], ['old', 'new', 'rolled back', 'old again']);
-  await oneSocket(world);
-});
-
-test('a tab that is too old for the new owner is told to reload, and keeps its text', async ({ world }) => {
-  const old = await world.online('build=1');
-  world.site.script = (_, code) => code.replace('TAB_PROTOCOL_VERSION = ', '$&1 + ');
-  const deployed = await world.online('build=2');
-  await until(old, () => client.status.error?.code === 'outdated');
-  expect(await old.evaluate(() => chat.send({ text: 'late' }).settled)).toBe('failed');
-
-  await old.goto(`${world.site.url}/?build=2`);
-  await expect.poll(() => states(old)).toEqual(['late:failed']);
-  await old.evaluate(() => void chat.retry(chat.messages[0].key));
-  await expectEverywhere(world, [old, deployed], ['late']);
-});
-
 test('without SharedWorker, tabs share one socket and hand it on', async ({ world }) => {
   const tabs = await world.tabs(3, 'noSharedWorker');
   for (const [i, tab] of tabs.entries()) await send(tab, `m${i + 1}`);

@@ -57,6 +57,7 @@ const DEFINE = {
   clearInterval: 'realm.scope.clearTimeout',
   'Date.now': 'realm.scope.dateNow',
   'performance.now': 'realm.scope.performanceNow',
+  'performance.timeOrigin': 'realm.scope.timeOrigin',
   'Math.random': 'realm.scope.random',
 };
 

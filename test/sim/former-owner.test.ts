@@ -29,7 +29,7 @@ function makeElection(account, granted) {
   vi.stubGlobal('navigator', { locks: { request } });
   vi.stubGlobal('BroadcastChannel', FakeChannel);
   const options = { transport: { open: () => ({ send() {} }) } };
-  const election = new Election(account, options, { build: '1', startedAt: 0 });
+  const election = new Election(account, options, '1');
   return { election, requests, hear: (data) => channel.onmessage({ data }) };
 }
 

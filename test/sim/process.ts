@@ -20,6 +20,7 @@ export class Process extends Target {
   backlog: Task[] = [];
   /** The product's top-level variables. */
   readonly variables = {};
+  readonly timeOrigin: number;
   readonly #startedAt: number;
   readonly #deathListeners: (() => void)[] = [];
 
@@ -29,6 +30,7 @@ export class Process extends Target {
     this.name = name;
     this.clock = clock;
     this.#startedAt = world.scheduler.now;
+    this.timeOrigin = this.dateNow();
   }
 
   /** Tasks with the same `queue` keep their order. Others race. */
@@ -75,6 +77,11 @@ export class Process extends Target {
     this.dead = true;
     this.world.trace?.(this.name, 'is gone');
     for (const listener of this.#deathListeners) listener();
+  }
+
+  /** A worker's own `close()`. */
+  close(): void {
+    this.setImmediate(() => this.kill());
   }
 
   setTimeout(callback, delayMs = 0, ...args): Task {

@@ -21,7 +21,7 @@ const app = {
       getToken: query.has('cookie') ? undefined : getToken,
       worker: () =>
         new SharedWorker(workerUrl, { type: 'module', extendedLifetime: query.has('extendedLifetime') }),
-      fallback: () => new Worker(workerUrl, { type: 'module' }),
+      fallback: query.has('noFallback') ? undefined : () => new Worker(workerUrl, { type: 'module' }),
     });
   },
 
