@@ -194,6 +194,7 @@ export class Session {
     if (phase.is === 'greeting') {
       this.#send([{ t: 'hello', id: phase.helloId, version: TAB_PROTOCOL_VERSION, ...this.#events.state() }]);
     } else if (phase.is === 'joined') {
+      this.#supervisor?.recovered();
       this.commands.rewind();
       for (const call of this.#calls.values()) this.post(call.message);
       this.#flushSoon();

@@ -68,7 +68,12 @@ export class WorkerSupervisor {
     else this.#spawn(true);
   }
 
-  /** Replaces the worker, unless that was tried a moment ago. */
+  /** The tab has been welcomed, so the last renewal has helped. */
+  recovered(): void {
+    this.#renewedAt = -Infinity;
+  }
+
+  /** Replaces the worker, unless that was tried in vain a moment ago. */
   renew(): boolean {
     if (performance.now() - this.#renewedAt < RENEWAL_PAUSE_MS) return false;
     this.#renewedAt = performance.now();

@@ -5,7 +5,7 @@ export const MAX_PAYLOAD_DEPTH = 32;
 /** Of a lane, an account, a stream, a device, a tag and a query's name. */
 export const MAX_NAME_LENGTH = 256;
 export const MAX_FILES = 100;
-/** Of a file's name and of its type. File systems stop at 255, and 100 files at this limit still fit in a frame. */
+/** Of a file's name and type, in `send()`. File systems stop at 255, and 100 files at this limit still fit in a frame. */
 export const MAX_FILE_LABEL_LENGTH = 1024;
 
 export const MAX_FRAME_BYTES = 4 * 1024 * 1024;

@@ -5,6 +5,7 @@ import type { Parent, Reference } from '../core/parents.ts';
 import type { Failure } from '../protocol/errors.ts';
 import { copyPayload, isCount, isName, isObject } from '../protocol/json.ts';
 import { MAX_FILES } from '../protocol/limits.ts';
+import type { Command } from './api.ts';
 
 type Check = (value: unknown) => boolean;
 
@@ -72,14 +73,23 @@ const isDraft = shaped<Draft>({
 });
 
 const COMMANDS = [
-  shaped({
+  shaped<Omit<Command & { t: 'send' }, 'blobs'>>({
     t: oneOf(['send']),
     n: isCount,
     draft: isDraft,
     error: optional(shaped<Failure>({ code: isString, message: isString })),
   }),
-  shaped({ t: oneOf(['retry', 'cancel', 'discard']), n: isCount, randomId: isString }),
-  shaped({ t: oneOf(['confirm']), n: isCount, randomId: isString, result: () => true }),
+  shaped<Command & { t: 'retry' }>({
+    t: oneOf(['retry', 'cancel', 'discard']),
+    n: isCount,
+    randomId: isString,
+  }),
+  shaped<Command & { t: 'confirm' }>({
+    t: oneOf(['confirm']),
+    n: isCount,
+    randomId: isString,
+    result: () => true,
+  }),
 ];
 
 export const areCommands = listOf((command) => COMMANDS.some((isCommand) => isCommand(command)));

@@ -58,6 +58,12 @@ describe.skipIf(missing)('in WebKit', () => {
     await send(tabs[1], 'after');
     world.link.online();
     await expectEverywhere(world, tabs, ['before', 'after']);
+
+    // Again, and with the tab gone that started the worker.
+    await tabs.shift().close();
+    webKit.killNetworkProcess();
+    await send(tabs[0], 'again');
+    await expectEverywhere(world, tabs, ['before', 'after', 'again']);
     await expect.poll(() => world.server.sockets()).toBe(1);
   });
 });
