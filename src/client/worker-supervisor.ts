@@ -182,6 +182,8 @@ function describe(worker: SharedWorker | Worker, api: Remote<WorkerApi>): Promis
     worker.addEventListener('error', (event) => {
       reject((event as ErrorEvent).message ?? 'Check its URL, and that the page may run workers.');
     });
-    api.describe(thisPage()).then(resolve, reject);
+    api
+      .describe(thisPage())
+      .then(resolve, () => reject('An older one runs. Close the other tabs of this app.'));
   });
 }

@@ -1,5 +1,6 @@
 import type { Failure } from '../protocol/errors.ts';
 import type { Json } from '../protocol/json.ts';
+import { MAX_FILE_LABEL_LENGTH } from '../protocol/limits.ts';
 import type { Attempt, SentFile } from '../protocol/wire.ts';
 import type { Doubt } from './doubt.ts';
 import type { Dependent } from './parents.ts';
@@ -74,14 +75,18 @@ export function needsUpload(entry: Entry): boolean {
   return entry.files?.some((file) => file.media === undefined) ?? false;
 }
 
+/** An entry that release 0.1.0 stored may have labels that fit in no frame. */
+function toSentFile({ name, type, size, media }: EntryFile): SentFile {
+  const cut = (label: string) => label.slice(0, MAX_FILE_LABEL_LENGTH);
+  return { name: cut(name), type: cut(type), size, media } as SentFile;
+}
+
 export function toAttempt(entry: Entry, previous: Entry | undefined): Attempt {
   return {
     randomId: entry.randomId,
     lane: entry.lane,
     payload: entry.cancelling ? null : entry.payload,
-    files: entry.cancelling
-      ? undefined
-      : entry.files?.map(({ name, type, size, media }) => ({ name, type, size, media }) as SentFile),
+    files: entry.cancelling ? undefined : entry.files?.map(toSentFile),
     generation: entry.generation || undefined,
     keyGeneration: entry.keyGeneration,
     after: previous?.randomId,

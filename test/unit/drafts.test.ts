@@ -2,6 +2,7 @@ import 'fake-indexeddb/auto';
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { makeDraft } from '../../src/client/draft.ts';
+import { toAttempt } from '../../src/core/entry.ts';
 import {
   MAX_FILE_LABEL_LENGTH,
   MAX_FILES,
@@ -30,6 +31,12 @@ test('the largest send that is let through fills at most half a frame', () => {
   const worst = file('\u0001'.repeat(MAX_FILE_LABEL_LENGTH), '"'.repeat(MAX_FILE_LABEL_LENGTH));
   const draft = makeDraft('lane', 'x'.repeat(MAX_PAYLOAD_BYTES - 2), Array(MAX_FILES).fill(worst), {});
   expect(Buffer.byteLength(JSON.stringify(draft))).toBeLessThan(MAX_FRAME_BYTES / 2);
+});
+
+test('an entry that was stored with a 4 MB file name leaves with the name cut', () => {
+  const { files } = toAttempt({ files: [{ name: HUGE, type: HUGE, size: 1, media: 'id' }] });
+  const cut = HUGE.slice(0, MAX_FILE_LABEL_LENGTH);
+  expect(files).toEqual([{ name: cut, type: cut, size: 1, media: 'id' }]);
 });
 
 function stashedCommands() {
