@@ -2,6 +2,7 @@
 import { Blob } from './browser/platform.ts';
 import type { Send } from './checker/sends.ts';
 import { checkChat } from './checker/views.ts';
+import { LISTS } from './servers/backend.ts';
 import type { Tab } from './tab.ts';
 
 function submit(tab: Tab, kind: Send['kind'], fields: Partial<Send>, call: (mark: string) => unknown): Send {
@@ -14,7 +15,7 @@ function submit(tab: Tab, kind: Send['kind'], fields: Partial<Send>, call: (mark
   return send;
 }
 
-export function sendMessage(tab: Tab, { chat = tab.chat(), files = [], replyTo, ordered = true } = {}): Send {
+function sendMessage(tab: Tab, { chat = tab.chat(), files = [], replyTo, ordered = true } = {}): Send {
   const fields = {
     chat: chat.id,
     lane: ordered ? chat.id : undefined,
@@ -23,6 +24,19 @@ export function sendMessage(tab: Tab, { chat = tab.chat(), files = [], replyTo, 
   };
   const options = { files: files.map((name) => new Blob(name)), replyTo: replyTo?.key, ordered };
   return submit(tab, 'message', fields, (mark) => chat.send({ mark }, options));
+}
+
+/** `about` is an earlier note, whose id the server will make. */
+export function sendNote(tab: Tab, { list = tab.world.random.pick(LISTS), about, maxAgeMs } = {}): Send {
+  const options = { parent: about && { randomId: about.key, field: 'about' }, maxAgeMs };
+  return submit(tab, 'note', { lane: list, targetMark: about?.mark }, (mark) =>
+    tab.client.send(list, { type: 'note', list, mark }, options),
+  );
+}
+
+/** The plainest send that the server takes. */
+export function sendAny(tab: Tab): Send {
+  return tab.world.backend.hasChat ? sendMessage(tab) : sendNote(tab);
 }
 
 /** Acts on a message of some chat, mostly the newest, which is the likeliest to be unconfirmed. */
@@ -55,7 +69,10 @@ export const isStopped = ({ state }) => state === 'failed' || state === 'unknown
 export function retry(tab: Tab, { key }): void {
   const send = tab.world.sends.byKey.get(key);
   tab.world.trace?.(tab.page.name, `retries ${send?.mark}`);
-  if (send) send.family.retried = true;
+  if (send) {
+    send.family.retried = true;
+    send.repeatsRisked += 1;
+  }
   tab.expect(`retry of ${send?.mark}`, tab.client.outbox.retry(key).settled);
 }
 
@@ -67,21 +84,32 @@ export function withdraw(tab: Tab, { key }, how: 'cancel' | 'discard'): void {
   tab.expect(`${how} of ${send?.mark}`, tab.client.outbox[how](key));
 }
 
-export const ACTIONS: Record<string, (tab: Tab) => unknown> = {
-  send: (tab) => sendMessage(tab),
+type Action = (tab: Tab) => unknown;
+
+export const OUTBOX_ACTIONS: Record<string, Action> = {
+  send: sendAny,
   burst(tab) {
-    for (let left = tab.world.random.int(2, 5); left > 0; left--) sendMessage(tab);
+    for (let left = tab.world.random.int(2, 5); left > 0; left--) sendAny(tab);
   },
+  'send an operation': (tab) => sendNote(tab),
+  'send with an expiry': (tab) => sendNote(tab, { maxAgeMs: tab.world.random.spread(100, 10_000) }),
+  'send a dependent'(tab) {
+    const about = tab.sends.findLast(({ kind, settled }) => kind === 'note' && !settled);
+    return about !== undefined && sendNote(tab, { list: about.lane, about });
+  },
+  cancel: onEntry('cancel', (tab, entry) => withdraw(tab, entry, 'cancel')),
+  discard: onEntry('discard', (tab, entry) => withdraw(tab, entry, 'discard')),
+  retry: onEntry('retry', retry),
+  focus: (tab) => tab.page.dispatch('focus'),
+};
+
+const CHAT_ACTIONS: Record<string, Action> = {
   'send files'(tab) {
     const { random, sends } = tab.world;
     const files = Array.from({ length: random.int(1, 2) }, (_, index) => `file-${sends.all.length}-${index}`);
     sendMessage(tab, { files });
   },
   'send unordered': (tab) => sendMessage(tab, { ordered: false }),
-  'send an operation'(tab) {
-    const lane = tab.world.random.pick(['notes', 'more notes']);
-    submit(tab, 'note', { lane }, (mark) => tab.client.send(lane, { type: 'note', mark }));
-  },
   reply: onMessage('reply', false, (tab, chat, replyTo) => sendMessage(tab, { chat, replyTo })),
   edit: onMessage('edit', true, (tab, chat, { key, body }, fields) =>
     submit(tab, 'edit', fields, (edit) => chat.edit(key, { mark: body.mark, edit })),
@@ -93,14 +121,12 @@ export const ACTIONS: Record<string, (tab: Tab) => unknown> = {
     tab.world.sends.byMark.get(body.mark).withdrawn = true;
     submit(tab, 'delete', fields, () => chat.delete(key));
   }),
-  cancel: onEntry('cancel', (tab, entry) => withdraw(tab, entry, 'cancel')),
-  discard: onEntry('discard', (tab, entry) => withdraw(tab, entry, 'discard')),
-  retry: onEntry('retry', retry),
   'load older': (tab) => tab.expect('loadOlder', tab.chat().loadOlder(tab.world.random.int(1, 4))),
   'mark read'(tab) {
     const handle = tab.chat().markRead();
     if (handle) tab.expect('markRead', handle.settled);
     return handle !== undefined;
   },
-  focus: (tab) => tab.page.dispatch('focus'),
 };
+
+export const ACTIONS = { ...OUTBOX_ACTIONS, ...CHAT_ACTIONS };

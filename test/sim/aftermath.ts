@@ -18,29 +18,43 @@ export class Aftermath {
   }
 
   async converge(): Promise<void> {
+    const { backend, devices, accounts } = this.#world;
+    const withCookies = backend.hasChat ? [] : devices.filter(({ cookie }) => cookie);
+    if (withCookies.length === 0) return this.#agree(() => true);
+    // Each HTTP request carries the cookie of that moment, so the accounts take turns.
+    for (const account of accounts) {
+      for (const device of withCookies) {
+        device.cookie = account;
+        new Tab(device, account);
+      }
+      await this.#agree((tab) => (tab.page.device.cookie ?? tab.account) === tab.account);
+    }
+  }
+
+  async #agree(isSignedIn: (tab: Tab) => boolean): Promise<void> {
     const world = this.#world;
     const deadline = world.now + (world.clocksJump ? CONVERGENCE_AFTER_JUMP_MS : CONVERGENCE_MS);
     for (let pauseMs = 150; ; pauseMs = Math.min(1.5 * pauseMs, 20_000)) {
-      this.#reopenOutboxes();
+      this.#reopenOutboxes(world.tabs.filter(isSignedIn));
       await world.director.sleep(pauseMs);
-      const tabs = world.tabs.filter(({ isUsable }) => isUsable);
+      const everOpen = world.tabs.filter(isSignedIn);
+      const tabs = everOpen.filter(({ isUsable }) => isUsable);
       // In the tab's own task, because reading the outbox is a request of that tab.
       for (const tab of tabs) tab.act(() => this.#tidy(tab, tabs));
       await world.director.sleep(3 * world.jankMs + 5);
-      const problem = this.#findProblem(tabs);
+      const problem = this.#findProblem(tabs, everOpen);
       if (!problem) return;
       if (world.now > deadline) return world.fail('no agreement', problem);
     }
   }
 
-  #findProblem(tabs: Tab[]): string | undefined {
+  #findProblem(tabs: Tab[], everOpen: Tab[]): string | undefined {
     const world = this.#world;
     const { backend } = world;
     if (tabs.some((tab) => !tab.isUsable || !tab.hasListed)) return 'a tab cannot list its outbox';
-    if (!world.tabs.every((tab) => tabs.some((other) => other.sharesOutboxWith(tab))))
-      return 'no tab is open';
-    if (!backend.blockedChat) {
-      const closing = world.tabs.find(({ page, awaited }) => !page.dead && !page.paused && awaited.size > 0);
+    if (!everOpen.every((tab) => tabs.some((other) => other.sharesOutboxWith(tab)))) return 'no tab is open';
+    if (!backend.blockedLane) {
+      const closing = everOpen.find(({ page, awaited }) => !page.dead && !page.paused && awaited.size > 0);
       const problem = findDisagreement(world, tabs);
       return (
         problem ??
@@ -50,16 +64,16 @@ export class Aftermath {
     // Lanes never block each other: the blocked one is freed only once all the others have drained.
     const held = tabs
       .flatMap(({ client }) => client.outbox.entries)
-      .find(({ payload }) => payload.chat !== backend.blockedChat);
+      .find(({ payload }) => (payload.chat ?? payload.list) !== backend.blockedLane);
     if (held) return `${JSON.stringify(held)} waits beside a blocked lane`;
-    backend.blockedChat = undefined;
+    backend.blockedLane = undefined;
     return 'a lane was blocked';
   }
 
   /** Every account that was used on a device signs in there again. */
-  #reopenOutboxes(): void {
+  #reopenOutboxes(everOpen: Tab[]): void {
     const { tabs } = this.#world;
-    for (const tab of tabs) {
+    for (const tab of everOpen) {
       if (!tabs.some((other) => other.isOpen && !other.page.paused && other.sharesOutboxWith(tab)))
         new Tab(tab.page.device, tab.account);
     }
@@ -83,6 +97,7 @@ export class Aftermath {
         page.dispatch('focus');
       }
     }
+    world.outcomes.check(tab);
     for (const entry of client.outbox.entries.filter(isStopped)) {
       const tries = this.#retries.get(entry.key) ?? 0;
       const code = entry.error.code;
@@ -100,6 +115,7 @@ export class Aftermath {
     const send = world.sends.byKey.get(key);
     const target = send?.target;
     if (error.code === 'forbidden') return world.everLeft.has(`${account} ${payload.chat}`);
+    if (error.code === 'http-500') return world.backend.traits.errors === 'errors stored under the key';
     // A tab that missed how an entry ended offers it again, and by then its files have been deleted.
     if (error.code === 'files-lost')
       return Boolean(!send.savedAt || send.landed || send.withdrawn || send.excuse);

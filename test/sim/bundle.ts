@@ -11,13 +11,15 @@ import { build } from 'esbuild';
 import { scheduleIndexedDb } from './browser/disk.ts';
 import { BroadcastChannel } from './browser/messaging.ts';
 import { AbortController, Blob, DOMException, structuredClone } from './browser/platform.ts';
-import { WebSocket } from './network.ts';
+import { fetch, Request } from './network/fetch.ts';
+import { WebSocket } from './network/socket.ts';
 import { type Patch, Patcher } from './patch.ts';
 import { realm } from './scheduler.ts';
 
 /** Constants that a short schedule would never reach, and the small values that some schedules give them. */
 export const SMALL_LIMITS: Record<string, { small: number; folder?: string }> = {
   MAX_IN_FLIGHT: { small: 2 },
+  DEPLOY_WAIT_MS: { small: 3000 },
   MAX_HELD: { small: 2 },
   MAX_FETCHES: { small: 1 },
   PART_LENGTH: { small: 200 },
@@ -36,7 +38,7 @@ const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 const FAKE = './node_modules/fake-indexeddb/build/esm';
 const ENTRY = `
   export { connect } from 'tabpost';
-  export { startWorker, webSocketTransport } from 'tabpost/worker';
+  export { httpTransport, longPolling, serverSentEvents, startWorker, webSocketTransport } from 'tabpost/worker';
   export { createChatModule, createSyncServer, RejectError, RetryError } from 'tabpost/server';
   export { default as RawDatabase } from '${FAKE}/lib/Database.js';
   export { default as FakeEvent } from '${FAKE}/lib/FakeEvent.js';
@@ -109,7 +111,16 @@ export async function bundle(patches: Patch[] = []) {
 
   const module = { exports: {} };
   const limits = {};
-  const globals = { AbortController, Blob, BroadcastChannel, DOMException, WebSocket, structuredClone };
+  const globals = {
+    AbortController,
+    Blob,
+    BroadcastChannel,
+    DOMException,
+    Request,
+    WebSocket,
+    fetch,
+    structuredClone,
+  };
   // `events.setMaxListeners` accepts only Node's own AbortSignal.
   const load = createRequire(import.meta.url);
   const require = (name: string) => (name === 'node:events' ? { setMaxListeners() {} } : load(name));

@@ -1,9 +1,11 @@
 /** Each schedule uses only a few kinds of fault and of action, so that those few meet often. */
-import { ACTIONS } from './actions.ts';
-import { ACCOUNTS } from './backend.ts';
+import { ACTIONS, OUTBOX_ACTIONS } from './actions.ts';
 import { Device } from './browser/device.ts';
 import { SMALL_LIMITS } from './bundle.ts';
-import { FAULTS, neighboursOf } from './faults.ts';
+import { BEYOND_A_SOCKET, BEYOND_HTTP, ON_THE_DEVICE } from './faults/index.ts';
+import { ACCOUNTS } from './servers/backend.ts';
+import { REST_TRAITS, RestBackend } from './servers/rest-backend.ts';
+import { SyncBackend } from './servers/sync-backend.ts';
 import type { World } from './world.ts';
 
 export interface Plan {
@@ -11,64 +13,121 @@ export interface Plan {
   actions: string[];
   /** How many of either there will be. */
   length: number;
-  /** It has one kind of fault, from `DEADLINES`. */
-  isTimed: boolean;
+  /** Present if it has one kind of fault, and that has a deadline. */
+  deadline: Deadline | undefined;
 }
 
-/** How soon after such a fault, when it is the only kind, a send must have got how far. */
-export const DEADLINES = {
-  'worker dies': { withinMs: 2000, isMet: (send) => send.savedAt },
-  'link goes silent': { withinMs: 10_000, isMet: (send) => send.landed },
+/** How far a send must have got, with no help from its user, when it is made `afterMs` after a lone fault. */
+export interface Deadline {
+  afterMs: number;
+  withinMs: number;
+  isMet(send): unknown;
+}
+
+/** The longest outage, the longest backoff after it, and some time to spare. */
+const OUTAGE: Deadline = { afterMs: 1000, withinMs: 75_000, isMet: (send) => send.landed };
+const DEADLINES = {
+  'worker dies': { afterMs: 0, withinMs: 2000, isMet: (send) => send.savedAt },
+  'device is offline': OUTAGE,
+  'server crashes': OUTAGE,
+  'old server answers': OUTAGE,
 };
 
+/** What can happen with each kind of server. */
+const SOCKET = {
+  faults: Object.keys(BEYOND_A_SOCKET),
+  actions: Object.keys(ACTIONS),
+  deadlines: { ...DEADLINES, 'link goes silent': { ...OUTAGE, afterMs: 0, withinMs: 10_000 } },
+  traits: [],
+};
+const HTTP = {
+  faults: Object.keys(BEYOND_HTTP),
+  actions: Object.keys(OUTBOX_ACTIONS),
+  deadlines: { ...DEADLINES, 'CDN cannot reach the server': OUTAGE },
+  traits: ['HTTP', ...Object.values(REST_TRAITS).flat()],
+};
+const HTTP_SHARE = 0.35;
+
+const DEVICE_FAULTS = Object.keys(ON_THE_DEVICE);
 const LIMITS = Object.keys(SMALL_LIMITS);
+const namesFor = ({ faults, actions, traits }) => [
+  ...DEVICE_FAULTS,
+  ...faults,
+  ...actions,
+  ...traits,
+  ...LIMITS,
+];
 
-/** What a focus can name. */
-export const INGREDIENTS = [...Object.keys(FAULTS), ...Object.keys(ACTIONS), ...LIMITS];
+/** What is wrong with a focus, if anything. */
+export function checkFocus(focus: string[]): string | undefined {
+  const known = [...new Set([SOCKET, HTTP].flatMap(namesFor))];
+  const unknown = focus.find((name) => !known.includes(name));
+  if (unknown !== undefined) return `A focus can't name "${unknown}". It takes: ${known.join('; ')}.`;
+  return serverFor(focus) ? undefined : 'This focus mixes names for the socket with names for HTTP.';
+}
 
-/** Also sets the world up. The faults, actions or limits that `focus` names replace the random choice of each. */
+function serverFor(focus: string[]) {
+  return [SOCKET, HTTP].find((server) => focus.every((name) => namesFor(server).includes(name)));
+}
+
+/** Also sets the world up. The faults, actions, traits or limits that `focus` names replace the random choice of each. */
 export function drawPlan(world: World, focus: string[]): Plan {
   const { random, product } = world;
-  const unknown = focus.find((name) => !INGREDIENTS.includes(name));
-  if (unknown !== undefined) throw new Error(`"${unknown}" is no fault, action or limit.`);
+  const server = focus.length === 0 && random.chance(HTTP_SHARE) ? HTTP : serverFor(focus);
+  if (!server) throw new Error(checkFocus(focus));
   const choose = (all: string[], drawn: string[]) => {
     const focused = focus.filter((name) => all.includes(name));
     return focused.length > 0 ? focused : drawn;
   };
 
+  world.backend = server === HTTP ? drawRestBackend(world, choose) : new SyncBackend(world);
   const isLarge = random.chance(0.1);
-  const faults = choose(Object.keys(FAULTS), drawFaults(world, isLarge));
-  const actions = [
-    'send',
-    ...choose(Object.keys(ACTIONS), random.sample(Object.keys(ACTIONS), random.int(1, 6))),
-  ];
+  const faults = choose([...DEVICE_FAULTS, ...server.faults], drawFaults(world, server, isLarge));
+  const actions = ['send', ...choose(server.actions, random.sample(server.actions, random.int(1, 6)))];
   if (faults.some((name) => /upload|media/.test(name))) actions.push('send files');
+  if (faults.includes('old server answers')) actions.push('send an operation');
   const small = choose(LIMITS, random.chance(0.5) ? LIMITS.filter(() => random.chance(0.5)) : []);
   for (const name of LIMITS) product.limits[name](small.includes(name));
-  const isTimed = faults.length === 1 && faults[0] in DEADLINES;
+  const deadline =
+    faults.length === 1 && !small.includes('DEPLOY_WAIT_MS') ? server.deadlines[faults[0]] : undefined;
   const switchesCookies = faults.includes('cookie switches');
 
   world.accounts = ACCOUNTS.slice(0, switchesCookies || random.chance(0.2) ? 2 : 1);
   world.chatCount = random.int(1, 3);
-  world.jankMs = isTimed ? 20 : random.pick([2, 20, 20, 300]);
+  world.jankMs = deadline ? 20 : random.pick([2, 20, 20, 300]);
   world.clocksJump = faults.includes('clock jumps');
+  world.deployWaitIsShort = small.includes('DEPLOY_WAIT_MS');
   world.feedIsShort =
     small.includes('KEEP_ITEMS') || faults.some((name) => name.startsWith('user signs out'));
   world.trace?.('world', `faults: ${faults.join('; ')}`);
   world.trace?.('world', `small limits: ${small.join(' ')}`);
   for (const name of random.chance(0.2) ? ['A', 'B'] : ['A'])
-    addDevice(world, name, switchesCookies || (!isTimed && random.chance(0.1)));
+    addDevice(world, name, switchesCookies || (!deadline && random.chance(0.1)));
   if (world.devices.length > 1) world.count('setup: two devices');
   if (world.accounts.length > 1) world.count('setup: two accounts');
-  return { faults, actions, isTimed, length: isLarge ? random.int(20, 60) : random.int(4, 20) };
+  return { faults, actions, deadline, length: isLarge ? random.int(20, 60) : random.int(4, 20) };
 }
 
-function drawFaults({ random }: World, isLarge: boolean): string[] {
-  if (random.chance(0.02)) return [random.pick(Object.keys(DEADLINES))];
-  const faults = random.sample(Object.keys(FAULTS), isLarge ? random.int(5, 20) : random.int(1, 4));
+function drawRestBackend(world: World, choose: (all: string[], drawn: string[]) => string[]): RestBackend {
+  const traits = {};
+  for (const [name, values] of Object.entries(REST_TRAITS)) {
+    traits[name] = world.random.pick(choose(values, values));
+    world.count(`setup: HTTP, ${traits[name]}`);
+  }
+  world.trace?.('world', `HTTP: ${Object.values(traits).join('; ')}`);
+  return new RestBackend(world, traits);
+}
+
+function drawFaults({ random }: World, server: typeof HTTP, isLarge: boolean): string[] {
+  if (random.chance(0.04)) return [random.pick(Object.keys(server.deadlines))];
+  const all = [...DEVICE_FAULTS, ...server.faults];
+  const faults = random.sample(all, isLarge ? random.int(5, 20) : random.int(1, 4));
   if (random.chance(0.25)) faults.push('worker dies');
   // Faults in one part of the system are the likeliest to matter to each other.
-  if (random.chance(0.3)) faults.push(...random.sample(neighboursOf(faults[0]), 2));
+  if (random.chance(0.3))
+    faults.push(...random.sample(faults[0] in ON_THE_DEVICE ? DEVICE_FAULTS : server.faults, 2));
+  // Doubt begins with an attempt that gets no answer.
+  if (server === HTTP && random.chance(0.5)) faults.push('proxy answers after the server');
   return faults;
 }
 
@@ -79,7 +138,7 @@ function addDevice(world: World, name: string, usesCookies: boolean): void {
     extendedLifetime: random.chance(0.4),
     script: () =>
       product.startWorker({
-        transport: product.webSocketTransport({ url: '/sync' }),
+        transport: backend.transport(),
         upload: backend.upload,
       }),
   };

@@ -1,7 +1,7 @@
 /** `npm run sim`. docs/simulation.md describes it. */
 import { parseArgs } from 'node:util';
 import { bundle } from './bundle.ts';
-import { INGREDIENTS } from './plan.ts';
+import { checkFocus } from './plan.ts';
 import { PLANTED } from './planted.ts';
 import { runSchedule } from './schedule.ts';
 
@@ -10,7 +10,7 @@ const USAGE = `Usage: npm run sim -- [options]
   --first SEED   the first seed (1)
   --replay SEED  run one schedule and print its trace
   --plant BUG    plant a bug first: ${Object.keys(PLANTED).join(', ')}
-  --focus NAMES  use only these faults, actions or small limits, separated by semicolons
+  --focus NAMES  use only these faults, actions, server traits or small limits, separated by semicolons
   --coverage     print how many schedules met each fault and state`;
 const MAX_LISTED = 5;
 const PROGRESS_EVERY = 10_000;
@@ -105,8 +105,8 @@ if (help) {
 } else {
   if (plant !== undefined && !Object.hasOwn(PLANTED, plant)) refuse(`There is no planted bug "${plant}".`);
   const focus = names?.split(';').map((name) => name.trim()) ?? [];
-  const unknown = focus.find((name) => !INGREDIENTS.includes(name));
-  if (unknown !== undefined) refuse(`--focus knows no "${unknown}". It takes: ${INGREDIENTS.join('; ')}.`);
+  const problem = checkFocus(focus);
+  if (problem) refuse(problem);
   const product = await bundle(PLANTED[plant]?.patches);
   const passed = await (seed === undefined
     ? runMany(product, wholeNumber('first', first), wholeNumber('count', count), focus, coverage)

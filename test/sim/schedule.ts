@@ -3,11 +3,10 @@
  *
  *     draw a setup -> actions and faults, interleaved -> faults end -> users deal with what failed -> all agree
  */
-import { ACTIONS, sendMessage } from './actions.ts';
+import { ACTIONS, sendNote } from './actions.ts';
 import { Aftermath } from './aftermath.ts';
-import { CHANNELS } from './backend.ts';
-import { FAULTS } from './faults.ts';
-import { DEADLINES, drawPlan, type Plan } from './plan.ts';
+import { FAULTS } from './faults/index.ts';
+import { type Deadline, drawPlan, type Plan } from './plan.ts';
 import { Tab } from './tab.ts';
 import { World } from './world.ts';
 
@@ -65,10 +64,7 @@ class Schedule {
     const world = this.#world;
     const plan = this.#plan;
     const { random, backend, director } = world;
-    backend.start(async (tx) => {
-      for (let left = random.pick([0, 0, 2, 6]); left > 0; left--)
-        await backend.chat.post(tx, CHANNELS[0], { from: 'cy', body: { mark: `cy-${left}` } });
-    });
+    backend.start();
     await director.sleep(1);
     for (const device of world.devices) {
       for (let left = random.pick([1, 1, 2, 2, 3]); left > 0; left--)
@@ -82,7 +78,7 @@ class Schedule {
       else this.#act(random.pick(plan.actions));
       await this.#pause();
     }
-    if (plan.isTimed) await this.#timeRecovery(plan.faults[0]);
+    if (plan.deadline) await this.#timeRecovery(plan.faults[0], plan.deadline);
     else await director.sleep(random.spread(2, 20_000));
     await this.#heal();
     await new Aftermath(world).converge();
@@ -102,16 +98,16 @@ class Schedule {
     if (world.tabs.some(({ sawRestored }) => sawRestored)) world.count('state: restored message shown');
   }
 
-  async #timeRecovery(fault: string): Promise<void> {
+  async #timeRecovery(fault: string, { afterMs, withinMs, isMet }: Deadline): Promise<void> {
     const world = this.#world;
-    const { withinMs, isMet } = DEADLINES[fault];
     // Each failure in a row lengthens the backoff, so the deadline is for a fault that comes out of the blue.
     await world.director.sleep(30_000);
     this.#strike(fault);
+    if (afterMs > 0) await world.director.sleep(afterMs);
     let send;
     const tab = world.random.pick(world.tabs);
     tab.act(() => {
-      send = sendMessage(tab, { ordered: false });
+      send = sendNote(tab, { list: 'timed' });
     });
     await world.director.sleep(withinMs);
     world.count(`state: recovery timed (${fault})`);
@@ -150,7 +146,10 @@ class Schedule {
     world.trace?.('world', 'FAULTS END');
     world.healed = true;
     for (const name in backend.next) backend.next[name] = 0;
-    for (const { tampering } of devices) if (tampering) tampering.frames = 0;
+    for (const { tampering, meddling } of devices) {
+      if (tampering) tampering.frames = 0;
+      meddling.before = meddling.after = 0;
+    }
     do {
       for (const remedy of remedies) remedy();
       await world.director.sleep(5);

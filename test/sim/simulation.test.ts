@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { ACTIONS } from './actions.ts';
 import { bundle } from './bundle.ts';
-import { FAULTS } from './faults.ts';
+import { FAULTS } from './faults/index.ts';
 import { Patcher } from './patch.ts';
 import { PLANTED } from './planted.ts';
 import { findFailure, runSchedule } from './schedule.ts';

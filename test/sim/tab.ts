@@ -1,9 +1,9 @@
 /** A page of the simulated app. It uses the public API only. */
-import { CHANNELS, directChat } from './backend.ts';
 import { type Device, Page } from './browser/device.ts';
 import type { Send } from './checker/sends.ts';
 import { type Bookmark, checkChat, checkEvent } from './checker/views.ts';
 import { PLANNED_ERROR } from './process.ts';
+import { CHANNELS, directChat } from './servers/backend.ts';
 import type { World } from './world.ts';
 
 export class Tab {
@@ -119,7 +119,8 @@ export class Tab {
       if (connection === 'online') this.wasOnline = true;
       if (connection === 'closed') world.trace?.(page.name, 'is closed');
     });
-    if (world.random.chance(0.7)) this.chat(CHANNELS[0]);
+    if (world.backend.hasChat && world.random.chance(0.7)) this.chat(CHANNELS[0]);
+    if (world.random.chance(0.4)) this.client.outbox.subscribe(() => world.outcomes.check(this));
     if (world.random.chance(0.6)) this.#subscribe();
   }
 

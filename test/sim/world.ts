@@ -1,12 +1,13 @@
-import { Backend } from './backend.ts';
 import type { Device } from './browser/device.ts';
 import { History } from './checker/history.ts';
+import { Outcomes } from './checker/outcomes.ts';
 import { Sends } from './checker/sends.ts';
 import { SignOuts } from './checker/sign-outs.ts';
 import { Wire } from './checker/wire.ts';
 import { Process } from './process.ts';
 import { Random } from './random.ts';
 import { realm, Scheduler } from './scheduler.ts';
+import type { Backend } from './servers/backend.ts';
 import type { Tab } from './tab.ts';
 
 export type Trace = (who: string, what: string) => void;
@@ -30,6 +31,7 @@ export class World {
   clocksJump = false;
   /** The owner's feed may lose its older items. */
   feedIsShort = false;
+  deployWaitIsShort = false;
   /** The faults have stopped. */
   healed = false;
   readonly devices: Device[] = [];
@@ -37,8 +39,9 @@ export class World {
   readonly tabs: Tab[] = [];
   /** `<account> <chat>` for each membership that ever ended. */
   readonly everLeft = new Set<string>();
-  readonly backend: Backend;
+  backend: Backend;
   readonly sends = new Sends(this);
+  readonly outcomes = new Outcomes(this);
   readonly signOuts = new SignOuts(this);
   readonly history = new History(this);
   readonly wire = new Wire(this);
@@ -52,7 +55,6 @@ export class World {
     this.random = new Random(seed);
     this.product = product;
     this.director = new Process(this, 'world');
-    this.backend = new Backend(this);
     this.trace =
       write &&
       ((who, what) => write(`${(this.now / 1000).toFixed(4).padStart(9)}  ${who.padEnd(14)} ${what}`));

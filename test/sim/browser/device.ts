@@ -1,4 +1,5 @@
-import type { Tampering } from '../network.ts';
+import type { Meddling } from '../network/proxy.ts';
+import type { Tampering } from '../network/socket.ts';
 import { Process } from '../process.ts';
 import type { World } from '../world.ts';
 import { Disk } from './disk.ts';
@@ -91,8 +92,18 @@ export class Device {
   started = 0;
   cookie: string | undefined;
   tampering: Tampering | undefined;
+  readonly meddling: Meddling = { before: 0, after: 0 };
   /** How many faults of each kind are in force. */
-  readonly trouble = { slowStart: 0, missingScript: 0, offline: 0, blackHole: 0, slowLink: 0, tokens: 0 };
+  readonly trouble = {
+    slowStart: 0,
+    missingScript: 0,
+    offline: 0,
+    blackHole: 0,
+    slowLink: 0,
+    tokens: 0,
+    outage: 0,
+    requestThrows: 0,
+  };
   readonly #sharedWorkers = new Map<number, SharedWorkerScope>();
 
   constructor(world: World, name: string, options: DeviceOptions) {
@@ -102,6 +113,12 @@ export class Device {
     this.browser = Object.assign(new Process(world, name), { device: this });
     this.locks = new Locks(this.browser);
     this.disk = new Disk(this.browser);
+  }
+
+  /** From the device to the server, or back. */
+  latencyMs(): number {
+    const { random } = this.world;
+    return this.trouble.slowLink ? random.spread(200, 9000) : 2 + 30 * random.next();
   }
 
   newSharedWorker(page: Page) {

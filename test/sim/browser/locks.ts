@@ -12,6 +12,7 @@ interface Request {
 export class Locks {
   readonly #browser: Process;
   readonly #locks = new Map<string, { held: Request[]; waiting: Request[] }>();
+  readonly #changedHandsAt = new Map<string, number>();
 
   constructor(browser: Process) {
     this.#browser = browser;
@@ -67,6 +68,11 @@ export class Locks {
     return this.#locks.get(name)?.held[0]?.context;
   }
 
+  /** The step at which the lock last went to a holder that was not its first. */
+  changedHandsAt(name: string): number {
+    return this.#changedHandsAt.get(name) ?? 0;
+  }
+
   #enqueue(name: string, request: Request, steal: boolean): void {
     const lock = this.#locks.get(name) ?? { held: [], waiting: [] };
     this.#locks.set(name, lock);
@@ -93,6 +99,10 @@ export class Locks {
     while (waiting.length > 0 && (held.length === 0 || (held[0].shared && waiting[0].shared))) {
       const request = waiting.shift();
       held.push(request);
+      this.#changedHandsAt.set(
+        name,
+        this.#changedHandsAt.has(name) ? this.#browser.world.scheduler.steps : 0,
+      );
       if (name.startsWith('tabpost:')) this.#browser.world.trace?.(request.context.name, `gets lock ${name}`);
       request.granted();
     }

@@ -37,6 +37,10 @@ export const ABORTED = new DOMException('The operation was aborted.', 'AbortErro
 class AbortSignal extends Target {
   aborted = false;
   reason: unknown;
+
+  throwIfAborted(): void {
+    if (this.aborted) throw this.reason;
+  }
 }
 
 export class AbortController {

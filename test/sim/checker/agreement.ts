@@ -1,5 +1,5 @@
 /** What must hold once the faults have stopped. Each function names the first thing that doesn't yet. */
-import { select } from '../backend.ts';
+import { select } from '../servers/sync-backend.ts';
 import type { Tab } from '../tab.ts';
 import type { World } from '../world.ts';
 import { streamKey } from './history.ts';
@@ -27,10 +27,13 @@ function unfinished({ client, awaited, page }: Tab): string | undefined {
 }
 
 function socketsAmiss(world: World, { page, account }: Tab): string | undefined {
-  const open = [...world.backend.sockets].filter(
+  const open = [...world.backend.connections].filter(
     (socket) => socket.context.device === page.device && !socket.context.paused && socket.account === account,
   );
-  return open.length === 1 && !open[0].silent ? undefined : `has ${open.length} sockets for ${account}`;
+  // Between two polls there is none.
+  const least = world.backend.hasChat ? 1 : 0;
+  const isRight = open.length >= least && open.length <= 1 && !open[0]?.silent;
+  return isRight ? undefined : `has ${open.length} sockets for ${account}`;
 }
 
 function isMember(account: string, chat: string): boolean {

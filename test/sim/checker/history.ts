@@ -32,22 +32,17 @@ export class History {
     this.#world = world;
   }
 
-  record(row): void {
-    const owners = row.owners.split('\n');
-    let tag = row.previous;
-    for (const [index, line] of row.updates.split('\n').entries()) {
-      const update = JSON.parse(line);
-      const { data, pts } = update;
-      const follows = placeOf({ pts: pts - 1, tag });
-      tag = update.tag;
-      this.#world.trace?.('server', `commits ${row.stream} ${line}`);
-      this.updates.set(`${row.stream} ${placeOf(update)}`, { json: JSON.stringify(data), follows });
-      this.heads.set(row.stream, placeOf(update));
-      // A direct chat's update is logged once for each member.
-      if (row.stream.endsWith(':cy')) continue;
-      this.#follow(data);
-      if (owners[index]) this.#world.sends.tookEffect(JSON.parse(owners[index].split('\t')[0]), data);
-    }
+  /** `author` is the account whose send caused the update. */
+  record(stream: string, update, previousTag: string, author: string | undefined): void {
+    const { data, pts } = update;
+    const follows = placeOf({ pts: pts - 1, tag: previousTag });
+    this.#world.trace?.('server', `commits ${stream} ${JSON.stringify(update)}`);
+    this.updates.set(`${stream} ${placeOf(update)}`, { json: JSON.stringify(data), follows });
+    this.heads.set(stream, placeOf(update));
+    // A direct chat's update is logged once for each member.
+    if (stream.endsWith(':cy')) return;
+    this.#follow(data);
+    if (author) this.#world.sends.tookEffect(author, data);
   }
 
   /** Returns a function that goes back to this moment, as the server's database is about to. */

@@ -35,6 +35,8 @@ export interface Send {
   saveFailed?: string;
   settled?: string;
   landed?: boolean;
+  /** Where the server may forget a key, each retry by the user takes the risk of one more effect. */
+  repeatsRisked: number;
   /** Of a message, as it landed: the edit that was merged into it. */
   mergedEdit?: Send;
   /** The user cancelled, discarded or deleted it. */
@@ -69,6 +71,7 @@ export class Sends {
       tab,
       target,
       files: [],
+      repeatsRisked: 0,
       family: target?.family ?? {},
       madeAt,
       ...fields,
@@ -97,10 +100,14 @@ export class Sends {
     send.tab.expect(`settled of ${send.mark}`, handle.settled, (_, state) => {
       this.#world.count(`state: send settled as ${state}${handle.error ? ` (${handle.error.code})` : ''}`);
       send.settled = state;
-      if (state === 'sent' && !send.excuse && !this.#isDone(send))
-        this.#world.fail('false sent', `${send.mark} is reported as sent, and had no effect`);
+      if (state === 'sent') this.checkSent(send);
       this.#checkDenial(send);
     });
+  }
+
+  checkSent(send: Send): void {
+    if (!send.excuse && !this.#isDone(send))
+      this.#world.fail('false sent', `${send.mark} is reported as sent, and had no effect`);
   }
 
   tookEffect(account: string, data): void {
@@ -108,8 +115,8 @@ export class Sends {
     const body = data.message?.body ?? data.body ?? data;
     const edit = this.byMark.get(body.edit);
     const send = data.type === 'chat.edit' ? edit : this.byMark.get(data.emoji ?? body.mark);
-    const targetId = data.id ?? data.message?.replyTo;
-    const targetMark = world.history.messages.get(targetId)?.mark;
+    const targetId = data.id ?? data.message?.replyTo ?? data.about;
+    const targetMark = data.about ?? world.history.messages.get(targetId)?.mark;
     if (data.type === 'chat.delete' && !this.byMark.get(targetMark)?.withdrawn)
       world.fail('wrong target', `${targetMark} was deleted, and nobody asked for that`);
     if (!send) return;
@@ -117,6 +124,7 @@ export class Sends {
     if (send.tab.account !== account) world.fail('accounts mixed', `${send.mark} was sent as ${account}`);
     // What storage refused or lost is offered anew, and the owner can't know that an earlier copy was merged.
     const wasMerged = send.target?.mergedEdit === send && !send.family.retried && !send.excuse;
+    if (send.landed && this.#mayRepeat(send)) return world.note('state: second effect risked by the user');
     if (send.landed || wasMerged) world.fail('doubled', `${send.mark} took effect twice`);
     // The user's retry of a reply to a message that is gone sends it as a plain message.
     if (targetMark !== send.targetMark && !(targetId === undefined && send.family.retried))
@@ -128,6 +136,7 @@ export class Sends {
 
     send.landed = true;
     this.#landed.push(send);
+    world.outcomes.landed(send);
     if (send.kind === 'message') send.mergedEdit = edit;
     if (send.mergedEdit) world.count('state: edit merged into a waiting message');
     if (send.tab.page.dead) world.count(`state: ${send.savedAt ? 'saved' : 'unsaved'} send outlived its tab`);
@@ -166,6 +175,13 @@ export class Sends {
       if (isOwed && !send.excuse && !isWithdrawn && !this.#isDone(send))
         this.#world.fail('lost', `${send.mark} (${send.key}) never took effect, and is in no outbox`);
     }
+  }
+
+  /** With its site data a device loses all record of its attempts, and with its clock their age. */
+  #mayRepeat(send: Send): boolean {
+    const { backend, clocksJump } = this.#world;
+    const hasLostTrack = send.excuse !== undefined || (clocksJump && backend.windowMs > 0);
+    return backend.forgetsKeys && (hasLostTrack || send.repeatsRisked-- > 0);
   }
 
   #isDone(send: Send): boolean {

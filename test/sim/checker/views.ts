@@ -21,13 +21,14 @@ export function checkEvent(tab: Tab, before: Bookmark, event): Bookmark {
   }
   for (const update of event.updates ?? []) {
     const { stream } = update;
-    const name = `${stream} ${placeOf(update)}`;
-    const real = world.history.updates.get(`${streamKey(stream, account)} ${placeOf(update)}`);
+    const place = placeOf(update.data.cursor ?? update);
+    const name = `${stream} ${place}`;
+    const real = world.history.updates.get(`${streamKey(stream, account)} ${place}`);
     if (real?.json !== JSON.stringify(update.data))
       world.fail('invented update', `${page.name} got ${name}, which is not in ${account}'s log`);
     else if (places[stream]?.includes(real.follows) === false)
       world.fail('hole or repeat', `${page.name} got ${name} after ${places[stream]}`);
-    places[stream] = [placeOf(update)];
+    places[stream] = [place];
   }
   return { cursor: event.cursor, places };
 }

@@ -1,7 +1,10 @@
-/** Promises 3, 5 and 7, as far as they show on the sockets. */
-import type { WebSocket } from '../network.ts';
+/** Promises 3, 5 and 7, as far as they show on the network, and the attempts and answers that promise 8 is about. */
+import type { Context } from '../browser/device.ts';
+import type { Reply } from '../network/fetch.ts';
+import type { WebSocket } from '../network/socket.ts';
 import type { World } from '../world.ts';
 import { placeOf } from './history.ts';
+import type { Try } from './outcomes.ts';
 
 export class Wire {
   /** The places at which the server has offered each snapshot. A reset doesn't tell a subscriber its pts. */
@@ -9,14 +12,38 @@ export class Wire {
   readonly #world: World;
   /** The socket that the server last welcomed, for each device id. */
   readonly #welcomed = new Map<string, WebSocket>();
+  /** By worker and randomId, the end of a wait that an HTTP reply asked for. */
+  readonly #waitUntil = new Map<string, number>();
 
   constructor(world: World) {
     this.#world = world;
   }
 
+  offerSnapshot(snapshot: unknown[], cursor): void {
+    const key = JSON.stringify(snapshot);
+    this.snapshotPlaces.set(key, [...(this.snapshotPlaces.get(key) ?? []), placeOf(cursor)]);
+  }
+
+  /** Returns a function that takes the reply, if the worker gets one. */
+  watchRequest(worker: Context, { headers, json }): (reply: Reply) => void {
+    if (!json) return () => {};
+    const world = this.#world;
+    const send = world.sends.byMark.get(json.note.mark);
+    const waiter = `${worker.name} ${send.key}`;
+    this.#checkAttempt(send.mark, headers.get('tabpost-account'), this.#waitUntil.get(waiter));
+    const attempt = world.outcomes.tried(send, Number(headers.get('tabpost-generation')));
+    return ({ proves, headers: replied }) => {
+      if (proves) attempt.state = 'refused';
+      if (proves === 'no effect of the key') world.outcomes.rejected(send, attempt);
+      if (replied?.['retry-after'])
+        this.#waitUntil.set(waiter, world.now + 1000 * replied['retry-after'] - 2);
+    };
+  }
+
   watch(socket: WebSocket) {
     const world = this.#world;
     const waitUntil = new Map<string, number>();
+    const tries = new Map<string, Try>();
     let hello;
     let isWelcomed = false;
 
@@ -25,12 +52,11 @@ export class Wire {
         hello = frame;
         socket.account = frame.account;
       }
-      for (const { randomId, payload, after, cancel } of frame.sends ?? []) {
+      for (const { randomId, payload, generation = 0, after, cancel } of frame.sends ?? []) {
         const mark = payload?.emoji ?? (payload?.body ?? payload)?.mark;
-        if (mark && !mark.startsWith(`${hello.account}-`))
-          world.fail('accounts mixed', `${mark} went out on a socket of ${hello.account}`);
-        if (world.now < waitUntil.get(randomId) && !world.clocksJump)
-          world.fail('wait ignored', `${randomId} was sent again before the server's wait was over`);
+        this.#checkAttempt(mark, hello.account, waitUntil.get(randomId));
+        const send = world.sends.byKey.get(randomId);
+        if (send) tries.set(randomId, world.outcomes.tried(send, generation));
         if (after) world.count('state: send pipelined');
         if (cancel) world.count('state: cancel asked of the server');
       }
@@ -47,15 +73,16 @@ export class Wire {
       // A hello that never arrives is refused as invalid too.
       if (isWelcomed && /^(invalid|frame)-/.test(error?.code)) world.fail('invalid frame', error.message);
       for (const result of results ?? []) {
+        const attempt = tries.get(result.randomId);
+        if (attempt && result.unsent) attempt.state = 'harmless';
+        if (attempt && result.status === 'rejected')
+          world.outcomes.rejected(world.sends.byKey.get(result.randomId), attempt);
         const reason = result.repeat ? 'repeat' : result.error?.code;
         if (result.status !== 'sent' || reason)
           world.count(`state: server answered ${result.status}${reason ? ` (${reason})` : ''}`);
       }
       if (value?.type) world.count(`state: answer ${value.type}`);
-      if (value?.type === 'tooLong') {
-        const key = JSON.stringify(value.snapshot);
-        this.snapshotPlaces.set(key, [...(this.snapshotPlaces.get(key) ?? []), placeOf(value.cursor)]);
-      }
+      if (value?.type === 'tooLong') this.offerSnapshot(value.snapshot, value.cursor);
     });
 
     const received = (text: string) => {
@@ -66,6 +93,14 @@ export class Wire {
         if (waitMs) waitUntil.set(randomId, world.now + waitMs - 2);
     };
     return { sent, answered, received };
+  }
+
+  #checkAttempt(mark: string | undefined, account: string, waitUntil = 0): void {
+    const world = this.#world;
+    if (mark && !mark.startsWith(`${account}-`))
+      world.fail('accounts mixed', `${mark} went out as ${account}`);
+    if (world.now < waitUntil && !world.clocksJump)
+      world.fail('wait ignored', `${mark} was sent again before the server's wait was over`);
   }
 }
 

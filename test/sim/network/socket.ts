@@ -1,7 +1,8 @@
 /** WebSockets between the workers and the server, and what can go wrong with them. */
-import type { Context } from './browser/device.ts';
-import { Target } from './browser/platform.ts';
-import { realm } from './scheduler.ts';
+import type { Context } from '../browser/device.ts';
+import { Target } from '../browser/platform.ts';
+import { realm } from '../scheduler.ts';
+import type { Connection } from '../servers/backend.ts';
 
 /** What to do to the next frames of one kind on their way to a client. */
 export interface Tampering {
@@ -18,14 +19,13 @@ const GARBLES = [
   () => '{"t":"from-the-future"}',
 ];
 
-export class WebSocket extends Target {
+export class WebSocket extends Target implements Connection {
   readonly context = realm.scope as Context;
   /** As the hello names it. */
   account: string | undefined;
   /** Whether each end still believes in the connection. */
   clientOpen = true;
   serverOpen = false;
-  /** Bytes vanish in both directions. */
   silent = false;
   readonly #backend = this.context.world.backend;
   readonly #up = { at: 0 };
@@ -39,14 +39,14 @@ export class WebSocket extends Target {
     const { context } = this;
     const { device, world } = context;
     const { cookie } = device;
-    this.#backend.sockets.add(this);
+    this.#backend.connections.add(this);
     context.onDeath(() => this.close());
     world.trace?.(context.name, 'opens a socket');
     this.silent = device.trouble.blackHole > 0;
-    world.after(this.#latencyMs(), () => {
+    world.after(device.latencyMs(), () => {
       this.#server = this.#backend.process;
       if (this.silent || !this.clientOpen) return;
-      if (device.trouble.offline || !this.#backend.sync) return this.cut();
+      if (device.trouble.offline || !this.#backend.isUp) return this.cut();
       this.#server.onDeath(() => this.serverOpen && this.#closeFromServer());
       this.serverOpen = true;
       this.#toServer(() => {
@@ -67,15 +67,16 @@ export class WebSocket extends Target {
   close(): void {
     if (!this.clientOpen) return;
     this.clientOpen = false;
-    this.#backend.sockets.delete(this);
+    this.#backend.connections.delete(this);
     if (this.serverOpen) this.#toServer(() => this.#endAtServer());
   }
 
   /** Both ends are told, and what was on its way is lost. */
   cut(): void {
     this.silent = true;
-    this.context.post(() => this.#endAtClient(), undefined, this.#latencyMs());
-    if (this.serverOpen) this.#server.post(() => this.#endAtServer(), undefined, this.#latencyMs());
+    this.context.post(() => this.#endAtClient(), undefined, this.context.device.latencyMs());
+    if (this.serverOpen)
+      this.#server.post(() => this.#endAtServer(), undefined, this.context.device.latencyMs());
   }
 
   #endAtClient(): void {
@@ -117,17 +118,16 @@ export class WebSocket extends Target {
       world.after(world.random.spread(5, 1500), () => this.#toClient(arrive(text)));
   }
 
-  #toServer(action: () => void, delayMs = this.#latencyMs()): void {
+  #toServer(action: () => void, delayMs = this.context.device.latencyMs()): void {
     this.#server?.post(() => this.silent || action(), this.#up, delayMs);
   }
 
   #toClient(action: () => void): void {
     if (this.silent) return;
-    this.context.post(() => this.silent || !this.clientOpen || action(), this.#down, this.#latencyMs());
-  }
-
-  #latencyMs(): number {
-    const { world, device } = this.context;
-    return device.trouble.slowLink ? world.random.spread(200, 9000) : 2 + 30 * world.random.next();
+    this.context.post(
+      () => this.silent || !this.clientOpen || action(),
+      this.#down,
+      this.context.device.latencyMs(),
+    );
   }
 }

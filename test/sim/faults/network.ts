@@ -1,0 +1,55 @@
+/** What goes wrong between a device and the server. */
+import type { Meddling } from '../network/proxy.ts';
+import type { Tampering } from '../network/socket.ts';
+import { connectionsOf, type Fault, onDevice, spell, trouble } from './strikes.ts';
+
+const onConnection =
+  (strike: (connection) => unknown): Fault =>
+  (world) => {
+    const connection = world.random.pick([...world.backend.connections]);
+    return connection ? strike(connection) : false;
+  };
+
+const tamper = (kinds: string[], how: Tampering['how']) =>
+  onDevice((device, { random }) => {
+    device.tampering = { kind: random.pick(kinds), how, frames: random.int(1, 4) };
+  });
+
+const meddle = (when: keyof Meddling) =>
+  onDevice(({ meddling }, { random }) => {
+    meddling[when] = random.int(1, 3);
+  });
+
+export const NETWORK_FAULTS: Record<string, Fault> = {
+  'link is cut': onConnection((connection) => connection.cut()),
+  'link goes silent': onConnection((connection) => {
+    connection.silent = true;
+  }),
+  'link is slow': trouble('slowLink'),
+  'device is offline': onDevice((device, world) => {
+    for (const connection of connectionsOf(device)) connection.cut();
+    spell(world, device.trouble, 'offline', () => {
+      for (const page of device.pages) page.post(() => page.dispatch('online'));
+    });
+  }),
+  'network swallows everything': onDevice((device, world) => {
+    for (const connection of connectionsOf(device)) connection.silent = true;
+    spell(world, device.trouble, 'blackHole');
+  }),
+};
+
+export const FRAME_FAULTS: Record<string, Fault> = {
+  'replies are lost': tamper(['results', 'results', 'answer', 'pong', 'welcome'], 'dropped'),
+  'replies are late': tamper(['results', 'answer'], 'shuffled'),
+  'updates are dropped': tamper(['updates'], 'dropped'),
+  'updates are repeated': tamper(['updates'], 'repeated'),
+  'updates are shuffled': tamper(['updates'], 'shuffled'),
+  'frames are garbled': tamper(['updates', 'updates', 'results', 'answer', 'pong', 'welcome'], 'garbled'),
+};
+
+export const HTTP_FAULTS: Record<string, Fault> = {
+  'proxy answers before the server': meddle('before'),
+  'proxy answers after the server': meddle('after'),
+  'CDN cannot reach the server': trouble('outage'),
+  'request() throws': trouble('requestThrows'),
+};

@@ -1,0 +1,96 @@
+/** What goes wrong on the server. */
+import { CHANNELS, LISTS } from '../servers/backend.ts';
+import type { World } from '../world.ts';
+import type { Fault } from './strikes.ts';
+
+const onServer =
+  (strike: (world: World) => unknown): Fault =>
+  (world) =>
+    world.backend.isUp ? strike(world) : false;
+
+/** Runs in the server's own process. */
+const inServer = (strike: (world: World) => unknown) =>
+  onServer((world) => world.backend.run(() => strike(world)));
+
+const arm =
+  (name: string, most: number): Fault =>
+  ({ backend, random }) => {
+    backend.next[name] = random.int(1, most);
+  };
+
+function restartServer(world: World, whileDown?: () => void): void {
+  world.backend.crash();
+  whileDown?.();
+  world.forAWhile('the outage of the server', () => world.backend.start());
+}
+
+function deploy({ backend }: World, isOld: boolean): void {
+  backend.isOld = isOld;
+  // A server that is down starts later, with this build.
+  if (backend.process.dead) return;
+  backend.crash();
+  backend.start();
+}
+
+export const SERVER_FAULTS: Record<string, Fault> = {
+  'server puts sends off': arm('retry', 4),
+  'server asks for a wait': arm('wait', 3),
+  'server rejects sends': arm('reject', 2),
+  'handler throws': arm('throw', 8),
+  'handler is slow': arm('slow', 2),
+  'one lane is blocked': ({ backend }) => {
+    backend.blockedLane = backend.hasChat ? CHANNELS[0] : LISTS[0];
+  },
+  'server crashes': onServer(restartServer),
+  'old server answers': onServer((world) => {
+    if (world.backend.isOld) return false;
+    deploy(world, true);
+    world.forAWhile('the rolling deploy', () => deploy(world, false));
+  }),
+  'log is pruned': inServer(({ backend }) => backend.prune()),
+  'others post': inServer(({ backend, random, accounts, scheduler }) => {
+    const marks = Array.from({ length: random.int(1, 5) }, (_, index) => `cy-${scheduler.steps}-${index}`);
+    backend.postAsStranger(random.pick(accounts), marks);
+  }),
+  'tokens expire': inServer(({ backend, accounts }) => {
+    backend.tokenSeries += 1;
+    for (const account of accounts) backend.disconnect(account);
+  }),
+};
+
+/** These need tabpost's own server. */
+export const SYNC_SERVER_FAULTS: Record<string, Fault> = {
+  'upload is interrupted': arm('uploadRetry', 3),
+  'upload is refused': arm('uploadReject', 2),
+  'media expires': ({ backend }) => backend.media.size > 0 && backend.media.clear(),
+  'server shuts down': inServer(async (world) => {
+    const { backend } = world;
+    const { process } = backend;
+    await backend.sync.close();
+    world.after(1, () => process.dead || restartServer(world));
+  }),
+  'server is restored': onServer((world) => {
+    const [restore, rewind] = [world.backend.backUp(), world.history.backUp()];
+    const both = () => {
+      restore();
+      rewind();
+    };
+    if (!restore) return false;
+    world.forAWhile('the time since the backup', () => world.backend.isUp && restartServer(world, both));
+  }),
+  'server is wiped': onServer((world) =>
+    restartServer(world, () => {
+      world.backend.wipe();
+      world.forgetHistory();
+    }),
+  ),
+  'account leaves a channel': onServer((world) => {
+    const { backend, random } = world;
+    const account = random.pick(world.accounts);
+    const change = (how: 'join' | 'leave') =>
+      backend.run(() => backend.change((tx) => backend.chat[how](tx, CHANNELS[0], account)));
+    world.everLeft.add(`${account} ${CHANNELS[0]}`);
+    change('leave');
+    if (random.chance(0.7)) world.forAWhile(`the absence of ${account}`, () => change('join'));
+  }),
+};
