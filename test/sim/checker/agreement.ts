@@ -16,13 +16,13 @@ export function findDisagreement(world: World, tabs: Tab[]): string | undefined 
   }
 }
 
-function unfinished({ client, awaited, page }: Tab): string | undefined {
+function unfinished({ client, awaited, page, account }: Tab): string | undefined {
   const { status, outbox } = client;
   if (status.connection !== 'online' || status.waiting || status.bytes || status.stalled || status.catchUp)
     return `has the status ${JSON.stringify(status)}`;
   if (outbox.entries.length > 0) return `has in its outbox ${JSON.stringify(outbox.entries)}`;
   if (awaited.size > 0) return `waits for ${[...awaited].map(({ name }) => name)}`;
-  const [stash] = Object.keys(page.device.stored);
+  const stash = Object.keys(page.device.stored).find((key) => key.includes(account));
   return stash && `has left ${stash} in localStorage`;
 }
 

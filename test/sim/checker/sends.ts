@@ -124,7 +124,10 @@ export class Sends {
     if (send.tab.account !== account) world.fail('accounts mixed', `${send.mark} was sent as ${account}`);
     // What storage refused or lost is offered anew, and the owner can't know that an earlier copy was merged.
     const wasMerged = send.target?.mergedEdit === send && !send.family.retried && !send.excuse;
-    if (send.landed && this.#mayRepeat(send)) return world.note('state: second effect risked by the user');
+    if (send.landed && this.#mayRepeat(send)) {
+      world.note('state: second effect risked by the user');
+      return;
+    }
     if (send.landed || wasMerged) world.fail('doubled', `${send.mark} took effect twice`);
     // The user's retry of a reply to a message that is gone sends it as a plain message.
     if (targetMark !== send.targetMark && !(targetId === undefined && send.family.retried))
