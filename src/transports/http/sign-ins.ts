@@ -37,7 +37,11 @@ export class LatestSignIn implements SignIns {
 
   async #use<Value>(task: (database: IDBPDatabase) => Promise<Value>): Promise<Value> {
     this.#database ??= openDB(DATABASE, 1, {
-      upgrade: (created) => created.createObjectStore(STORE),
+      upgrade: (created, _from, _to, { done }) => {
+        // An aborted upgrade fails the open too, and the error is taken from there.
+        done.catch(() => undefined);
+        created.createObjectStore(STORE);
+      },
       blocking: () => this.#close(),
       terminated: () => this.#close(),
     });
