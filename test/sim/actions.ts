@@ -80,7 +80,7 @@ export function withdraw(tab: Tab, { key }, how: 'cancel' | 'discard'): void {
   const send = tab.world.sends.byKey.get(key);
   tab.world.trace?.(tab.page.name, `${how}s ${send?.mark}`);
   if (send) send.withdrawn = true;
-  if (send && how === 'discard') send.family.discarded = true;
+  if (send && (how === 'discard' || !tab.world.backend.hasChat)) send.family.discarded = true;
   tab.expect(`${how} of ${send?.mark}`, tab.client.outbox[how](key));
 }
 

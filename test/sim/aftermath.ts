@@ -97,6 +97,13 @@ export class Aftermath {
         page.dispatch('focus');
       }
     }
+    // The cookies are taken to be those of the account that connected last, and the error asks for a reload.
+    if (
+      !world.backend.hasChat &&
+      client.status.error?.code === 'account-mismatch' &&
+      tab === tabs.findLast((other) => other.sharesOutboxWith(tab))
+    )
+      new Tab(device, account);
     world.outcomes.check(tab);
     for (const entry of client.outbox.entries.filter(isStopped)) {
       const tries = this.#retries.get(entry.key) ?? 0;
@@ -111,10 +118,12 @@ export class Aftermath {
     }
   }
 
-  #isHopeless({ world, account }: Tab, { key, error, payload }): boolean {
+  #isHopeless({ world, account }: Tab, { key, state, error, payload }): boolean {
     const send = world.sends.byKey.get(key);
     const target = send?.target;
     if (error.code === 'forbidden') return world.everLeft.has(`${account} ${payload.chat}`);
+    // A rejection that is stored for good can't end a doubt that the server no longer remembers.
+    if (error.code === 'refused') return state === 'unknown' && world.backend.forgetsKeys;
     if (error.code === 'http-500') return world.backend.traits.errors === 'errors stored under the key';
     // A tab that missed how an entry ended offers it again, and by then its files have been deleted.
     if (error.code === 'files-lost')

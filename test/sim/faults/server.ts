@@ -43,7 +43,7 @@ export const SERVER_FAULTS: Record<string, Fault> = {
   },
   'server crashes': onServer(restartServer),
   'old server answers': onServer((world) => {
-    if (world.backend.isOld) return false;
+    if (world.backend.isOld || world.backend.hasChat) return false;
     deploy(world, true);
     world.forAWhile('the rolling deploy', () => deploy(world, false));
   }),
