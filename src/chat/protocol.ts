@@ -1,4 +1,5 @@
 /** The operations and updates that `client.chat()` and the server's chat module agree on. */
+import { CHANNEL } from '../protocol/channels.ts';
 import { isObject, type Json } from '../protocol/json.ts';
 import type { SentFile } from '../protocol/wire.ts';
 
@@ -25,24 +26,29 @@ export interface Reaction {
   users: string[];
 }
 
+/** From a backend that has no positions, a message comes without one. Messages are then in the order they came in. */
+export type IncomingMessage<Body = Json> = Omit<StoredMessage<Body>, 'position'> & { position?: number };
+
 /** `id` and `replyTo` are filled in by the worker when they name a message that was still unconfirmed. */
 export type ChatOperation<Body = Json> = { chat: string } & (
   | { type: 'chat.send'; body: Body; replyTo?: MessageId }
   | { type: 'chat.edit'; id?: MessageId; body: Body }
   | { type: 'chat.delete'; id?: MessageId }
   | { type: 'chat.react'; id?: MessageId; emoji: string; on: boolean }
-  | { type: 'chat.read'; position: number }
+  | { type: 'chat.read'; position: number; id?: MessageId }
 );
 
 /** A run of consecutive messages, oldest first: the answer to `chat.history`, and an item of a snapshot. */
-export interface ChatPage<Body = Json> {
+export interface ChatPage<Body = Json, Message = StoredMessage<Body>> {
   type: 'chat.page';
   chat: string;
   /** The stream that carries this chat's updates to the reader. */
-  stream: string;
-  /** The position that was asked for. Absent on the newest page. */
-  before?: number;
-  messages: StoredMessage<Body>[];
+  stream?: string;
+  /** What was asked for. Absent on the newest page. */
+  before?: number | string;
+  /** From a backend that pages by token: the `before` of the page that precedes this one. */
+  older?: string;
+  messages: Message[];
   /** Whether older messages exist. */
   more: boolean;
   /** How far each user has read, as `[user, position]`. */
@@ -51,19 +57,45 @@ export interface ChatPage<Body = Json> {
 
 /** Applying a run of these again, in order, gives the same state. Pages rely on that. */
 export type ChatUpdate<Body = Json> =
-  | ChatPage<Body>
+  | ChatPage<Body, IncomingMessage<Body>>
   | ({ chat: string } & (
-      | { type: 'chat.message'; message: StoredMessage<Body> }
+      | { type: 'chat.message'; message: IncomingMessage<Body> }
       | { type: 'chat.edit'; id: MessageId; body: Body; editedAt: number }
       | { type: 'chat.delete'; id: MessageId }
       | { type: 'chat.react'; id: MessageId; user: string; emoji: string; on: boolean }
-      | { type: 'chat.read'; user: string; position: number }
+      | { type: 'chat.read'; user: string; position?: number; id?: MessageId }
     ));
+
+export type ChatInfo =
+  { id: string; kind: 'channel'; name: string } | { id: string; kind: 'direct'; members: string[] };
+
+export type ChatSummary = ChatInfo & {
+  /** Absent if there is none, or it is over 16 kB. */
+  lastMessage?: StoredMessage;
+  readPosition: number;
+  /** Other people's messages after `readPosition`, among the newest 100. */
+  unread: number;
+};
+
+/** The data of updates on `seq`. `chats.list` is its snapshot. */
+export type ChatListUpdate =
+  | { type: 'chats.list'; chats: ChatSummary[] }
+  | { type: 'chats.joined'; chat: ChatInfo }
+  | { type: 'chats.renamed'; chat: ChatInfo }
+  | { type: 'chats.left'; id: string };
+
+const TYPES = new Set<unknown>(
+  ['message', 'page', 'send', 'edit', 'delete', 'react', 'read'].map((kind) => `chat.${kind}`),
+);
 
 /** The chat that an operation or an update's data belongs to, if it is one of the kinds above. */
 export function chatOf(data: unknown): string | undefined {
-  const isChatData = isObject(data) && typeof data.type === 'string' && data.type.startsWith('chat.');
-  return isChatData && typeof data.chat === 'string' ? data.chat : undefined;
+  return isObject(data) && TYPES.has(data.type) && typeof data.chat === 'string' ? data.chat : undefined;
+}
+
+/** The stream that carries a chat on `tabpost/server`. */
+export function streamOfChat(chat: string): string {
+  return chat.startsWith('direct:') ? 'account' : CHANNEL + chat;
 }
 
 /** The id of two accounts' direct chat. It is the same for both of them. */

@@ -5,12 +5,14 @@ import { readStashes, removeStash, type Stash, setAside, writeStash } from './st
 /** An owner's first failure is often a closed connection, which the next owner simply opens again. */
 const MAX_FAILURES = 2;
 
-export type Done = (error?: Failure) => void;
+/** After an error, `mayBeSaved` says that some owner was offered the command and never said what became of it. */
+export type Done = (error: Failure | undefined, mayBeSaved: boolean) => void;
 
 interface Unsaved {
   command: Command;
   done: Done;
   failures: number;
+  mayBeSaved?: boolean;
 }
 
 /** This tab's commands, each kept until it is saved, and the stashes that it hands over for closed tabs. */
@@ -51,11 +53,7 @@ export class Commands {
 
   /** There is a new owner, which has been offered nothing yet. */
   rewind(): void {
-    // The last one may have saved and sent these, on storage that the browser has cleared since.
-    for (const { command } of this.#unsaved) {
-      if (command.t === 'send' && command.n <= this.#offeredNumber) command.draft.frozen = true;
-    }
-    this.#offeredNumber = 0;
+    this.#takeBack(true);
     this.#offeredStashes = [];
     this.noticeStash();
   }
@@ -92,9 +90,10 @@ export class Commands {
     this.#report(setAside(key));
   }
 
-  /** With `final`, no other owner is coming. */
-  fail(error: Failure, final: boolean): void {
-    this.#finish((unsaved) => final || ++unsaved.failures >= MAX_FAILURES, error);
+  /** `aborted`: the transaction of the owner that had the commands. `owner`: some other failure. `final`: no owner is coming. */
+  fail(error: Failure, cause: 'aborted' | 'owner' | 'final'): void {
+    this.#takeBack(cause !== 'aborted');
+    this.#finish((unsaved) => cause === 'final' || ++unsaved.failures >= MAX_FAILURES, error);
   }
 
   /** `failed` are sends that could not be saved, and exist only in this tab. They come back as failed. */
@@ -111,14 +110,25 @@ export class Commands {
     for (const stash of readStashes(this.#account)) if (stash.tab === this.#tab) removeStash(stash);
   }
 
+  /** What was offered must be offered again. Its owner may have sent it, from storage that is cleared since. */
+  #takeBack(mayBeSaved: boolean): void {
+    for (const unsaved of this.#unsaved) {
+      const { command } = unsaved;
+      if (command.n > this.#offeredNumber) break;
+      unsaved.mayBeSaved ||= mayBeSaved;
+      if (command.t === 'send') command.draft.frozen = true;
+    }
+    this.#offeredNumber = 0;
+  }
+
   #finish(isOver: (unsaved: Unsaved) => boolean, error?: Failure): void {
     const over: Unsaved[] = [];
     const left: Unsaved[] = [];
     for (const unsaved of this.#unsaved) (isOver(unsaved) ? over : left).push(unsaved);
     this.#unsaved = left;
-    for (const { command, done } of over) {
+    for (const { command, done, mayBeSaved = false } of over) {
       if (command.t === 'send') this.bytes -= command.draft.size;
-      done(error);
+      done(error, mayBeSaved || !error);
     }
   }
 }

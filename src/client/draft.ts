@@ -1,7 +1,7 @@
 import type { Draft, EntryFile } from '../core/entry.ts';
-import type { Parent } from '../core/parents.ts';
+import { findReferences, type Parent } from '../core/parents.ts';
 import { TabpostError } from '../protocol/errors.ts';
-import { copyPayload, isName, type JsonObject } from '../protocol/json.ts';
+import { copyPayload, isName, isObject, type JsonObject } from '../protocol/json.ts';
 import { MAX_FILE_LABEL_LENGTH, MAX_FILES, MAX_NAME_LENGTH } from '../protocol/limits.ts';
 import { randomId } from '../protocol/names.ts';
 
@@ -27,6 +27,14 @@ export function makeDraft(
   const { payload, size } = copyPayload(given);
   const draft: Draft = { randomId: randomId(), lane, payload, size, shownAt: Date.now() };
   if (blobs.length > 0) draft.files = blobs.map(describeFile);
+  const references = findReferences(payload);
+  if (references.length > 0) draft.references = references;
+  if (parent && !isObject(payload)) {
+    throw new TabpostError(
+      'invalid-payload',
+      `With \`parent\`, the payload must be an object, to get "${parent.field}".`,
+    );
+  }
   if (parent) draft.parent = copyParent(parent);
   if (maxAgeMs !== undefined) {
     if (Number.isNaN(Number(maxAgeMs)))

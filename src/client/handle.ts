@@ -1,17 +1,20 @@
+import { idFor } from '../core/parents.ts';
 import { type Failure, toError } from '../protocol/errors.ts';
 import type { Json } from '../protocol/json.ts';
 
 export type Settled = 'sent' | 'failed' | 'unknown' | 'cancelled';
 
 /** Either promise can be ignored: neither raises an unhandled rejection. */
-export interface SendHandle {
+export interface SendHandle<Result = Json> {
   /** The randomId. It is the message's `key`, and what retry, cancel and the rest take. */
   readonly key: string;
+  /** The `id` of the result. Until there is one it is a provisional id, which other sends may hold in its place. */
+  readonly id: string | number;
   /** Resolves once the send is on disk. Rejects with a `TabpostError` if it can't be saved. */
   readonly saved: Promise<void>;
   readonly settled: Promise<Settled>;
   /** The server's result, once `settled` is `sent`. */
-  readonly result: Json | undefined;
+  readonly result: Result | undefined;
   /** The reason, once `settled` is `failed` or `unknown`. */
   readonly error: Failure | undefined;
 }
@@ -41,11 +44,15 @@ export class Handle implements SendHandle {
     });
   }
 
+  get id(): string | number {
+    return idFor(this.key, this.result);
+  }
+
   finishSaving(error?: Failure): void {
     this.#saving?.(error);
     this.#saving = undefined;
     // A client that closes stashes what is unsaved, so that may yet be sent.
-    if (error) this.settle({ state: error.code === 'closed' ? 'unknown' : 'failed', error });
+    if (error?.code === 'closed') this.settle({ state: 'unknown', error });
   }
 
   /** Returns whether the handle is now settled. Until a retry is saved, `failed` is only the old state. */

@@ -1,15 +1,36 @@
-export { directChatId, type MessageId, type Reaction } from '../chat/protocol.ts';
+export type { Chat, ChatSendOptions } from '../chat/chat.ts';
+export { type Client, type ConnectOptions, connect } from '../chat/client.ts';
+export type { Message } from '../chat/messages.ts';
+export {
+  type ChatOperation,
+  type ChatPage,
+  type ChatUpdate,
+  directChatId,
+  type MessageId,
+  type Reaction,
+} from '../chat/protocol.ts';
+export { defineList, type ListOptions, type ListTypes } from '../core/define-list.ts';
+export { defineView } from '../core/define-view.ts';
 export type { EntryFile } from '../core/entry.ts';
+export type { OutboxEntry, SendState } from '../core/outbox-entry.ts';
 export type { Parent } from '../core/parents.ts';
+export type {
+  LoadContext,
+  Loaded,
+  OperationOf,
+  Origin,
+  ValueOf,
+  ViewDefinition,
+  ViewOptions,
+  ViewTypes,
+} from '../core/view.ts';
 export { type Failure, TabpostError } from '../protocol/errors.ts';
 export type { Json } from '../protocol/json.ts';
+export type { Declared, Schema } from '../protocol/schema.ts';
 export type { Update } from '../protocol/wire.ts';
 export type { Status } from '../worker/api.ts';
-export type { Chat, ChatSendOptions } from './chat.ts';
-export type { Message } from './chat-view.ts';
-export { type Client, connect, type Declared, type Schema } from './client.ts';
 export type { SendHandle, Settled } from './handle.ts';
-export type { ConnectOptions } from './options.ts';
 export type { Outbox, SendOptions } from './outbox.ts';
-export type { OutboxEntry, SendState } from './outbox-entry.ts';
+export type { ViewStatus } from './replica.ts';
 export type { UpdateEvent } from './subscriptions.ts';
+export type { OpenOptions, View } from './view.ts';

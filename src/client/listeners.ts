@@ -1,4 +1,5 @@
-import { type Failure, toError } from '../protocol/errors.ts';
+import type { Report } from '../core/view.ts';
+import { toError } from '../protocol/errors.ts';
 import type { ConnectOptions } from './options.ts';
 
 /** Runs the app's code so that what it throws is reported, and harms nothing else. */
@@ -9,8 +10,6 @@ export function guarded(callback: () => void): void {
     reportError(error);
   }
 }
-
-export type Report = (failure: Failure) => void;
 
 /** Tells the page of a fault that no call or entry shows. */
 export function reporter({ onError }: Pick<ConnectOptions, 'onError'>): Report {

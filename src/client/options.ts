@@ -13,6 +13,4 @@ export interface ConnectOptions {
   onError?(error: TabpostError): void;
   /** How long a send is `sending` before it is `pending`. Defaults to 1000. */
   pendingDelayMs?: number;
-  /** How many messages a chat keeps in memory, beside those that `loadOlder()` adds. Defaults to 10,000. */
-  maxMessages?: number;
 }

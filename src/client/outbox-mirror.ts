@@ -1,12 +1,14 @@
 import type { Draft, Entry, Settlement } from '../core/entry.ts';
+import { byOrder, isStopped, type OutboxEntry } from '../core/outbox-entry.ts';
+import { idOf, parentsOf } from '../core/parents.ts';
 import { type Failure, TabpostError, toError } from '../protocol/errors.ts';
 import type { Json } from '../protocol/json.ts';
 import type { CommandBody, Status } from '../worker/api.ts';
+import { type EntryEvent, type Held, next, offered, toDraft } from './custody.ts';
 import { makeDraft } from './draft.ts';
 import { Handle, type SendHandle } from './handle.ts';
 import { Listeners } from './listeners.ts';
 import type { Outbox, SendOptions } from './outbox.ts';
-import { byOrder, type OutboxEntry, toDraft } from './outbox-entry.ts';
 import { CLOSED, type Session } from './session.ts';
 
 const MAX_ENTRIES = 100_000;
@@ -21,22 +23,21 @@ interface OutboxHost {
   session: Session;
   status(): Status;
   pendingDelayMs(): number;
-  /** `entry` is absent when the entry was removed. */
-  changed(last: OutboxEntry, entry: OutboxEntry | undefined): void;
+  /** One of the two is absent when the entry is new or was removed. */
+  changed(last: OutboxEntry | undefined, entry: OutboxEntry | undefined): void;
 }
 
-/** The tab's view of the outbox: its own sends, restored ones, and the rest once someone has asked. */
+/** The tab's copy of the outbox, and the handles of its own sends. */
 export class OutboxMirror implements Outbox {
-  readonly known = new Map<string, OutboxEntry>();
-  watching = false;
+  readonly held = new Map<string, Held>();
   readonly #host: OutboxHost;
   readonly #listeners = new Listeners();
   readonly #handles = new Map<string, Handle[]>();
-  /** The files of sends that the owner doesn't have. Such a send exists only here. */
-  readonly #unsaved = new Map<string, Blob[] | undefined>();
+  /** The keys of the entries that hold each provisional id. */
+  readonly #referrers = new Map<string, Set<string>>();
   #snapshot: readonly OutboxEntry[] | undefined;
   #nextLocalId = FIRST_LOCAL_ID;
-  /** The sends of this task, which share one timer for their pending icon. */
+  /** The new entries of this task, which share one timer for their pending icon. */
   #fresh: string[] | undefined;
 
   constructor(host: OutboxHost) {
@@ -44,19 +45,14 @@ export class OutboxMirror implements Outbox {
   }
 
   get entries(): readonly OutboxEntry[] {
-    this.#watch();
-    this.#snapshot ??= [...this.known.values()].sort(byOrder);
+    this.#snapshot ??= Array.from(this.held.values(), ({ entry }) => entry).sort(byOrder);
     return this.#snapshot;
   }
 
-  readonly subscribe = (listener: () => void): (() => void) => {
-    this.#watch();
-    return this.#listeners.add(listener);
-  };
+  readonly subscribe = this.#listeners.add;
 
   async list(): Promise<readonly OutboxEntry[]> {
-    this.watching = true;
-    await this.#host.session.call('watch', [], (entries) => this.merge(entries));
+    await this.#host.session.call('flush', []);
     return this.entries;
   }
 
@@ -77,12 +73,11 @@ export class OutboxMirror implements Outbox {
   }
 
   retry(key: string): SendHandle {
-    const entry = this.known.get(key);
-    const parent = this.known.get(entry?.parent?.randomId ?? '');
-    if (parent && this.#isRefused(parent)) this.retry(parent.key);
-    if (entry && this.#isRefused(entry))
-      return this.#offer(toDraft(entry), this.#unsaved.get(key), entry.localId);
-    return this.#command(key, { t: 'retry', randomId: key });
+    const held = this.held.get(key);
+    for (const parent of held ? parentsOf(held.entry) : []) if (this.#isStranded(parent)) this.retry(parent);
+    return held?.custody === 'stranded'
+      ? this.#offer(toDraft(held.entry), held.blobs, held.entry.localId)
+      : this.#command(key, { t: 'retry', randomId: key });
   }
 
   cancel(key: string): Promise<void> {
@@ -94,38 +89,27 @@ export class OutboxMirror implements Outbox {
   }
 
   async file(key: string, index: number): Promise<Blob | undefined> {
-    return this.#unsaved.get(key)?.[index] ?? this.#host.session.call('file', [key, index]);
+    return this.held.get(key)?.blobs?.[index] ?? this.#host.session.call('file', [key, index]);
   }
 
   /** Takes the owner's word for these entries. */
   merge(entries: Entry[]): void {
     for (const stored of entries) {
       const key = stored.randomId;
-      const last = this.known.get(key);
+      const last = this.held.get(key);
       // Shown as sent, it would otherwise wait for a retry or a discard that its user is never offered.
-      if (last?.state === 'sent' && (stored.state === 'failed' || stored.state === 'unknown'))
-        this.#host.session.command({ t: 'confirm', randomId: key, result: last.result }, () => {});
-      if (last?.state === 'sent' && last.restored === stored.restored) continue;
-      const waiting = last?.state === 'sending' && !stored.restored ? 'sending' : 'pending';
-      const state = last?.state === 'sent' ? 'sent' : stored.state === 'queued' ? waiting : stored.state;
-      const result = stored.result ?? last?.result;
-      this.#unsaved.delete(key);
-      this.#put({ ...stored, key, localId: last?.localId ?? this.#nextLocalId++, state, result });
+      if (last?.entry.state === 'sent' && isStopped(stored))
+        this.#host.session.command({ t: 'confirm', randomId: key, result: last.entry.result }, () => {});
+      let held = next(last ?? offered(stored, undefined, this.#nextLocalId++), { t: 'stored', stored });
+      if (!last && Date.now() - stored.shownAt >= this.#host.pendingDelayMs())
+        held = next(held, { t: 'waited' });
+      this.#put(held);
     }
   }
 
-  /** The owner has saved a send as it was drafted, so nothing shown changes unless the tab had given up on it. */
-  place(key: string, order: number): void {
-    const entry = this.known.get(key);
-    if (!entry) return;
-    entry.order = order;
-    if (this.#isRefused(entry)) this.#put({ ...entry, state: 'pending', error: undefined });
-    this.#unsaved.delete(key);
-  }
-
-  confirm(key: string, result: Json | undefined): void {
-    const entry = this.known.get(key);
-    if (entry) this.#put({ ...entry, state: 'sent', result, error: undefined, cancelling: undefined });
+  take(key: string, event: EntryEvent): void {
+    const held = this.held.get(key);
+    if (held) this.#put(next(held, event));
   }
 
   settle({
@@ -133,9 +117,9 @@ export class OutboxMirror implements Outbox {
     state,
     result,
   }: Omit<Settlement, 'state'> & { state: Settlement['state'] | 'unknown' }): void {
-    const entry = this.known.get(key);
-    // The confirmation may have been missed, and a chat holds on to a message only if it knows that it was sent.
-    if (state === 'sent' && entry?.state !== 'sent') this.confirm(key, result);
+    const entry = this.held.get(key)?.entry;
+    // The confirmation may have been missed, and a view holds on to an entry only if it knows that it was sent.
+    if (state === 'sent' && entry?.state !== 'sent') this.take(key, { t: 'confirmed', result });
     const parent = entry?.parent?.randomId;
     const handles = this.#handles.get(key) ?? [];
     this.#remove(key);
@@ -146,84 +130,82 @@ export class OutboxMirror implements Outbox {
   }
 
   /** The feed has a gap, so entries may have left the outbox unseen. `present` are those still there. */
-  reconcile(present: Entry[]): void {
+  reconcile(present: Entry[], settled: Settlement[]): void {
     const keys = new Set(present.map((entry) => entry.randomId));
-    for (const entry of this.known.values()) {
-      if (keys.has(entry.key) || this.#unsaved.has(entry.key)) continue;
-      if (entry.state !== 'sent' && this.isShown(entry)) this.#strand(entry, 'unknown', LOST);
-      else this.settle({ ...entry, state: entry.state === 'sent' ? 'sent' : 'unknown' });
+    for (const settlement of settled) if (!keys.has(settlement.randomId)) this.settle(settlement);
+    for (const [key, { custody, entry }] of this.held) {
+      if (keys.has(key) || custody !== 'saved') continue;
+      if (entry.state === 'sent') this.settle({ ...entry, state: 'sent' });
+      else if (this.isOwn(entry)) this.take(key, { t: 'stranded', error: LOST, mayBeSent: true });
+      else this.settle({ randomId: key, state: 'unknown' });
     }
   }
 
-  /** Whether chats show it. Another living tab's send appears only when it is confirmed. */
-  isShown(entry: OutboxEntry): boolean {
+  /** Whether this tab answers for it: it was sent here, or its tab is gone. */
+  isOwn(entry: OutboxEntry<unknown>): boolean {
     return entry.restored === true || entry.tab === undefined || entry.tab === this.#host.session.tab;
   }
 
-  refusedSends(): CommandBody[] {
-    const refused = [...this.#unsaved.keys()].flatMap((key) => this.known.get(key) ?? []);
-    return refused
-      .filter((entry) => entry.state === 'failed')
-      .map((entry) => ({ t: 'send', draft: toDraft(entry), error: entry.error }));
+  /** The sends that could not be saved. */
+  failedSends(): CommandBody[] {
+    return [...this.held.values()]
+      .filter(({ custody, entry }) => custody === 'stranded' && entry.error !== LOST)
+      .map(({ entry }) => ({ t: 'send', draft: toDraft(entry), error: entry.error }));
   }
 
   /** The client is closed, so it will never learn how its sends end. */
   close(): void {
     for (const key of this.#handles.keys()) this.#settleHandles(key, { state: 'unknown', error: CLOSED });
-    for (const key of this.known.keys()) this.#remove(key);
+    for (const key of this.held.keys()) this.#remove(key);
   }
 
   #offer(draft: Draft, blobs: Blob[] | undefined, localId: number): SendHandle {
-    const key = draft.randomId;
-    this.#unsaved.set(key, blobs);
     // The command first, so that it leaves before subscribers render.
-    const handle = this.#command(key, { t: 'send', draft, blobs });
-    this.#put({ key, localId, state: 'sending', ...draft });
-    this.#startIconTimer(key);
+    const handle = this.#command(draft.randomId, { t: 'send', draft, blobs });
+    this.#put(offered(draft, blobs, localId));
+    for (const { randomId } of draft.references ?? []) this.#resolve(randomId);
     return handle;
   }
 
   #command(key: string, body: CommandBody): SendHandle {
     const handle = new Handle(key);
     this.#follow(key, handle);
-    this.#host.session.command(body, (error) => {
-      const entry = this.known.get(key);
-      // Saved, yet never reported: it was saved by an earlier owner, and ended inside a gap in the feed.
-      if (entry && body.t === 'send' && this.#unsaved.has(key)) {
-        this.#strand(entry, error ? 'failed' : 'unknown', error ?? LOST);
-      }
+    this.#host.session.command(body, (error, mayBeSaved) => {
+      // With no error it was saved, yet never reported: by an earlier owner, and it ended inside a gap in the feed.
+      if (body.t === 'send' && this.held.get(key)?.custody === 'offered')
+        this.take(key, { t: 'stranded', error: error ?? LOST, mayBeSent: mayBeSaved });
       handle.finishSaving(error);
-      const followed = this.known.get(handle.follows);
+      const followed = this.held.get(handle.follows)?.entry;
       this.#settleHandles(handle.follows, followed ?? { state: 'unknown' });
-      // The entry may have gone, and its handles with it, before this one was ready to hear of that.
-      if (!followed) handle.settle({ state: 'unknown' });
+      // A retry that was not saved leaves its entry as it was. Or the entry has gone, and its handles with it.
+      if (!followed || error) handle.settle({ state: 'unknown', error });
     });
     return handle;
   }
 
   #withdraw(key: string, t: 'cancel' | 'discard'): Promise<void> {
-    const dropIfRefused = () => {
-      const entry = this.known.get(key);
-      if (entry && this.#isRefused(entry)) this.settle({ randomId: key, state: 'cancelled' });
-    };
-    dropIfRefused();
+    const dropIfStranded = () => this.#isStranded(key) && this.settle({ randomId: key, state: 'cancelled' });
+    dropIfStranded();
     const handle = new Handle(key);
     // An owner that was given up on may have saved it after all, so the command goes out regardless.
     this.#host.session.command({ t, randomId: key }, (error) => {
-      dropIfRefused();
+      dropIfStranded();
       handle.finishSaving(error);
     });
     return handle.saved;
   }
 
-  #isRefused({ key, state }: OutboxEntry): boolean {
-    return this.#unsaved.has(key) && (state === 'failed' || state === 'unknown');
+  #isStranded(key: string): boolean {
+    return this.held.get(key)?.custody === 'stranded';
   }
 
-  /** Keeps a send that the owner doesn't have, so that its text stays and a retry can offer it again. */
-  #strand(entry: OutboxEntry, state: 'failed' | 'unknown', error: Failure): void {
-    this.#unsaved.set(entry.key, this.#unsaved.get(entry.key));
-    this.#put({ ...entry, state, error, frozen: true });
+  /** The owner does the same, but a view would meanwhile show a parent and its children under different ids. */
+  #resolve(randomId: string): void {
+    const id: Json | undefined = idOf(this.held.get(randomId)?.entry.result);
+    const referrers = this.#referrers.get(randomId);
+    if (id === undefined || !referrers) return;
+    this.#referrers.delete(randomId);
+    for (const key of referrers) this.take(key, { t: 'parentSent', randomId, id });
   }
 
   #follow(key: string, handle: Handle): void {
@@ -238,21 +220,31 @@ export class OutboxMirror implements Outbox {
     else this.#handles.delete(key);
   }
 
-  #put(entry: OutboxEntry): void {
-    this.known.set(entry.key, entry);
-    this.#settleHandles(entry.key, entry);
-    this.#changed(entry, entry);
+  #put(held: Held): void {
+    const { entry } = held;
+    const { key } = entry;
+    const last = this.held.get(key)?.entry;
+    this.held.set(key, held);
+    if (entry === last) return;
+    for (const { randomId } of entry.references ?? []) {
+      if (this.held.has(randomId))
+        this.#referrers.set(randomId, (this.#referrers.get(randomId) ?? new Set<string>()).add(key));
+    }
+    if (entry.state === 'sending' && last?.state !== 'sending') this.#startIconTimer(key);
+    this.#settleHandles(key, entry);
+    this.#changed(last, entry);
+    if (entry.state === 'sent') this.#resolve(key);
   }
 
   #remove(key: string): void {
-    const last = this.known.get(key);
-    this.known.delete(key);
-    this.#unsaved.delete(key);
+    const last = this.held.get(key)?.entry;
+    this.held.delete(key);
     this.#handles.delete(key);
+    this.#referrers.delete(key);
     if (last) this.#changed(last, undefined);
   }
 
-  #changed(last: OutboxEntry, entry: OutboxEntry | undefined): void {
+  #changed(last: OutboxEntry | undefined, entry: OutboxEntry | undefined): void {
     this.#snapshot = undefined;
     this.#host.changed(last, entry);
     this.#listeners.emitSoon();
@@ -266,16 +258,9 @@ export class OutboxMirror implements Outbox {
         this.#fresh = undefined;
       });
       setTimeout(() => {
-        for (const entry of fresh.map((each) => this.known.get(each))) {
-          if (entry?.state === 'sending') this.#put({ ...entry, state: 'pending' });
-        }
+        for (const each of fresh) this.take(each, { t: 'waited' });
       }, this.#host.pendingDelayMs());
     }
     this.#fresh.push(key);
-  }
-
-  #watch(): void {
-    // A failure shows in `client.status`, and the next owner is told by the hello.
-    if (!this.watching) this.list().catch(() => undefined);
   }
 }

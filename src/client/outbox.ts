@@ -1,6 +1,7 @@
+import type { OutboxEntry } from '../core/outbox-entry.ts';
 import type { Parent } from '../core/parents.ts';
+import type { Json } from '../protocol/json.ts';
 import type { SendHandle } from './handle.ts';
-import type { OutboxEntry } from './outbox-entry.ts';
 
 export interface SendOptions {
   files?: Iterable<Blob>;
@@ -11,12 +12,12 @@ export interface SendOptions {
 }
 
 /** `client.outbox`: the entries of all tabs. */
-export interface Outbox {
-  /** An immutable snapshot, in sending order. Other tabs' entries join it a moment after the first use. */
-  readonly entries: readonly OutboxEntry[];
+export interface Outbox<Payload = Json> {
+  /** An immutable snapshot, in sending order. The stored entries join it a moment after `connect()`. */
+  readonly entries: readonly OutboxEntry<Payload>[];
   subscribe(listener: () => void): () => void;
   /** The entries of all tabs, once they are known. */
-  list(): Promise<readonly OutboxEntry[]>;
+  list(): Promise<readonly OutboxEntry<Payload>[]>;
   /** Sends a failed or unknown entry again with the same randomId, or ends a waiting one's backoff. */
   retry(key: string): SendHandle;
   /** Withdraws an entry, at the server if need be. It is `sent` after all if it had already taken effect. */

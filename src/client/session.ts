@@ -15,6 +15,9 @@ const MAX_STRIKES = 3;
 /** A long burst leaves in pieces of this many, so that the worker and the server start while the tab goes on. */
 const EARLY_FLUSH = 512;
 
+/** The errors of a transaction that certainly saved nothing. */
+const ABORTS = ['storage-full', 'storage-unavailable'];
+
 export { CLOSED } from './session-phase.ts';
 
 const NOT_DISCARDED: Failure = {
@@ -28,7 +31,7 @@ const INSECURE: Failure = {
 
 interface SessionEvents {
   /** Where the tab stands, for a new owner. */
-  state(): { position: FeedPosition | undefined; watching: boolean };
+  state(): { position: FeedPosition | undefined };
   message(message: OwnerMessage): void;
   failed(error: Failure): void;
   /** A page that was loaded later has brought another build. */
@@ -230,7 +233,7 @@ export class Session {
     // When WebKit's network process dies, no worker from before can open IndexedDB again. A new one can.
     if (!from && error.code === 'storage-unavailable' && this.#supervisor?.renew()) return;
     this.#events.failed(error);
-    this.commands.fail(error, false);
+    this.commands.fail(error, hadJoined && ABORTS.includes(error.code) ? 'aborted' : 'owner');
     if (!hadJoined) this.#failCalls(error);
   }
 
@@ -267,7 +270,7 @@ export class Session {
 
   #failAll(error: Failure): void {
     this.#events.failed(error);
-    this.commands.fail(error, true);
+    this.commands.fail(error, 'final');
     this.#failCalls(error);
   }
 

@@ -5,10 +5,10 @@ import { guarded } from './listeners.ts';
 import type { Session } from './session.ts';
 
 /** Keep `cursor` with the state that the event produced, and pass it as `after` to go on from there. */
-export type UpdateEvent<Data = Json> = { cursor: string } & (
+export type UpdateEvent<Data = Json, Item = Data> = { cursor: string } & (
   | { type: 'updates'; updates: Update<Data>[] }
   /** One stream starts again from `snapshot`: it is new here, its history was lost, or access to it ended. */
-  | { type: 'reset'; reason: 'first' | 'tooLong' | 'gone'; stream: string; snapshot: Json[] }
+  | { type: 'reset'; reason: 'first' | 'tooLong' | 'gone'; stream: string; snapshot: Item[] }
   /** Nothing before `cursor` can be replayed: load your state afresh. */
   | { type: 'reset'; reason: 'start' | 'expired'; stream?: undefined }
   /** The account signed out, in this tab or another: drop your state. No event follows. */

@@ -69,6 +69,8 @@ export interface Settlement {
   randomId: string;
   state: 'sent' | 'cancelled' | 'merged';
   result?: Json;
+  /** The payload, where the transport brings no update that would tell views of it. */
+  operation?: Json;
 }
 
 export function needsUpload(entry: Entry): boolean {

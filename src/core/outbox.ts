@@ -5,6 +5,7 @@ import { MAX_WAIT_MS } from './backoff.ts';
 import { accepted, answered, attempted, isInDoubt, type Memory, neverLeft } from './doubt.ts';
 import type { Draft, Entry, Settlement } from './entry.ts';
 import { Lanes, type Policy } from './lanes.ts';
+import { isStopped } from './outbox-entry.ts';
 import { idOf, parentsOf, withParentId } from './parents.ts';
 
 const PARENT_FAILED: Failure = { code: 'parent-failed', message: 'The message it refers to was not sent.' };
@@ -29,6 +30,8 @@ export class Outbox {
   readonly entries = new Map<string, Entry>();
   /** Sent entries that wait for their update, so that a message never blinks out. */
   readonly confirmed = new Set<Entry>();
+  /** Failed and unknown entries. */
+  readonly stopped = new Set<Entry>();
   readonly lanes: Lanes;
   /** Of all payloads. */
   bytes = 0;
@@ -88,6 +91,8 @@ export class Outbox {
   update(entry: Entry, fields?: EntryFields): void {
     if (this.entries.get(entry.randomId) !== entry) return;
     this.#changes.changed.add(Object.assign(entry, fields));
+    if (isStopped(entry)) this.stopped.add(entry);
+    else this.stopped.delete(entry);
     this.lanes.reconsider(entry);
   }
 
@@ -106,7 +111,7 @@ export class Outbox {
     const optional = entry.parent?.bound ? undefined : entry.parent?.randomId;
     if (missing.some((randomId) => randomId !== optional)) {
       this.stop(entry, entry.error?.code === NO_PARENT_ID.code ? NO_PARENT_ID : PARENT_FAILED);
-    } else if (entry.state === 'failed' || entry.state === 'unknown') {
+    } else if (isStopped(entry)) {
       if (entry.state === 'failed') {
         entry.generation += 1;
         entry.order = this.#nextOrder++;
@@ -149,6 +154,8 @@ export class Outbox {
   /** Returns the entry if this is its first confirmation. `sent` is final, whatever the state was. */
   confirm(randomId: string, result: Json | undefined, at: Entry['at']): Entry | undefined {
     const entry = this.entries.get(randomId);
+    // The update of a send whose reply could not name it.
+    if (entry?.state === 'sent' && at && !entry.at) this.update(entry, { at });
     if (!entry || entry.state === 'sent') return undefined;
     const lane = this.lanes.get(entry.lane);
     if (lane) lane.unsupportedSince = undefined;
@@ -239,6 +246,7 @@ export class Outbox {
     this.entries.set(entry.randomId, entry);
     this.bytes += entry.size;
     this.#nextOrder = entry.order + 1;
+    if (isStopped(entry)) this.stopped.add(entry);
     if (entry.state === 'sent') this.confirmed.add(entry);
     else if (entry.state !== 'failed') this.lanes.enqueue(entry);
     for (const randomId of parentsOf(entry)) {
@@ -252,6 +260,7 @@ export class Outbox {
 
   #remove(entry: Entry, state: 'sent' | 'cancelled'): void {
     this.entries.delete(entry.randomId);
+    this.stopped.delete(entry);
     this.bytes -= entry.size;
     this.lanes.dequeue(entry);
     for (const randomId of parentsOf(entry)) this.#unlink(entry, randomId);

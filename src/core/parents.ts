@@ -1,4 +1,5 @@
 /** How one send comes to hold the id that the server gives to another. */
+import { TabpostError } from '../protocol/errors.ts';
 import { isObject, type Json, type JsonObject } from '../protocol/json.ts';
 
 export type Path = (string | number)[];
@@ -24,6 +25,42 @@ export interface Dependent {
   payload: Json;
   parent?: Parent;
   references?: Reference[];
+}
+
+/** Unicode sets this character aside for a program's own use, so no one's text is taken for a provisional id. */
+const PROVISIONAL = '\ufdd0';
+const HOLDS_PROVISIONAL = /\ufdd0[0-9a-f]{16}/;
+
+/** The real id that a result names, or else the provisional one. */
+export function idFor(randomId: string, result?: Json): string | number {
+  const id = idOf(result);
+  return typeof id === 'string' || typeof id === 'number' ? id : PROVISIONAL + randomId;
+}
+
+/** Finds the provisional ids in a payload. One that could not be replaced later is refused. */
+export function findReferences(
+  value: Json | undefined,
+  path: Path = [],
+  found: Reference[] = [],
+): Reference[] {
+  if (typeof value === 'string') {
+    const [id] = HOLDS_PROVISIONAL.exec(value) ?? [];
+    if (id === value) found.push({ randomId: value.slice(1), path: [...path] });
+    else if (id) throw misplaced(path);
+  } else if (typeof value === 'object' && value !== null) {
+    for (const [key, child] of Object.entries(value)) {
+      if (HOLDS_PROVISIONAL.test(key)) throw misplaced(path);
+      path.push(key);
+      findReferences(child, path, found);
+      path.pop();
+    }
+  }
+  return found;
+}
+
+function misplaced(path: Path): TabpostError {
+  const place = ['payload', ...path].join('.');
+  return new TabpostError('invalid-payload', `${place} has a provisional id that is not a whole value.`);
 }
 
 export function waitsForParent({ parent, references }: Dependent): boolean {

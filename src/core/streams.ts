@@ -73,25 +73,37 @@ export class Streams {
   }
 
   /** For a source with an opaque cursor, which keeps its own order. Its pts are counted here. */
-  append(stream: string, updates: Pick<Update, 'data'>[], tag: string, snapshot?: Json[]): void {
+  append(stream: string, appended: Pick<Update, 'data'>[], tag: string, snapshot?: Json[]): Update[] {
     const sequencer = this.#touch(stream);
     if (snapshot) this.#reset(stream, sequencer.cursor ? 'tooLong' : 'first', snapshot);
     let pts = sequencer.cursor?.pts ?? 0;
-    for (const update of updates) this.#changes.items.push({ ...update, stream, pts: ++pts });
+    const updates = appended.map((update): Update => ({ ...update, stream, pts: ++pts }));
+    for (const update of updates) this.#changes.items.push(update);
+    Object.assign(updates.at(-1) ?? {}, { tag });
     sequencer.cursor = { pts, tag };
     sequencer.doubted = false;
     this.#changes.cursors.set(stream, sequencer.cursor);
+    return updates;
   }
 
-  /** Marks the streams that are due as fetching, and returns them with the time when the next one is due. */
-  takeFetches(now: number): { due: [string, Sequencer][]; deadline: number } {
+  /** Forgets every cursor, so that a source starts as it does on a new device. */
+  restart(): void {
+    for (const stream of this.all.keys()) this.#forget(stream, 'tooLong');
+  }
+
+  /**
+   * Marks the streams that are due as fetching, those in `first` before the rest. Returns them with the time when
+   * the next one is due.
+   */
+  takeFetches(now: number, first: Iterable<string> = []): { due: [string, Sequencer][]; deadline: number } {
     for (const stream of this.#fetching) if (!this.all.get(stream)?.fetching) this.#fetching.delete(stream);
     const due: [string, Sequencer][] = [];
     let deadline = Infinity;
-    for (const [stream, sequencer] of this.#behind) {
+    for (const stream of this.#behindInOrder(first)) {
+      const sequencer = this.#behind.get(stream);
       // Whatever is left is looked at when one of these ends.
       if (this.#fetching.size >= MAX_FETCHES) break;
-      if (sequencer.fetching) continue;
+      if (!sequencer || sequencer.fetching) continue;
       if (sequencer.fetchAt === Infinity) {
         this.#behind.delete(stream);
       } else if (sequencer.fetchAt > now) {
@@ -147,6 +159,11 @@ export class Streams {
     return changes;
   }
 
+  *#behindInOrder(first: Iterable<string>): Iterable<string> {
+    if (this.#behind.size > MAX_FETCHES - this.#fetching.size) yield* first;
+    yield* this.#behind.keys();
+  }
+
   #touch(stream: string): Sequencer {
     const sequencer = this.all.get(stream) ?? new Sequencer();
     this.all.set(stream, sequencer);
@@ -175,8 +192,8 @@ export class Streams {
   }
 
   /** Also for a stream that never got a cursor: a page of its history may be cached. */
-  #forget(stream: string): void {
-    this.#reset(stream, 'gone', []);
+  #forget(stream: string, reason: Reset['reset'] = 'gone'): void {
+    this.#reset(stream, reason, []);
     this.#changes.cursors.set(stream, undefined);
     this.all.delete(stream);
     this.#behind.delete(stream);

@@ -69,7 +69,7 @@ const isServerFrame = oneOf('t', {
   welcome: { behind: heads },
   results: { results: listOf(outcome) },
   updates: { updates },
-  answer: { id: isCount, error: optional(error) },
+  answer: { id: isCount, at: optional(heads), error: optional(error) },
   signal: { data: isDefined },
   pong: { id: isCount, heads },
   alive: {},

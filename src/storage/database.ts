@@ -101,7 +101,7 @@ export class Database {
     }
   }
 
-  get<Value>(store: Store, key: IDBValidKey): Promise<Value | undefined> {
+  get<Value>(store: Store, key: IDBValidKey | IDBKeyRange): Promise<Value | undefined> {
     return this.#read(store, async (records) => {
       const value = await records.get(key);
       return store === 'blobs' && value?.bytes ? new Blob([value.bytes], { type: value.type }) : value;

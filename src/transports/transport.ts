@@ -10,6 +10,11 @@ export interface Transport {
   cancels?: boolean;
   /** For how long after its first attempt a payload can be repeated safely. Defaults to 0: never. */
   dedupWindowMs?(payload: Json): number;
+  /**
+   * How a send's own update is known, for which its entry stays in a view. `randomId`, the default: the update
+   * carries that. `at`: the outcome names the update if there is one. `none`: the transport brings no updates.
+   */
+  echo?: 'randomId' | 'at' | 'none';
   /** Present if the server may take a request for the work of whoever holds the browser's cookies. */
   signIns?: SignIns;
   /**
@@ -37,10 +42,17 @@ export interface Link {
   check?(attempt: Attempt): Promise<Outcome | undefined>;
   /** Needed if updates carry pts. */
   difference?(stream: string, cursor: Cursor | undefined): Promise<Difference>;
-  query?(name: string, params: Json): Promise<Json>;
+  query?(name: string, params: Json, place?: QueryPlace): Promise<Json>;
   signal?(data: Json): void;
   /** The network may have changed: make sure that the connection is alive. */
   probe?(): void;
+}
+
+/** Asks where a query's answer stands. A link that can tell sets `at` before the query resolves. */
+export interface QueryPlace {
+  readonly streams: string[];
+  /** The newest pts of each of those streams that the answer includes. */
+  at?: Heads;
 }
 
 /** The worker's side of one connection. Calls made after the connection has ended are ignored. */

@@ -13,7 +13,7 @@ import {
   type ServerFrame,
 } from '../protocol/wire.ts';
 import { Heartbeat } from './heartbeat.ts';
-import type { Link, LinkHost, Transport } from './transport.ts';
+import type { Link, LinkHost, QueryPlace, Transport } from './transport.ts';
 
 const MAX_SERVER_FRAME_LENGTH = 64 * 1024 * 1024;
 /** A frame is cut once it is this long, so that the server can start on it while the next is on its way. */
@@ -36,6 +36,7 @@ export function webSocketTransport({ url }: WebSocketOptions): Transport {
   return {
     pipelined: true,
     cancels: true,
+    echo: 'at',
     dedupWindowMs: () => Infinity,
     open: (host) => new SocketLink(url, host),
   };
@@ -50,9 +51,11 @@ function scaleAfter(tookMs: number): number {
   return tookMs < NEAR_MS ? 2 : 4;
 }
 
+type Answer = Omit<ServerFrame & { t: 'answer' }, 't' | 'id'>;
+
 interface Request {
   id: number;
-  settle(value: unknown, error?: Failure): void;
+  settle(answer: Answer): void;
 }
 
 class SocketLink implements Link {
@@ -106,13 +109,21 @@ class SocketLink implements Link {
     // Several large answers at once would outrun the socket.
     const scale = this.#requests.size === 0 ? this.#sliceScale : 1;
     const answer = await this.#request({ t: 'difference', id: ++this.#lastId, stream, cursor, scale });
-    const difference = parseDifference(answer);
+    const difference = parseDifference(answer.value);
     this.#sliceScale = difference.type === 'slice' ? scaleAfter(performance.now() - askedAt) : 1;
     return difference;
   }
 
-  query(name: string, params: Json): Promise<Json> {
-    return this.#request({ t: 'query', id: ++this.#lastId, name, params }) as Promise<Json>;
+  async query(name: string, params: Json, place?: QueryPlace): Promise<Json> {
+    const answer = await this.#request({
+      t: 'query',
+      id: ++this.#lastId,
+      name,
+      params,
+      streams: place?.streams,
+    });
+    if (place) place.at = answer.at;
+    return answer.value as Json;
   }
 
   signal(data: Json): void {
@@ -186,7 +197,7 @@ class SocketLink implements Link {
           .map((outcome) => (outcome.status === 'rejected' ? { ...outcome, conclusive: true } : outcome)),
       );
     } else if (frame.t === 'answer') {
-      this.#requests.get(frame.id)?.settle(frame.value, frame.error);
+      this.#requests.get(frame.id)?.settle(frame);
     } else if (frame.t === 'signal') {
       host.signalled(frame.data);
     } else if (frame.t === 'pong') {
@@ -211,16 +222,16 @@ class SocketLink implements Link {
         lost.push({ status: 'retry', randomId, error: NO_ANSWER });
     }
     if (lost.length > 0) this.#host.outcomes(lost);
-    for (const request of this.#requests.values()) if (request.id < id) request.settle(undefined, NO_ANSWER);
+    for (const request of this.#requests.values()) if (request.id < id) request.settle({ error: NO_ANSWER });
   }
 
-  #request(frame: ClientFrame & { id: number }): Promise<unknown> {
+  #request(frame: ClientFrame & { id: number }): Promise<Answer> {
     const { id } = frame;
     return new Promise((resolve, reject) => {
-      const settle: Request['settle'] = (value, error) => {
+      const settle: Request['settle'] = (answer) => {
         this.#requests.delete(id);
-        if (error) reject(toError(error));
-        else resolve(value);
+        if (answer.error) reject(toError(answer.error));
+        else resolve(answer);
       };
       this.#requests.set(id, { id, settle });
       this.#write(frame);

@@ -1,8 +1,9 @@
 /** What a tab and the owner say to each other. The tab imports only these types. */
-import type { Draft, Entry } from '../core/entry.ts';
+import type { Draft, Entry, Settlement } from '../core/entry.ts';
 import type { FeedItem, FeedPosition } from '../core/feed.ts';
 import type { CatchUp } from '../core/streams.ts';
-import type { ChatEvent } from '../core/timeline.ts';
+import type { Patch } from '../core/view-load.ts';
+import type { RecordStatus } from '../core/view-record.ts';
 import type { Failure } from '../protocol/errors.ts';
 import type { Json } from '../protocol/json.ts';
 
@@ -13,6 +14,8 @@ export interface Status {
   error?: Failure;
   /** How many entries are unconfirmed, from all tabs. */
   waiting: number;
+  /** How many of them are `failed` or `unknown`, and so wait for the user. Absent while there are none. */
+  stopped?: number;
   /** The size of the outbox's payloads. */
   bytes: number;
   /** Present while missed updates arrive in slices. */
@@ -33,13 +36,29 @@ export type CommandBody =
 /** A change to the outbox. A tab numbers its commands, and offers each until it is saved. */
 export type Command = CommandBody & { n: number };
 
+export interface ViewAddress {
+  view: string;
+  version: number;
+  key: string;
+}
+
+/** A change to a record that a tab can't work out from the updates. */
+export interface ViewNews extends Omit<ViewAddress, 'version'> {
+  status: RecordStatus;
+  /** Why it can't be opened, or why its last fill failed. */
+  error?: Failure;
+  revision?: string;
+  /** See `ViewRecord.arrived`. */
+  arrived?: string[];
+  /** The whole state, as JSON. */
+  state?: string;
+  patch?: Patch;
+}
+
 /** Requests that are safe to repeat. Each answer is true as of its place among the feed messages. */
 export interface Calls {
-  open(chat: string): ChatEvent[];
-  history(chat: string, before: number | undefined, limit: number): ChatEvent[];
+  load(address: ViewAddress, params: Json | undefined, revision: string | undefined): undefined;
   replay(after: FeedPosition): FeedItem[] | undefined;
-  /** From now on the tab gets every entry, not only its own and the restored ones. */
-  watch(): Entry[];
   file(randomId: string, index: number): Blob | undefined;
   query(name: string, params: Json): Json;
   plugin(name: string, request: unknown): unknown;
@@ -49,10 +68,13 @@ export interface Calls {
 }
 
 export type TabMessage =
-  | { t: 'hello'; id: number; version: number; position?: FeedPosition; watching: boolean }
+  | { t: 'hello'; id: number; version: number; position?: FeedPosition }
   /** `tab` is another tab's when the stash with the key `stash` is handed over. A string is the commands' JSON. */
   | { t: 'commands'; tab: string; commands: Command[] | string; stash?: string }
   | { t: 'call'; id: number; name: keyof Calls; args: unknown[] }
+  /** With `known`, the tab has followed the record so far. */
+  | { t: 'open'; address: ViewAddress; known?: { revision?: string } }
+  | { t: 'close'; address: ViewAddress }
   | { t: 'token'; token: string | undefined; error?: Failure }
   | { t: 'signal'; data: Json }
   /** The network is back, or the tab was focused. */
@@ -64,14 +86,23 @@ export type OwnerMessage =
   | { t: 'owner'; again?: boolean; deploy?: Deploy }
   /** An owner could not start, or lost its storage. */
   | { t: 'ownerFailed'; error: Failure }
-  /** `missed` is absent when the feed no longer reaches back to the tab's position. */
-  | { t: 'welcome'; id: number; position: FeedPosition; missed?: FeedItem[]; entries: Entry[] }
+  /** When the feed no longer reaches back to the tab's position, `settled` comes in place of `missed`. */
+  | {
+      t: 'welcome';
+      id: number;
+      position: FeedPosition;
+      missed?: FeedItem[];
+      settled?: Settlement[];
+      entries: Entry[];
+    }
   | { t: 'outdated' }
   /** The stash holds something other than commands. None of it was applied. */
   | { t: 'unreadableStash'; stash: string }
   /** For the page's `onError`. */
   | { t: 'problem'; error: Failure }
-  | { t: 'feed'; json: string }
+  /** `news` are as of the end of these items. */
+  | { t: 'feed'; json: string; news?: ViewNews[] }
+  | { t: 'views'; news: ViewNews[] }
   | { t: 'entries'; entries: Entry[] }
   /** In place of `entries`, for those that were saved just as the tab drafted them. */
   | { t: 'added'; added: [randomId: string, order: number][] }

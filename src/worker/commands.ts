@@ -1,28 +1,36 @@
 import type { Settlement } from '../core/entry.ts';
-import { isSettlement } from '../core/feed.ts';
+import type { Outbox } from '../core/outbox.ts';
 import { parentsOf } from '../core/parents.ts';
 import type { Write } from '../storage/database.ts';
+import type { FeedStore } from '../storage/feed-store.ts';
 import { blobKey } from '../storage/outbox-store.ts';
+import type { SavedCommands } from '../storage/saved-commands.ts';
 import type { Command } from './api.ts';
 import { now } from './clock.ts';
-import type { Owner } from './owner.ts';
+import type { Tabs } from './tabs.ts';
 import { FILES_LOST } from './uploads.ts';
 
 const FILES_LATE = { ...FILES_LOST, message: 'The files were saved too late. Retry to send them.' };
 
+interface CommandHost {
+  readonly outbox: Outbox;
+  readonly savedCommands: SavedCommands;
+  readonly tabs: Pick<Tabs, 'living'>;
+  readonly feed: Pick<FeedStore, 'settlements'>;
+}
+
 /**
- * Applies the commands of `tab` that were not saved before, and adds its new mark to `writes`.
+ * Applies the commands of `tab` that were not saved before, and adds the number of the last to `writes`.
  * `stashed` means that they were written down as the tab closed, and may be old.
  */
 export async function applyCommands(
-  owner: Owner,
+  { outbox, savedCommands, tabs, feed }: CommandHost,
   tab: string,
   commands: Command[],
   stashed: boolean,
   writes: Write[],
 ): Promise<void> {
-  const { outbox, marks, tabs } = owner;
-  const saved = marks.get(tab);
+  const saved = savedCommands.get(tab);
   let settlements: Map<string, Settlement> | undefined;
   const time = now();
 
@@ -40,7 +48,7 @@ export async function applyCommands(
     if (command.n > saved) {
       // The tab may not have heard yet that the parent has left the outbox.
       if (parentsOf(draft).some((parent) => !outbox.entries.has(parent)))
-        settlements ??= await storedSettlements(owner);
+        settlements ??= new Map((await feed.settlements()).map((each) => [each.randomId, each]));
       const createdAt = stashed ? Math.min(time, draft.shownAt) : time;
       const entry = outbox.add(draft, tab, createdAt, (parent) => settlements?.get(parent));
       if (entry && !tabs.living.has(tab)) entry.restored = true;
@@ -56,10 +64,5 @@ export async function applyCommands(
     // Later entries may have passed it, and the user may have attached the files again.
     if (entry.error?.code === FILES_LOST.code) outbox.update(entry, { error: FILES_LATE });
   }
-  marks.set(tab, Math.max(saved, commands.at(-1)?.n ?? 0), writes);
-}
-
-async function storedSettlements({ feed }: Owner): Promise<Map<string, Settlement>> {
-  const items = (await feed.since()) ?? [];
-  return new Map(items.filter(isSettlement).map((settlement) => [settlement.randomId, settlement]));
+  savedCommands.set(tab, Math.max(saved, commands.at(-1)?.n ?? 0), writes);
 }

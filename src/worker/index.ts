@@ -1,3 +1,7 @@
+export type { ChatOperation, ChatPage, ChatUpdate, IncomingMessage } from '../chat/protocol.ts';
+export { startWorker } from '../chat/worker.ts';
+export { defineList } from '../core/define-list.ts';
+export { defineView } from '../core/define-view.ts';
 export { type Failure, TabpostError } from '../protocol/errors.ts';
 export type { Json } from '../protocol/json.ts';
 export type { Attempt, Cursor, Difference, Heads, Outcome, Update } from '../protocol/wire.ts';
@@ -16,4 +20,3 @@ export {
 export type { Link, LinkHost, SignIns, Transport, Upload, UploadContext } from '../transports/transport.ts';
 export { type WebSocketOptions, webSocketTransport } from '../transports/websocket.ts';
 export type { Plugin, PluginHooks, WorkerOptions } from './options.ts';
-export { startWorker } from './start-worker.ts';

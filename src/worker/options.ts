@@ -1,10 +1,13 @@
 import type { FeedItem } from '../core/feed.ts';
 import type { OutboxChanges } from '../core/outbox.ts';
+import type { AnyView } from '../core/view.ts';
 import type { Transport, Upload } from '../transports/transport.ts';
 import type { Owner } from './owner.ts';
 
 export interface WorkerOptions {
   transport: Transport;
+  /** Every view that a page opens. */
+  views?: readonly AnyView[];
   /** Needed to send files. See `tabpost/tus`. */
   upload?: Upload;
   /** Tells one deploy from the next. Defaults to the script's URL, which bundlers change with its content. */

@@ -1,23 +1,25 @@
-import type { Entry } from '../core/entry.ts';
+import type { Entry, Settlement } from '../core/entry.ts';
 import type { FeedItem } from '../core/feed.ts';
-import { Outbox } from '../core/outbox.ts';
+import { Outbox, type OutboxChanges } from '../core/outbox.ts';
 import { Streams } from '../core/streams.ts';
+import type { RecordHost } from '../core/view-record.ts';
 import { randomId, TAB_PROTOCOL_VERSION } from '../protocol/names.ts';
 import type { Cursor } from '../protocol/wire.ts';
 import { Database, type Write } from '../storage/database.ts';
 import { FeedStore } from '../storage/feed-store.ts';
-import { Marks } from '../storage/marks.ts';
 import { OutboxStore } from '../storage/outbox-store.ts';
+import { SavedCommands } from '../storage/saved-commands.ts';
 import type { Status, TabMessage } from './api.ts';
+import { Backend } from './backend.ts';
 import { answerCall } from './calls.ts';
 import { now } from './clock.ts';
 import { applyCommands } from './commands.ts';
-import { Exchange } from './exchange.ts';
 import type { PluginHooks, WorkerOptions } from './options.ts';
 import { areCommands } from './stashed-commands.ts';
 import { type Deliver, type Offer, Tabs } from './tabs.ts';
 import { Tokens } from './tokens.ts';
 import { Uploads } from './uploads.ts';
+import { Views } from './views.ts';
 
 /** One spell of ownership, as the worker that holds the lock grants it. */
 export interface Term {
@@ -32,7 +34,7 @@ export interface Term {
 interface Stored {
   database: Database;
   feed: FeedStore;
-  marks: Marks;
+  savedCommands: SavedCommands;
   outboxStore: OutboxStore;
   entries: Entry[];
   cursors: [string, Cursor][];
@@ -52,13 +54,14 @@ export class Owner {
   readonly signal: AbortSignal;
   readonly database: Database;
   readonly feed: FeedStore;
-  readonly marks: Marks;
+  readonly savedCommands: SavedCommands;
   readonly outbox: Outbox;
   readonly streams: Streams;
   readonly tabs: Tabs;
   readonly tokens: Tokens;
   readonly plugins = new Map<string, PluginHooks>();
-  readonly exchange: Exchange;
+  readonly views = new Views(this);
+  readonly backend: Backend;
   /** While set, nothing is attempted. Call `wake()` after clearing it. */
   paused = false;
   readonly #term: Term;
@@ -76,14 +79,21 @@ export class Owner {
   static async start(term: Term): Promise<Owner> {
     const database = await Database.open(term.account, term.signal, term.stop);
     const outboxStore = new OutboxStore();
-    const marks = new Marks();
+    const savedCommands = new SavedCommands();
+    // Records are first folded in a turn, so by then the owner is there.
+    const host: RecordHost = {
+      account: term.account,
+      isInOutbox: (key) => owner.outbox.entries.has(key),
+      report: (error) => owner.tabs.broadcast({ t: 'problem', error }),
+    };
     const [feed, entries, cursors] = await Promise.all([
-      FeedStore.load(database),
+      FeedStore.load(database, term.options.views ?? [], host),
       outboxStore.load(database),
       database.getAll<[string, Cursor]>('cursors'),
-      marks.load(database),
+      savedCommands.load(database),
     ]);
-    return new Owner(term, { database, feed, marks, outboxStore, entries, cursors });
+    const owner: Owner = new Owner(term, { database, feed, savedCommands, outboxStore, entries, cursors });
+    return owner;
   }
 
   private constructor(term: Term, stored: Stored) {
@@ -94,7 +104,7 @@ export class Owner {
     this.signal = term.signal;
     this.database = stored.database;
     this.feed = stored.feed;
-    this.marks = stored.marks;
+    this.savedCommands = stored.savedCommands;
     this.#outboxStore = stored.outboxStore;
     this.outbox = new Outbox(stored.entries, transport, now());
     this.streams = new Streams(stored.cursors);
@@ -110,18 +120,20 @@ export class Owner {
       open = hooks.wrapOpen?.(open) ?? open;
       upload &&= hooks.wrapUpload?.(upload) ?? upload;
     }
-    this.exchange = new Exchange(this, open);
+    this.backend = new Backend(this, open);
     this.#uploads = new Uploads(this, upload, transport.signIns);
+    this.views.discardMoot(this.outbox.stopped);
     term.signal.addEventListener('abort', () => {
       clearTimeout(this.#timer);
-      this.exchange.connection.close();
+      this.backend.connection.close();
     });
   }
 
   get status(): Status {
-    const { entries, confirmed, bytes } = this.outbox;
-    const { connection, error } = this.exchange.connection.report(this.outbox.lanes.busy);
-    return { connection, error, waiting: entries.size - confirmed.size, bytes, ...this.streams.progress() };
+    const { entries, confirmed, stopped, bytes } = this.outbox;
+    const { connection, error } = this.backend.connection.report(this.outbox.lanes.busy);
+    const counts = { waiting: entries.size - confirmed.size, stopped: stopped.size || undefined, bytes };
+    return { connection, error, ...counts, ...this.streams.progress() };
   }
 
   receive(tab: string, message: TabMessage): void {
@@ -139,12 +151,17 @@ export class Owner {
       this.turn();
     } else if (message.t === 'call') {
       void answerCall(this, tab, message);
+    } else if (message.t === 'open') {
+      this.views.open(tab, message.address, message.known);
+    } else if (message.t === 'close') {
+      this.views.close(tab, message.address);
     } else if (message.t === 'token') {
       this.tokens.receive(message.token, message.error);
     } else if (message.t === 'signal') {
-      this.exchange.connection.link?.signal?.(message.data);
+      this.backend.connection.link?.signal?.(message.data);
     } else if (message.t === 'nudge') {
-      this.exchange.connection.nudge();
+      this.backend.connection.nudge();
+      this.views.wake();
       this.wake();
     }
   }
@@ -189,8 +206,8 @@ export class Owner {
   }
 
   async #commit(): Promise<void> {
-    const { outbox, streams, tabs, exchange } = this;
-    const { connection } = exchange;
+    const { outbox, streams, views, tabs, backend } = this;
+    const { connection } = backend;
     const writes: Write[] = [];
     const offers = this.#offers.splice(0);
     for (const { tab, commands, from } of offers)
@@ -200,30 +217,51 @@ export class Owner {
     // No await from here to `append`: the items, their cursors and the entries they settle must match.
     const sending = outbox.lanes.busy;
     connection.maintain(this.#greeted && (sending || tabs.attached.size > 0), sending);
-    const fetchAt = exchange.fetch();
     const { link } = connection;
     const work = outbox.lanes.take(now(), link && !this.paused ? { checks: !!link.check } : undefined);
-    for (const entry of outbox.confirmed) if (!entry.at || !streams.awaits(entry.at)) outbox.release(entry);
+    for (const entry of outbox.confirmed) if (!this.#awaitsUpdate(entry)) outbox.release(entry);
     const changes = outbox.takeChanges();
     const received = streams.takeChanges();
-    const items: FeedItem[] = [...received.items, ...changes.removed.values()];
+    const items: FeedItem[] = [...received.items, ...this.#settlements(changes)];
+    views.advance(items, changes.removed.keys());
+    const fetchAt = backend.fetch();
     this.#outboxStore.write(changes, writes);
     for (const [stream, cursor] of received.cursors)
       writes.push(['cursors', stream, cursor && [stream, cursor]]);
-    const deadline = Math.min(fetchAt, connection.deadline, outbox.lanes.deadline);
+    const deadline = Math.min(fetchAt, connection.deadline, outbox.lanes.deadline, views.deadline);
 
     const json = await this.feed.append(items, writes, now());
-    if (writes.length > 0) await this.database.commit(writes);
+    if (writes.length > 0) await this.feed.commit(writes);
     if (this.signal.aborted) return;
 
     this.#schedule(Math.min(deadline, this.feed.checkpointAt));
-    if (items.length > 0) tabs.broadcast({ t: 'feed', json });
+    const newsByTab = views.takeNews();
+    for (const tab of tabs.attached) {
+      const news = newsByTab.get(tab);
+      if (items.length > 0 || news) tabs.send(tab, { t: 'feed', json, news });
+    }
     tabs.reportSaved(changes.changed, offers);
     this.#reportStatus();
     tabs.flush();
-    exchange.dispatch(link, work);
+    backend.dispatch(link, work);
     this.#uploads.sync([...changes.changed, ...changes.removed.keys()]);
     for (const hooks of this.plugins.values()) hooks.committed?.(changes, items);
+    views.discardMoot(changes.changed);
+  }
+
+  /** A confirmed entry stays until its update is stored, so that it never blinks out of a view. */
+  #awaitsUpdate(entry: Entry): boolean {
+    if (entry.at) return this.streams.awaits(entry.at);
+    return (this.options.transport.echo ?? 'randomId') === 'randomId' && this.views.awaitsEcho(entry);
+  }
+
+  #settlements({ removed }: OutboxChanges): Settlement[] {
+    const hasUpdates = this.options.transport.echo !== 'none';
+    return [...removed].map(([entry, settlement]) =>
+      hasUpdates || settlement.state !== 'sent' || this.views.recordsOf(entry).length === 0
+        ? settlement
+        : { ...settlement, operation: entry.payload },
+    );
   }
 
   #schedule(deadline: number): void {
@@ -238,20 +276,23 @@ export class Owner {
     this.#reportedStatus = json;
   }
 
-  #greet(tab: string, { id, version, position, watching }: TabMessage & { t: 'hello' }): void {
+  #greet(tab: string, { id, version, position }: TabMessage & { t: 'hello' }): void {
     const { tabs, feed, outbox } = this;
     if (version !== TAB_PROTOCOL_VERSION) {
       tabs.send(tab, { t: 'outdated' });
       return;
     }
     tabs.track(tab);
+    // The tab opens its views again after the welcome.
+    if (tabs.attached.has(tab)) this.views.close(tab);
     if (!position) this.options.transport.signIns?.note(this.account);
     this.read(async () => {
       // A worker that was stuck may not know yet that it was replaced, and must not take a tab back in time.
       // Any read finds out.
       const signedOut = await this.database.get<{ discard: boolean }>('meta', 'signedOut');
       const missed = position && (await feed.since(position));
-      if (tabs.living.has(tab)) tabs.attached.set(tab, { watching });
+      const settled = position && !missed ? await feed.settlements() : undefined;
+      if (tabs.living.has(tab)) tabs.attached.add(tab);
       const entries = [...outbox.entries.values()];
       const { log, at } = feed;
       tabs.send(tab, {
@@ -259,7 +300,8 @@ export class Owner {
         id,
         position: { log, at },
         missed,
-        entries: tabs.visibleTo(tab, entries),
+        settled,
+        entries,
       });
       // Only a sign-out replaces the feed of a database. This tab missed it, in bfcache or between two owners.
       if (signedOut && position && position.log !== log) {
@@ -270,7 +312,7 @@ export class Owner {
       if (!this.#greeted) this.#uploads.sync(entries);
       this.#greeted = true;
       // A tab that has just opened may bring a new sign-in, or a network that is back.
-      if (!position) this.exchange.connection.nudge();
+      if (!position) this.backend.connection.nudge();
       this.turn();
     }).catch((error) => this.stop(error));
   }
@@ -279,6 +321,6 @@ export class Owner {
     for (const entry of this.outbox.entries.values()) {
       if (entry.tab === tab) this.outbox.update(entry, { restored: true });
     }
-    this.turn();
+    this.views.close(tab);
   }
 }

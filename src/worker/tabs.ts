@@ -14,8 +14,8 @@ export interface Offer {
 
 /** The tabs that the owner serves. What is sent to one within a task travels as one delivery. */
 export class Tabs {
-  /** Those that were welcomed, and whether each watches the whole outbox. */
-  readonly attached = new Map<string, { watching: boolean }>();
+  /** Those that were welcomed. */
+  readonly attached = new Set<string>();
   /** Those not known to be dead. After a hand-over that includes tabs that have yet to say hello. */
   readonly living = new Set<string>();
   readonly #outgoing = new Map<string, OwnerMessage[]>();
@@ -48,42 +48,32 @@ export class Tabs {
   }
 
   broadcast(message: OwnerMessage): void {
-    for (const tab of this.attached.keys()) this.send(tab, message);
+    for (const tab of this.attached) this.send(tab, message);
   }
 
-  /** A tab hears of its own entries and of restored ones, and of the rest only if it has asked. */
-  visibleTo(tab: string, entries: Entry[]): Entry[] {
-    return this.attached.get(tab)?.watching
-      ? entries
-      : entries.filter((entry) => entry.restored || entry.tab === tab);
-  }
-
-  report(
-    entries: Entry[],
-    describe = (visible: Entry[], _watching: boolean): OwnerMessage => ({ t: 'entries', entries: visible }),
-  ): void {
-    for (const [tab, { watching }] of this.attached) {
-      const visible = this.visibleTo(tab, entries);
-      if (visible.length > 0) this.send(tab, describe(visible, watching));
-    }
+  report(entries: Entry[]): void {
+    if (entries.length > 0) this.broadcast({ t: 'entries', entries });
   }
 
   /** Tells of a transaction's entries, then of its commands. A tab is not sent back what it has just sent. */
   reportSaved(changed: Set<Entry>, offers: Offer[]): void {
+    const entries = [...changed];
     const drafted = new Map<string, unknown>();
     for (const command of offers.flatMap(({ commands }) => commands)) {
       if (command.t === 'send') drafted.set(command.draft.randomId, command.draft.payload);
     }
-    const isAsDrafted = (entry: Entry) =>
+    const isAsDrafted = (entry: Entry, tab: string) =>
+      entry.tab === tab &&
       entry.state === 'queued' &&
       !entry.restored &&
       !entry.cancelling &&
       drafted.get(entry.randomId) === entry.payload;
-    this.report([...changed], (entries, watching) =>
-      !watching && entries.every(isAsDrafted)
-        ? { t: 'added', added: entries.map(({ randomId, order }) => [randomId, order]) }
-        : { t: 'entries', entries },
-    );
+    for (const tab of entries.length > 0 ? this.attached : []) {
+      const isKnown = entries.every((entry) => isAsDrafted(entry, tab));
+      if (isKnown)
+        this.send(tab, { t: 'added', added: entries.map(({ randomId, order }) => [randomId, order]) });
+      else this.send(tab, { t: 'entries', entries });
+    }
     for (const { from, tab, commands } of offers)
       this.send(from, { t: 'saved', tab, n: commands.at(-1)?.n ?? 0 });
   }

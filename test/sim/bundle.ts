@@ -29,7 +29,7 @@ export const SMALL_LIMITS: Record<string, { small: number; folder?: string }> = 
   KEEP_ITEMS: { small: 6 },
   MAX_CHUNK_BYTES: { small: 600 },
   MAX_UNREAD: { small: 6, folder: 'worker' },
-  PAGE_MESSAGES: { small: 3 },
+  PAGE_MESSAGES: { small: 3, folder: 'server' },
   MAX_ROW_UPDATES: { small: 2 },
   MAX_SLICE_UPDATES: { small: 2 },
 };

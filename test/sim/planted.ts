@@ -21,10 +21,10 @@ export const PLANTED: Record<string, Bug> = {
     focus: ['worker dies', 'others post', 'burst'],
     patches: [
       [
-        'if (writes.length > 0) await this.database.commit(writes);',
+        'if (writes.length > 0) await this.feed.commit(writes);',
         `const cursors = writes.filter(([store]) => store === 'cursors');
-       if (cursors.length > 0) await this.database.commit(cursors);
-       if (writes.length > 0) await this.database.commit(writes);`,
+       if (cursors.length > 0) await this.feed.commit(cursors);
+       if (writes.length > 0) await this.feed.commit(writes);`,
       ],
     ],
   },
@@ -56,7 +56,7 @@ export const PLANTED: Record<string, Bug> = {
   },
   'no-high-water-mark': {
     focus: ['tab sends and closes', 'edit'],
-    patches: [['const saved = marks.get(tab);', 'const saved = 0;']],
+    patches: [['const saved = savedCommands.get(tab);', 'const saved = 0;']],
   },
   'no-after': {
     focus: ['server puts sends off', 'burst'],
@@ -88,7 +88,7 @@ export const PLANTED: Record<string, Bug> = {
   },
   'released-before-its-update': {
     focus: ['updates are shuffled'],
-    patches: [['!entry.at || !streams.awaits(entry.at)', 'true']],
+    patches: [['if (entry.at) return this.streams.awaits(entry.at);', 'if (entry.at) return false;']],
   },
   'stuck-owner-kept': {
     focus: ['worker is stuck'],

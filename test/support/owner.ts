@@ -26,7 +26,7 @@ export async function startOwner(options, account = randomId()) {
     },
   });
   onTestFinished(() => lifetime.abort());
-  owner.receive(tab, { t: 'hello', id: 1, version: TAB_PROTOCOL_VERSION, watching: false });
+  owner.receive(tab, { t: 'hello', id: 1, version: TAB_PROTOCOL_VERSION });
 
   let n = 0;
   /** Resolves once they are stored. */

@@ -1,11 +1,12 @@
 import 'fake-indexeddb/auto';
 import { IDBFactory } from 'fake-indexeddb';
 import { beforeEach, expect, test, vi } from 'vitest';
+import { chatView } from '../../src/chat/view.ts';
 import { Outbox } from '../../src/core/outbox.ts';
 import { Database } from '../../src/storage/database.ts';
 import { FeedStore } from '../../src/storage/feed-store.ts';
-import { Marks } from '../../src/storage/marks.ts';
 import { OutboxStore } from '../../src/storage/outbox-store.ts';
+import { SavedCommands } from '../../src/storage/saved-commands.ts';
 
 beforeEach(() => {
   globalThis.indexedDB = new IDBFactory();
@@ -26,6 +27,15 @@ const posted = (position, chat = 'a', body = 'hi') => ({
   data: { type: 'chat.message', chat, message: { id: position, position, from: 'ann', sentAt: 0, body } },
 });
 const posts = (from, count, ...rest) => Array.from({ length: count }, (_, i) => posted(from + i, ...rest));
+
+const loadFeed = (database, report = () => {}) =>
+  FeedStore.load(database, [chatView()], { account: 'ann', isInOutbox: () => false, report });
+
+async function readRecord(feed, key) {
+  await feed.fold();
+  return feed.views.get('chat').read(key);
+}
+const readChat = async (feed, key) => (await readRecord(feed, key)).state;
 
 async function appendAndRest(database, feed, items) {
   await commit(database, (writes) => feed.append(items, writes, 0));
@@ -84,39 +94,39 @@ test("a removed entry's files go with it", async () => {
 
 test('a new owner has every message, whether or not a checkpoint stored its window', async () => {
   const database = await open();
-  const feed = await FeedStore.load(database);
+  const feed = await loadFeed(database);
   const storesOf = async (items, now) =>
     (await commit(database, (writes) => feed.append(items, writes, now))).map(([store]) => store);
   expect(await storesOf(posts(1, 300), 0)).toEqual(['feed']);
-  expect(await storesOf([], feed.checkpointAt)).toEqual(['chats', 'meta']);
+  expect(await storesOf([], feed.checkpointAt)).toEqual(['chats', 'chats', 'meta', 'chats']);
   expect(await storesOf(posts(301, 2), 1000)).toEqual(['feed']);
   expect(feed.checkpointAt).toBe(Infinity);
 
-  const next = await FeedStore.load(await open());
-  expect((await next.readChat('a')).messages).toHaveLength(302);
+  const next = await loadFeed(await open());
+  expect((await readChat(next, 'a')).messages).toHaveLength(302);
   expect(await next.since({ log: feed.log, at: 299 })).toEqual(posts(300, 3));
   expect(await next.since({ log: 'another', at: 299 })).toBeUndefined();
 });
 
 test('a read that fails leaves no hole in a window', async () => {
   const database = await open();
-  const feed = await FeedStore.load(database);
+  const feed = await loadFeed(database);
   await appendAndRest(database, feed, posts(1, 300));
   await commit(database, (writes) => feed.append(posts(301, 2), writes, 0));
   const get = vi.spyOn(database, 'get').mockRejectedValue(new Error('The disk failed.'));
-  await expect(feed.readChat('a')).rejects.toThrow('The disk failed.');
+  await expect(readChat(feed, 'a')).rejects.toThrow('The disk failed.');
   get.mockRestore();
-  expect((await feed.readChat('a')).messages).toHaveLength(302);
+  expect((await readChat(feed, 'a')).messages).toHaveLength(302);
 });
 
-test("a window that can't be read, or can't take an update, starts again and stops no owner", async () => {
+test("a record that can't be read is fetched again, and one odd update costs only itself", async () => {
   const database = await open();
-  const feed = await FeedStore.load(database);
-  await appendAndRest(database, feed, [
-    ...posts(1, 100, 'lost'),
-    ...posts(1, 100, 'odd'),
-    ...posts(1, 100, 'a'),
-  ]);
+  const feed = await loadFeed(database);
+  await appendAndRest(
+    database,
+    feed,
+    ['lost', 'odd', 'a'].flatMap((chat) => posts(1, 100, chat)),
+  );
   const odd = posted(101, 'odd');
   odd.data.message.id = { toString: 'no function' };
   const later = [posted(101, 'lost'), odd, posted(102, 'odd'), posted(101, 'a')];
@@ -125,21 +135,29 @@ test("a window that can't be read, or can't take an update, starts again and sto
   const next = await open();
   const get = next.get.bind(next);
   next.get = (store, key) =>
-    key === 'lost' ? Promise.reject(new Error('Its file is gone.')) : get(store, key);
-  const reopened = await FeedStore.load(next);
-  expect(await reopened.readChat('lost')).toMatchObject({ messages: [{ id: 101 }], more: true });
-  expect(await reopened.readChat('odd')).toMatchObject({ messages: [{ id: 102 }], more: true });
-  expect((await reopened.readChat('a')).messages).toHaveLength(101);
+    key[1] === 'lost' ? Promise.reject(new Error('Its file is gone.')) : get(store, key);
+  const report = vi.fn();
+  const reopened = await loadFeed(next, report);
+  expect(await readRecord(reopened, 'lost')).toMatchObject({
+    status: 'loading',
+    state: { messages: [{ id: 101 }] },
+  });
+  expect(await readRecord(reopened, 'odd')).toMatchObject({
+    stale: true,
+    state: { messages: { length: 101 } },
+  });
+  expect((await readChat(reopened, 'a')).messages).toHaveLength(101);
+  expect(report.mock.calls).toMatchObject([[{ code: 'view-failed' }]]);
 });
 
 test('the feed and the windows are bounded, by count and by size', async () => {
   const database = await open();
-  const feed = await FeedStore.load(database);
+  const feed = await loadFeed(database);
   for (let i = 0; i < 30; i++) await appendAndRest(database, feed, posts(1 + i * 1000, 1000));
   expect(await feed.since()).toHaveLength(10_000);
   expect(await database.getAll('feed')).toHaveLength(10);
   expect(await feed.since({ log: feed.log, at: 19_999 })).toBeUndefined();
-  expect((await feed.readChat('a')).messages.map(({ id }) => id)).toEqual(
+  expect((await readChat(feed, 'a')).messages.map(({ id }) => id)).toEqual(
     posts(29_501, 500).map(({ pts }) => pts),
   );
 
@@ -151,30 +169,30 @@ test('the feed and the windows are bounded, by count and by size', async () => {
   for (let i = 20; i < 80; i++)
     await commit(database, (writes) => feed.append(posts(i * 10, 10, 'b', 'x'.repeat(64_000)), writes, 0));
   expect((await database.getAll('feed')).join('').length).toBeLessThan(18e6);
-  expect((await database.get('chats', 'b')).length).toBeLessThanOrEqual(512 * 1024);
+  expect((await database.get('chats', ['chat', 'b'])).length).toBeLessThan(513 * 1024);
 });
 
 test("a reset erases its stream's chats and no others", async () => {
   const database = await open();
-  const feed = await FeedStore.load(database);
+  const feed = await loadFeed(database);
   await appendAndRest(database, feed, [...posts(1, 200, 'a'), ...posts(1, 200, 'b')]);
   await commit(database, (writes) =>
     feed.append([{ stream: 'channel:a', reset: 'gone', snapshot: [] }], writes, 0),
   );
-  const next = await FeedStore.load(await open());
-  expect([(await next.readChat('a')).messages.length, (await next.readChat('b')).messages.length]).toEqual([
+  const next = await loadFeed(await open());
+  expect([(await readChat(next, 'a')).messages.length, (await readChat(next, 'b')).messages.length]).toEqual([
     0, 200,
   ]);
 });
 
-test('marks outlive their owner, and only the most recent are kept', async () => {
+test('the numbers of saved commands outlive their owner, and only the most recent are kept', async () => {
   const database = await open();
-  const marks = new Marks();
+  const marks = new SavedCommands();
   await commit(database, (writes) => {
     for (let i = 0; i < 1005; i++) marks.set(i % 100 === 0 ? 'busy' : `tab${i}`, i, writes);
     for (let i = 0; i < 10; i++) marks.set(`late${i}`, 1, writes);
   });
-  const loaded = new Marks();
+  const loaded = new SavedCommands();
   await loaded.load(database);
   expect([loaded.get('busy'), loaded.get('tab1'), loaded.get('tab1004')]).toEqual([1000, 0, 1004]);
   expect(await database.getAll('marks')).toHaveLength(1000);

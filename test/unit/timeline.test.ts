@@ -1,6 +1,6 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Timeline } from '../../src/core/timeline.ts';
+import { Timeline } from '../../src/chat/timeline.ts';
 
 const message = (position) => ({ id: `m${position}`, position, from: 'ann', sentAt: 0, body: position });
 const added = (position) => ({ type: 'chat.message', message: message(position) });
@@ -12,8 +12,8 @@ const page = (positions, fields) => ({
 });
 
 function timelineOf(...updates) {
-  const timeline = new Timeline();
-  for (const data of updates) timeline.apply({ stream: 's', data });
+  const timeline = new Timeline(100);
+  for (const data of updates) timeline.apply(data);
   return timeline;
 }
 const positions = ({ messages }) => messages.map(({ position }) => position);
@@ -26,17 +26,19 @@ test('a page joins the window only where it leaves no hole', () => {
 
 test('trimming keeps the newest, and forgets the rest', () => {
   const timeline = timelineOf(page([1, 2, 3], { more: false }));
-  timeline.trim(2);
-  expect([positions(timeline), timeline.more, timeline.byId('m1')]).toEqual([[2, 3], true, undefined]);
+  timeline.limit = 2;
+  expect([positions(timeline), timeline.more, timeline.indexOfId('m1')]).toEqual([[2, 3], true, undefined]);
 });
 
-test('malformed chat updates are skipped', () => {
+test('a malformed update throws, and leaves the timeline as it was', () => {
+  const timeline = timelineOf(added(1), { type: 'chat.future', id: 'm1' });
   const junk = [
     { type: 'chat.message' },
     { type: 'chat.message', message: {} },
     { type: 'chat.page', reads: [1] },
   ];
-  expect(positions(timelineOf(...junk, added(1), { type: 'chat.future', id: 'm1' }))).toEqual([1]);
+  for (const update of junk) expect(() => timeline.apply(update)).toThrow(TypeError);
+  expect(positions(timeline.apply(added(2)))).toEqual([1, 2]);
 });
 
 test('applying the last updates a second time changes nothing', () => {

@@ -47,7 +47,7 @@ export function inspector(options: InspectorOptions = {}): Plugin {
 /** Resolves once the change is stored. */
 function act(owner: Owner, action: Action): Promise<void> {
   const { outbox, streams } = owner;
-  const { connection } = owner.exchange;
+  const { connection } = owner.backend;
   if (action.t === 'reconnect') {
     connection.close();
     connection.nudge();

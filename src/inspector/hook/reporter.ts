@@ -30,7 +30,7 @@ export class Reporter {
   frame(after: Position | undefined, viewer: string, tab: string): Frame {
     const owner = this.#owner;
     const trace = this.#trace;
-    const { connection } = owner.exchange;
+    const { connection } = owner.backend;
     const { transport, build = location.href } = owner.options;
     trace.journal.catchUp();
     const { forgotten } = trace.entries;

@@ -1,4 +1,4 @@
-import type { Client } from '../../client/client.ts';
+import type { Client } from '../../client/index.ts';
 import { Listeners } from '../../client/listeners.ts';
 import { type Failure, toFailure } from '../../protocol/errors.ts';
 import { randomId } from '../../protocol/names.ts';

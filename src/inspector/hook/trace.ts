@@ -75,7 +75,7 @@ export class Trace {
           if (answer.type === 'tooLong') this.#confirmed(answer.confirmed ?? [], 'difference');
           return answer;
         }),
-      query: query && ((name, params) => this.#timed(query(name, params))),
+      query: query && ((...args) => this.#timed(query(...args))),
     };
   }
 
@@ -137,7 +137,7 @@ export class Trace {
   }
 
   #disconnected(): void {
-    const error = redactFailure(this.#owner.exchange.connection.error);
+    const error = redactFailure(this.#owner.backend.connection.error);
     const outage = this.#outage;
     if (!outage) {
       this.changedAt = now();

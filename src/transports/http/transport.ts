@@ -80,6 +80,7 @@ export function httpTransport<Payload = Json>(typedOptions: HttpOptions<Payload>
   const sender = new HttpSender(options, signIns);
   const shared = { sender, options, signIns, refusals: new Map() };
   return {
+    echo: options.updates ? 'randomId' : 'none',
     dedupWindowMs: (payload) => sender.dedupWindowMs(payload),
     signIns,
     open: (host) => openHttpLink(shared, host),

@@ -58,7 +58,7 @@ export class FaultyLink {
           );
           return answer;
         }),
-      query: query && ((name, params) => this.#request(() => query(name, params))),
+      query: query && ((...args) => this.#request(() => query(...args))),
       signal: signal && ((data) => this.#post(() => signal(data))),
       probe,
     };

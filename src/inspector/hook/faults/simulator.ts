@@ -78,7 +78,7 @@ export class Simulator {
       this.#link?.cut();
     } else if (before.offline && !offline) {
       this.#network = new AbortController();
-      owner.exchange.connection.nudge();
+      owner.backend.connection.nudge();
     }
     if ((before.offline && !offline) || (before.paused && !paused)) owner.wake();
   }

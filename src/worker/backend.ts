@@ -1,24 +1,43 @@
 import type { Entry } from '../core/entry.ts';
 import type { Work } from '../core/lanes.ts';
+import type { Outbox } from '../core/outbox.ts';
 import type { Sequencer } from '../core/sequencer.ts';
-import { toFailure } from '../protocol/errors.ts';
+import type { Streams } from '../core/streams.ts';
+import { TabpostError, toFailure } from '../protocol/errors.ts';
+import type { Json } from '../protocol/json.ts';
 import type { Confirmation, Difference, Outcome, Update } from '../protocol/wire.ts';
-import type { Link, LinkHost, Transport } from '../transports/transport.ts';
+import type { Database } from '../storage/database.ts';
+import type { Link, LinkHost, QueryPlace, Transport } from '../transports/transport.ts';
 import { now } from './clock.ts';
 import { Connection, type Lifecycle } from './connection.ts';
-import type { Owner } from './owner.ts';
+import type { Tabs } from './tabs.ts';
+import type { Tokens } from './tokens.ts';
+import type { Views } from './views.ts';
 
 /** Fetching runs ahead of the disk by this many updates, so that many small differences share a transaction. */
 const MAX_UNSTORED = 1000;
 
+interface BackendHost {
+  readonly account: string;
+  readonly signal: AbortSignal;
+  readonly database: Pick<Database, 'device' | 'epoch'>;
+  readonly outbox: Outbox;
+  readonly streams: Streams;
+  readonly views: Pick<Views, 'streams' | 'wake'>;
+  readonly tabs: Pick<Tabs, 'broadcast'>;
+  readonly tokens: Tokens;
+  turn(): void;
+  wake(): void;
+}
+
 /** Carries the outbox's and the streams' requests to the link, and the link's news back to them. */
-export class Exchange {
+export class Backend {
   readonly connection: Connection;
-  readonly #owner: Owner;
+  readonly #owner: BackendHost;
   /** The present link's. */
   #lifecycle: Lifecycle | undefined;
 
-  constructor(owner: Owner, open: Transport['open']) {
+  constructor(owner: BackendHost, open: Transport['open']) {
     this.#owner = owner;
     // Their streams may have no stored cursor yet, and an untracked stream counts as having nothing to come.
     this.#expectUpdates(owner.outbox.confirmed);
@@ -30,6 +49,7 @@ export class Exchange {
       ready: (behind = {}) => {
         owner.streams.resume(Object.keys(behind), now());
         this.#expectUpdates(owner.outbox.confirmed);
+        owner.views.wake();
         owner.wake();
       },
       changed: () => owner.turn(),
@@ -46,9 +66,19 @@ export class Exchange {
   fetch(): number {
     const { link } = this.connection;
     if (!link?.difference) return Infinity;
-    const { due, deadline } = this.#owner.streams.takeFetches(now());
+    const { streams, views } = this.#owner;
+    const { due, deadline } = streams.takeFetches(now(), views.streams());
     for (const [stream, sequencer] of due) void this.#fetch(link, stream, sequencer);
     return deadline;
+  }
+
+  /** Waits for one try at connecting, if need be. */
+  async query(name: string, params: Json, place?: QueryPlace): Promise<Json> {
+    if (!this.connection.link) this.connection.nudge();
+    this.#owner.turn();
+    const link = await this.connection.whenReady();
+    if (!link.query) throw new TabpostError('no-queries', 'This transport has no `query`.');
+    return link.query(name, params, place);
   }
 
   /** Call once the attempts are stored. Work taken for an earlier link is dropped: its lanes have rewound. */
@@ -107,18 +137,20 @@ export class Exchange {
       heads: event((heads) => {
         for (const [stream, pts] of Object.entries(heads)) streams.hint(stream, pts, now(), 'heartbeat');
       }),
-      append: event((stream, updates, cursor) => {
-        streams.append(stream, updates, cursor);
-        this.#confirm(updates);
+      append: event((stream, updates, cursor) =>
+        this.#confirmByUpdates(streams.append(stream, updates, cursor)),
+      ),
+      reset: event((stream, cursor, snapshot = []) => {
+        streams.append(stream, [], cursor, snapshot);
+        this.#takeSnapshot([]);
       }),
-      reset: event((stream, cursor, snapshot = []) => streams.append(stream, [], cursor, snapshot)),
       signalled: event((data) => owner.tabs.broadcast({ t: 'signal', data })),
     };
   }
 
   async #fetch(link: Link, stream: string, sequencer: Sequencer): Promise<void> {
     const { outbox, streams } = this.#owner;
-    const confirmedBefore = [...outbox.confirmed].filter((entry) => entry.at?.stream === stream);
+    const confirmedBefore = [...outbox.confirmed].filter(({ at }) => at?.stream === stream);
     let difference: Difference | undefined;
     try {
       difference = await link.difference?.(stream, sequencer.cursor);
@@ -129,13 +161,20 @@ export class Exchange {
       if (difference) streams.finishFetch(stream, difference, now(), Math.random());
       else sequencer.failFetch(now(), Math.random());
       if (difference && 'updates' in difference) this.#confirmByUpdates(difference.updates);
-      if (difference?.type === 'tooLong') this.#confirm(difference.confirmed ?? []);
+      if (difference?.type === 'tooLong') this.#takeSnapshot(difference.confirmed ?? []);
       // The server has told all that it has, so no update is still to come for these, whatever their pts.
       if (difference && difference.type !== 'slice')
-        for (const entry of confirmedBefore) entry.at = undefined;
+        for (const entry of confirmedBefore) outbox.release(entry);
     }
     if (streams.unstored < MAX_UNSTORED) this.fetch();
     this.#owner.turn();
+  }
+
+  /** A snapshot stands for the updates before it, so an entry that waits for its own would wait in vain. */
+  #takeSnapshot(confirmations: Confirmation[]): void {
+    const { outbox } = this.#owner;
+    this.#confirm(confirmations);
+    for (const entry of outbox.confirmed) if (!entry.at) outbox.release(entry);
   }
 
   #takeOutcomes(outcomes: Outcome[]): void {
@@ -161,10 +200,11 @@ export class Exchange {
       if (entry) confirmed.push(entry);
     }
     this.#expectUpdates(confirmed);
-    this.#owner.tabs.report(confirmed, (entries) => ({
-      t: 'sent',
-      sent: entries.map((entry) => [entry.randomId, entry.result]),
-    }));
+    if (confirmed.length > 0)
+      this.#owner.tabs.broadcast({
+        t: 'sent',
+        sent: confirmed.map(({ randomId, result }) => [randomId, result]),
+      });
   }
 
   #expectUpdates(confirmed: Iterable<Entry>): void {

@@ -1,16 +1,15 @@
-import type { MessageId } from '../chat/protocol.ts';
+import type { SendHandle } from '../client/handle.ts';
+import type { Outbox, SendOptions } from '../client/outbox.ts';
+import type { ViewStatus } from '../client/replica.ts';
+import type { View } from '../client/view.ts';
 import type { Parent } from '../core/parents.ts';
-import { type ChatEvent, Timeline } from '../core/timeline.ts';
 import { TabpostError } from '../protocol/errors.ts';
 import type { Json, JsonObject } from '../protocol/json.ts';
-import { composeMessages, type Message, type Shown } from './chat-view.ts';
-import type { SendHandle } from './handle.ts';
-import { Listeners } from './listeners.ts';
-import type { OutboxEntry } from './outbox-entry.ts';
-import type { OutboxMirror } from './outbox-mirror.ts';
-import type { Session } from './session.ts';
+import type { Message } from './messages.ts';
+import type { MessageId } from './protocol.ts';
+import type { Timeline } from './timeline.ts';
+import { type ChatTypes, PAGE_MESSAGES } from './view.ts';
 
-const PAGE_SIZE = 50;
 /** A page is skipped when the chat's oldest message changed while it travelled. */
 const MAX_PAGE_TRIES = 5;
 
@@ -25,8 +24,10 @@ export interface ChatSendOptions {
 /** One chat, in one tab. Messages are named by `key`, which works at every stage and after a reload. */
 export interface Chat<Body = Json> {
   readonly id: string;
-  /** An immutable snapshot: confirmed messages in the server's order, then this tab's and restored sends. */
+  /** An immutable snapshot: confirmed messages in the server's order, then the unconfirmed sends of all tabs. */
   readonly messages: readonly Message<Body>[];
+  /** `loading` until the newest messages have been fetched once, which happens by itself. */
+  readonly status: ViewStatus;
   /** Whether the stored messages have been read. */
   readonly loaded: boolean;
   readonly hasOlder: boolean;
@@ -47,43 +48,45 @@ export interface Chat<Body = Json> {
   loadOlder(limit?: number): Promise<void>;
   /** The message that this one replies to, if it is loaded. */
   repliedTo(message: Message<Body>): Message<Body> | undefined;
+  /** Stops following the chat once it has no subscriber, until `client.chat()` asks for it again. */
+  close(): void;
 }
 
+/** The part of a client that a chat uses. All of it is public. */
 export interface ChatHost {
-  account: string;
-  maxMessages: number;
-  session: Session;
-  outbox: OutboxMirror;
+  readonly account: string;
+  readonly outbox: Pick<Outbox, 'retry' | 'cancel'>;
+  send(lane: string, operation: Json, options: SendOptions): SendHandle;
 }
 
+/** The verbs of a chat, on top of its view. */
 export class LiveChat implements Chat {
   readonly id: string;
-  loaded = false;
   readonly #host: ChatHost;
-  readonly #entries = new Map<string, Shown>();
-  /** Sent entries that left the outbox while the chat wasn't following the feed. They stay until it is. */
-  readonly #departed = new Set<string>();
-  readonly #listeners = new Listeners();
-  #timeline = new Timeline();
-  #snapshot: readonly Message[] | undefined;
-  #limit: number;
-  /** Updates apply only once the stored window is here: until then, it will include them. */
-  #feed: 'detached' | 'opening' | 'live' = 'detached';
-  #opened: Promise<unknown> | undefined;
+  readonly #lazyView: View<ChatTypes>;
+  /** Present while this holds the view open. */
+  #release: (() => void) | undefined;
   #loadingOlder: Promise<void> | undefined;
-  #markedRead = -Infinity;
+  #markedRead: { timeline: Timeline; position: number } | undefined;
 
-  constructor(id: string, host: ChatHost) {
+  constructor(id: string, host: ChatHost, lazyView: View<ChatTypes>) {
     this.id = id;
     this.#host = host;
-    this.#limit = host.maxMessages;
+    this.#lazyView = lazyView;
   }
 
-  readonly subscribe = this.#listeners.add;
+  readonly subscribe = (listener: () => void): (() => void) => this.#lazyView.subscribe(listener);
 
   get messages(): readonly Message[] {
-    this.#snapshot ??= composeMessages(this.#timeline, this.#entries.values(), this.#host.account);
-    return this.#snapshot;
+    return this.#lazyView.value;
+  }
+
+  get status(): ViewStatus {
+    return this.#lazyView.status;
+  }
+
+  get loaded(): boolean {
+    return this.status !== 'opening';
   }
 
   get hasOlder(): boolean {
@@ -94,12 +97,21 @@ export class LiveChat implements Chat {
     return this.#timeline.reads;
   }
 
+  open(): void {
+    this.#release ??= this.subscribe(() => undefined);
+  }
+
+  close(): void {
+    this.#release?.();
+    this.#release = undefined;
+  }
+
   send(body: Json, { files, replyTo, ordered = true }: ChatSendOptions = {}): SendHandle {
     const target = replyTo === undefined ? undefined : this.#target(replyTo, { field: 'replyTo' });
     const operation = this.#operation('send', { body: checkBody(body) });
     if (target) operation.replyTo = target.id;
     const lane = ordered ? this.id : crypto.randomUUID();
-    return this.#host.outbox.send(lane, operation, { files, parent: target?.parent });
+    return this.#host.send(lane, operation, { files, parent: target?.parent });
   }
 
   retry(key: string): SendHandle {
@@ -115,8 +127,9 @@ export class LiveChat implements Chat {
   }
 
   delete(key: string): SendHandle {
+    const isUnconfirmed = this.#hasEntry(key);
     const handle = this.#act(key, 'delete', {});
-    if (this.#entries.has(key)) void this.cancel(key);
+    if (isUnconfirmed) void this.cancel(key);
     return handle;
   }
 
@@ -125,15 +138,17 @@ export class LiveChat implements Chat {
   }
 
   markRead(): SendHandle | undefined {
-    const position = this.#timeline.messages.at(-1)?.position ?? -Infinity;
-    if (position <= Math.max(this.#markedRead, this.reads.get(this.#host.account) ?? -Infinity))
-      return undefined;
-    this.#markedRead = position;
+    const timeline = this.#timeline;
+    const { id, position = -Infinity } = timeline.messages.at(-1) ?? {};
+    const marked = this.#markedRead?.timeline === timeline ? this.#markedRead.position : -Infinity;
+    if (position <= Math.max(marked, timeline.reads.get(this.#host.account) ?? -Infinity)) return undefined;
+    this.#markedRead = { timeline, position };
+    const operation = this.#operation('read', timeline.isCounted ? { position, id } : { position });
     // Read marks only ever rise, so they share a lane where no upload can hold them up.
-    return this.#host.outbox.send('chat.read', this.#operation('read', { position }), { maxAgeMs: Infinity });
+    return this.#host.send('chat.read', operation, {});
   }
 
-  loadOlder(limit = PAGE_SIZE): Promise<void> {
+  loadOlder(limit = PAGE_MESSAGES): Promise<void> {
     this.#loadingOlder ??= this.#loadOlder(limit).finally(() => {
       this.#loadingOlder = undefined;
     });
@@ -147,72 +162,42 @@ export class LiveChat implements Chat {
     );
   }
 
-  /** Reads the stored window, unless the chat is following the feed. With `again`, the feed had a gap. */
-  open(again?: boolean): void {
-    if (this.#feed === 'opening' || (this.#feed === 'live' && !again)) return;
-    this.#feed = 'opening';
-    this.#opened = this.#host.session.call('open', [this.id], (events) => {
-      this.#feed = 'live';
-      this.loaded = true;
-      for (const key of this.#departed) this.#entries.delete(key);
-      this.#departed.clear();
-      this.clear();
-      for (const event of events) this.apply(event);
-    });
-    this.#opened.catch(() => {
-      this.#feed = 'detached';
-    });
-  }
-
-  apply(event: ChatEvent): void {
-    if (this.#feed !== 'live') return;
-    this.#timeline.apply(event);
-    this.#changed();
-  }
-
-  /** Call after a run of `apply`. */
-  trim(): void {
-    if (!this.#loadingOlder) this.#timeline.trim(this.#limit);
-  }
-
-  /** With `stream`, only if that stream carries this chat. */
-  clear(stream?: string): void {
-    if (stream !== undefined && stream !== this.#timeline.stream) return;
-    this.#timeline = new Timeline();
-    this.#markedRead = -Infinity;
-    this.#changed();
-  }
-
-  show(key: string, entry: OutboxEntry | undefined): void {
-    if (entry) this.#entries.set(key, { entry });
-    else if (this.#feed !== 'live' && this.#entries.get(key)?.entry.state === 'sent') this.#departed.add(key);
-    else if (!this.#entries.delete(key)) return;
-    this.#changed();
+  get #timeline(): Timeline {
+    return this.#lazyView.state;
   }
 
   async #loadOlder(limit: number): Promise<void> {
+    const view = this.#lazyView;
     this.open();
-    await this.#opened;
-    for (let tries = 0, done = false; !done && this.hasOlder && tries < MAX_PAGE_TRIES; tries++) {
-      const before = this.#timeline.messages[0]?.position;
-      await this.#host.session.call('history', [this.id, before, limit], (events) => {
-        done = events.length > 0 && before === this.#timeline.messages[0]?.position;
-        for (const event of done ? events : []) this.apply(event);
-        if (done) this.#limit += limit;
-      });
+    if (!this.loaded) await view.opened();
+    const count = this.#timeline.messages.length;
+    for (let tries = 0; this.hasOlder && tries < MAX_PAGE_TRIES; tries++) {
+      const timeline = this.#timeline;
+      const { before, messages } = timeline;
+      // New messages must not push the first one out while its page travels.
+      timeline.limit = Math.max(timeline.limit, count + 2 * limit);
+      const missing = before === undefined ? count + limit : Math.max(limit, count + limit - messages.length);
+      await view.load({ before, limit: missing });
+      if (this.#timeline.before !== before && this.#timeline.messages.length > count) return;
     }
   }
 
   #act(key: string, type: string, fields: JsonObject, merge?: JsonObject): SendHandle {
     const { id, parent } = this.#target(key, { field: 'id', bound: true, merge });
-    return this.#host.outbox.send(this.id, this.#operation(type, { id, ...fields }), { parent });
+    return this.#host.send(this.id, this.#operation(type, { id, ...fields }), { parent });
   }
 
-  /** A confirmed message's id, or else the link that gets the id when it is known. */
+  #hasEntry(key: string): boolean {
+    return this.#lazyView.entries.findLast((entry) => entry.key === key) !== undefined;
+  }
+
+  /** A confirmed message's id, or else the parent that gives the id when it is known. */
   #target(key: string, link: Omit<Parent, 'randomId'>): { id?: MessageId; parent?: Parent } {
-    const confirmed = this.#timeline.byRandomId(key);
-    if (!confirmed && this.#entries.has(key)) return { parent: { randomId: key, ...link } };
-    const id = (confirmed ?? this.#timeline.messages.findLast((message) => message.key === key))?.id;
+    const timeline = this.#timeline;
+    const { messages } = timeline;
+    const own = messages[timeline.indexOfOwn(key) ?? -1];
+    if (!own && this.#hasEntry(key)) return { parent: { randomId: key, ...link } };
+    const id = (own ?? messages.findLast((message) => message.key === key))?.id;
     if (id === undefined)
       throw new TabpostError('unknown-message', `This chat has no message with the key ${key}.`);
     return { id };
@@ -220,11 +205,6 @@ export class LiveChat implements Chat {
 
   #operation(type: string, fields: JsonObject): JsonObject {
     return { type: `chat.${type}`, chat: this.id, ...fields };
-  }
-
-  #changed(): void {
-    this.#snapshot = undefined;
-    this.#listeners.emitSoon();
   }
 }
 

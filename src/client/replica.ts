@@ -1,0 +1,130 @@
+import { byOrder, type OutboxEntry } from '../core/outbox-entry.ts';
+import { type AnyView, decodeState, type Report, viewFailure } from '../core/view.ts';
+import type { Patch } from '../core/view-load.ts';
+import type { RecordStatus } from '../core/view-record.ts';
+import type { Failure } from '../protocol/errors.ts';
+import type { ViewNews } from '../worker/api.ts';
+import { Listeners } from './listeners.ts';
+
+/** `opening`: the stored record is being read. `loading`: it has not been fetched yet. An empty state is `ready`. */
+export type ViewStatus = 'opening' | RecordStatus;
+
+type ShownEntry = OutboxEntry<unknown>;
+
+/** A tab's copy of one record, and the entries that belong to it. */
+export class Replica {
+  readonly view: AnyView;
+  readonly key: string;
+  readonly listeners = new Listeners();
+  /** How many handles have it open. */
+  users = 0;
+  /** Updates apply only while this is set: until then, the state that the owner sends will include them. */
+  isFollowing = false;
+  state: unknown;
+  status: ViewStatus = 'opening';
+  error: Failure | undefined;
+  revision: string | undefined;
+  readonly #account: string;
+  readonly #report: Report;
+  readonly #entries = new Map<string, ShownEntry>();
+  /** Entries whose update the state has. */
+  #arrived = new Set<string>();
+  /** Sent entries that left the outbox while the state was not following. They stay until it is. */
+  readonly #departed = new Set<string>();
+  #shown: readonly ShownEntry[] | undefined;
+  #presented: { value: unknown } | undefined;
+
+  constructor(view: AnyView, key: string, account: string, report: Report) {
+    this.view = view;
+    this.key = key;
+    this.#account = account;
+    this.#report = report;
+    this.state = view.initial();
+  }
+
+  get isUnused(): boolean {
+    return this.users + this.#entries.size === 0;
+  }
+
+  get entries(): readonly ShownEntry[] {
+    this.#shown ??= [...this.#entries.values()].filter(({ key }) => !this.#arrived.has(key)).sort(byOrder);
+    return this.#shown;
+  }
+
+  get value(): unknown {
+    const present = (entries: readonly ShownEntry[]) => ({
+      value: this.view.present(this.state, entries, { account: this.#account }),
+    });
+    this.#presented ??= this.#attempt(() => present(this.entries)) ?? present([]);
+    return this.#presented.value;
+  }
+
+  show(key: string, entry: ShownEntry | undefined): void {
+    const isAwaited = this.users > 0 && !this.isFollowing && this.#entries.get(key)?.state === 'sent';
+    if (entry) this.#entries.set(key, entry);
+    else if (isAwaited) this.#departed.add(key);
+    else this.#forget(key);
+    this.#shown = undefined;
+    this.#changed();
+  }
+
+  apply({ data, randomId }: Patch[number]): void {
+    if (!this.isFollowing) return;
+    if (randomId && this.#entries.has(randomId)) {
+      this.#arrived.add(randomId);
+      this.#shown = undefined;
+    }
+    const origin = { account: this.#account, randomId };
+    this.state =
+      this.#attempt(() => ({ next: this.view.apply(this.state, data, origin) }))?.next ?? this.state;
+    this.#changed();
+  }
+
+  take({ status, error, revision, arrived, state, patch = [] }: ViewNews): void {
+    if (state !== undefined) this.#restart(decodeState(this.view, JSON.parse(state)), true);
+    for (const update of patch) this.apply(update);
+    if (this.isFollowing) {
+      this.#arrived = new Set(arrived);
+      this.#shown = undefined;
+      this.revision = revision;
+    }
+    this.status = status;
+    this.error = error;
+    this.#changed();
+  }
+
+  /** Back to how it began, but for the entries. */
+  clear(): void {
+    this.#restart(this.view.initial(), false);
+    this.status = 'opening';
+    this.error = undefined;
+    this.#changed();
+  }
+
+  #restart(state: unknown, isFollowing: boolean): void {
+    this.state = state;
+    this.isFollowing = isFollowing;
+    for (const key of this.#departed) this.#forget(key);
+    this.#shown = undefined;
+  }
+
+  #forget(key: string): void {
+    for (const keys of [this.#entries, this.#arrived, this.#departed]) keys.delete(key);
+  }
+
+  /** What the app's code throws is reported. The owner meets the same fault, and loads the record again. */
+  #attempt<Result>(task: () => Result): Result | undefined {
+    try {
+      return task();
+    } catch (thrown) {
+      // Later, because this may be a render.
+      queueMicrotask(() => this.#report(viewFailure(this.view, thrown)));
+      return undefined;
+    }
+  }
+
+  #changed(): void {
+    this.#presented = undefined;
+    this.listeners.emitSoon();
+  }
+}

@@ -1,0 +1,141 @@
+import { type FeedItem, isReset, isUpdate } from '../core/feed.ts';
+import type { OutboxEntry } from '../core/outbox-entry.ts';
+import { type AnyView, keysOf, type Report } from '../core/view.ts';
+import type { Json } from '../protocol/json.ts';
+import type { ViewAddress, ViewNews } from '../worker/api.ts';
+import type { OutboxMirror } from './outbox-mirror.ts';
+import { Replica } from './replica.ts';
+import type { Session } from './session.ts';
+
+interface ViewsHost {
+  account: string;
+  session: Pick<Session, 'post' | 'call'>;
+  outbox: Pick<OutboxMirror, 'held' | 'isOwn'>;
+  report: Report;
+}
+
+/** A view that this tab has used, with a replica for each key that is open or has entries. */
+interface Used {
+  view: AnyView;
+  replicas: Map<string, Replica>;
+}
+
+const addressOf = ({ view, key }: Replica): ViewAddress => ({ view: view.name, version: view.version, key });
+
+/** Routes updates and entries to the tab's replicas, and tells the owner which are open. */
+export class Views {
+  readonly #host: ViewsHost;
+  readonly #used = new Map<string, Used>();
+
+  constructor(host: ViewsHost) {
+    this.#host = host;
+  }
+
+  /** A key's replica. One that is neither open nor has entries is a blank, which nothing keeps. */
+  find(view: AnyView, key: string): Replica {
+    const used = this.#use(view);
+    return used.replicas.get(key) ?? new Replica(used.view, key, this.#host.account, this.#host.report);
+  }
+
+  open(view: AnyView, key: string): Replica {
+    const replica = this.find(view, key);
+    this.#use(view).replicas.set(key, replica);
+    if (++replica.users === 1) this.#ask(replica);
+    return replica;
+  }
+
+  close(replica: Replica): void {
+    if (--replica.users > 0) return;
+    this.#host.session.post({ t: 'close', address: addressOf(replica) });
+    replica.clear();
+    if (replica.isUnused) this.#use(replica.view).replicas.delete(replica.key);
+  }
+
+  load(replica: Replica, params: Json | undefined): Promise<void> {
+    return this.#host.session.call('load', [addressOf(replica), params, replica.revision]);
+  }
+
+  /** Resolves once the owner has answered every earlier `open`. */
+  async flush(): Promise<void> {
+    // A new owner is asked for the views after the calls that were waiting for it, so ask twice.
+    for (const _ of [1, 2]) await this.#host.session.call('flush', []);
+  }
+
+  /** There is a new owner. Call before applying `missed`, which is absent after a gap in the feed. */
+  rejoin(missed: FeedItem[] | undefined): void {
+    // Only the owner works out what these do to a record.
+    const isBroken = !missed || missed.some((item) => isReset(item) || 'operation' in item);
+    for (const replica of this.#replicas()) {
+      replica.isFollowing &&= !isBroken;
+      if (replica.users > 0) this.#ask(replica);
+    }
+  }
+
+  follow(items: FeedItem[]): void {
+    for (const { view, replicas } of this.#used.values()) {
+      for (const item of replicas.size > 0 ? items : []) {
+        if (isUpdate(item))
+          for (const key of keysOf(view, item.data, this.#host.report)) replicas.get(key)?.apply(item);
+      }
+    }
+  }
+
+  take(news: ViewNews[]): void {
+    for (const each of news) {
+      const replica = this.#used.get(each.view)?.replicas.get(each.key);
+      if (replica?.users) replica.take(each);
+      if (each.error?.code === 'unknown-view') this.#host.report(each.error);
+    }
+  }
+
+  /** One of the two is absent when the entry is new or was removed. */
+  show(last: OutboxEntry | undefined, entry: OutboxEntry | undefined): void {
+    for (const used of this.#used.values()) this.#show(used, last, entry);
+  }
+
+  /** The account has signed out. */
+  clear(): void {
+    for (const replica of this.#replicas()) replica.clear();
+  }
+
+  #replicas(): Replica[] {
+    return [...this.#used.values()].flatMap(({ replicas }) => [...replicas.values()]);
+  }
+
+  #ask(replica: Replica): void {
+    const known = replica.isFollowing ? { revision: replica.revision } : undefined;
+    this.#host.session.post({ t: 'open', address: addressOf(replica), known });
+  }
+
+  #use(view: AnyView): Used {
+    let used = this.#used.get(view.name);
+    if (!used) {
+      used = { view, replicas: new Map() };
+      this.#used.set(view.name, used);
+      for (const { entry } of this.#host.outbox.held.values()) this.#show(used, undefined, entry);
+    }
+    return used;
+  }
+
+  #show({ view, replicas }: Used, last: OutboxEntry | undefined, entry: OutboxEntry | undefined): void {
+    const { outbox, report } = this.#host;
+    const keys = entry ? keysOf(view, entry.payload, report) : [];
+    // An entry moves when its key was a provisional id.
+    for (const key of last && last.payload !== entry?.payload ? keysOf(view, last.payload, report) : []) {
+      const replica = keys.includes(key) ? undefined : replicas.get(key);
+      replica?.show(last?.key as string, undefined);
+      if (replica?.isUnused) replicas.delete(key);
+    }
+    if (!entry) return;
+    for (const key of keys) {
+      const replica = this.find(view, key);
+      replicas.set(key, replica);
+      replica.show(entry.key, entry);
+    }
+    const isTakenBack = keys.length > 0 && entry.state === 'failed' && view.overlay && !view.overlayFailed;
+    if (isTakenBack && last?.state !== 'failed' && outbox.isOwn(entry) && !view.isMoot?.(entry)) {
+      const message = `A change to "${view.name}" failed and is not shown. ${entry.error?.message}`;
+      queueMicrotask(() => report({ code: 'send-failed', message }));
+    }
+  }
+}

@@ -1,0 +1,57 @@
+import { TabpostError } from '../protocol/errors.ts';
+import { isName } from '../protocol/json.ts';
+import type { OutboxEntry } from './outbox-entry.ts';
+import type { AnyView, Origin, ViewDefinition, ViewOptions, ViewTypes } from './view.ts';
+import { checkState } from './view-record.ts';
+
+/** Describes a view. Pass the result to `startWorker({ views })` and to `client.view()`. See docs/views.md. */
+export function defineView<T extends ViewTypes>(options: ViewOptions<T>): ViewDefinition<T> {
+  const view = options as AnyView;
+  if (!isName(view.name) || !Number.isInteger(view.version)) {
+    throw new TabpostError('invalid-option', 'A view needs a `name`, and a whole number as its `version`.');
+  }
+  for (const member of ['keyOf', 'initial', 'apply'] as const) {
+    if (typeof view[member] !== 'function')
+      throw new TabpostError('invalid-option', `The view "${view.name}" needs the function \`${member}\`.`);
+  }
+  return (options.present ? view : withOverlays(view)) as ViewDefinition<T>;
+}
+
+function withOverlays(view: AnyView): AnyView {
+  const overlay: NonNullable<AnyView['overlay']> =
+    view.overlay ?? ((state, entry, origin) => view.apply(state, entry.payload, origin));
+  const protect = view.encode ? (state: unknown) => state : freeze;
+  const show = (state: unknown, entry: OutboxEntry<unknown>, { account }: Origin) => {
+    const reducer = entry.state === 'failed' ? view.overlayFailed : overlay;
+    return reducer ? protect(checkState(reducer(state, entry, { account, randomId: entry.key }))) : state;
+  };
+  /** A new entry goes on top of the last value, so a long queue is not laid over the state again for each. */
+  let last: { state: unknown; entries: readonly OutboxEntry<unknown>[]; value: unknown } | undefined;
+
+  return {
+    ...view,
+    overlay,
+    present(state, entries, origin) {
+      const isGrown =
+        last?.state === state && last?.entries.every((entry, index) => entry === entries[index]);
+      let value = last && isGrown ? last.value : protect(state);
+      for (const entry of entries.slice(last && isGrown ? last.entries.length : 0))
+        value = show(value, entry, origin);
+      last = entries.length > 0 ? { state, entries, value } : undefined;
+      return value;
+    },
+  };
+}
+
+/**
+ * An overlay that changed the state in place would count its entry twice, and a `Map` or a `Date` would not come back
+ * from the disk. Both throw here instead. What an earlier call has frozen is not walked again.
+ */
+export function freeze<Value>(value: Value): Value {
+  if (typeof value !== 'object' || value === null || Object.isFrozen(value)) return value;
+  const kind = Object.prototype.toString.call(value).slice(8, -1);
+  if (kind !== 'Object' && kind !== 'Array')
+    throw new TypeError(`Its state holds a ${kind}. Use JSON, or give it \`encode\` and \`decode\`.`);
+  for (const child of Object.values(Object.freeze(value))) freeze(child);
+  return value;
+}

@@ -1,0 +1,190 @@
+import { type FeedItem, isReset, isUpdate, type Reset } from './feed.ts';
+import type { OutboxEntry } from './outbox-entry.ts';
+import { idFor } from './parents.ts';
+import { type AnyView, decodeState, encodeState, keysOf, type Report, viewFailure } from './view.ts';
+
+/** Stands for every stream, in a record whose load did not say which it follows. No stream has this name. */
+export const ANY_STREAM = '';
+
+/** `loading`: not fetched yet, so the state has only what updates have brought. An empty state is `ready`. */
+export type RecordStatus = 'loading' | 'ready' | 'forbidden';
+
+/** A record on the disk, and on its way to a tab. */
+export interface StoredRecord {
+  state: unknown;
+  status: RecordStatus;
+  stale?: boolean;
+  streams: string[];
+  exact?: string[];
+  arrived?: string[];
+  revision?: string;
+}
+
+export interface RecordHost {
+  account: string;
+  isInOutbox(randomId: string): boolean;
+  report: Report;
+}
+
+/** What the server has said of one key of a view. */
+export class ViewRecord {
+  readonly view: AnyView;
+  readonly key: string;
+  state: unknown;
+  status: RecordStatus;
+  /** The state may be wrong. It is shown until a load replaces it. */
+  stale: boolean;
+  /** Those whose updates or snapshots are in the state. */
+  streams: Set<string>;
+  /** After a load, the streams in which its place is known. It may include later updates of any other. */
+  exact: string[] | undefined;
+  /** Names the last load, since loads change the state outside the feed. */
+  revision: string | undefined;
+  readonly #host: RecordHost;
+  #arrived: Set<string>;
+
+  constructor(view: AnyView, key: string, host: RecordHost, stored?: StoredRecord) {
+    this.view = view;
+    this.key = key;
+    this.#host = host;
+    this.state = stored ? decodeState(view, stored.state) : view.initial();
+    this.status = stored?.status ?? 'loading';
+    this.stale = stored?.stale ?? false;
+    this.streams = new Set(stored?.streams);
+    this.exact = stored?.exact;
+    this.revision = stored?.revision;
+    this.#arrived = new Set(stored?.arrived);
+  }
+
+  /** The entries that are still in the outbox, though the state has their update. The overlay leaves them out. */
+  get arrived(): string[] {
+    const arrived = [...this.#arrived].filter(this.#host.isInOutbox);
+    this.#arrived = new Set(arrived);
+    return arrived;
+  }
+
+  toJSON(): StoredRecord {
+    const { status, stale, exact, arrived, revision } = this;
+    const state = encodeState(this.view, this.state);
+    return { state, status, stale, streams: [...this.streams], exact, arrived, revision };
+  }
+
+  /** Takes an item that `route` has given to this key. One that throws is skipped, and makes the record stale. */
+  take(item: FeedItem): void {
+    if (isUpdate(item)) {
+      const { stream, data, randomId } = item;
+      if (this.exact && !this.view.idempotent && !this.exact.includes(stream)) this.stale = true;
+      if (randomId && this.#host.isInOutbox(randomId)) this.#arrived.add(randomId);
+      this.follow(stream);
+      this.#apply(data, randomId);
+    } else if (isReset(item)) {
+      this.#reset(item);
+    } else {
+      const { randomId: key, operation: payload, result } = item;
+      const entry = {
+        key,
+        randomId: key,
+        id: idFor(key, result),
+        state: 'sent',
+        payload,
+        result,
+      } as OutboxEntry;
+      const { view, state } = this;
+      // No update will come, so the overlay's guess stays until a load brings the server's word.
+      this.#guard(
+        () => view.overlay?.(state, entry, { account: this.#host.account, randomId: key }) ?? state,
+      );
+      this.stale = true;
+    }
+  }
+
+  follow(stream: string): void {
+    if (!this.streams.has(stream)) this.streams.add(stream).delete(ANY_STREAM);
+  }
+
+  clear(status: RecordStatus): void {
+    this.state = this.view.initial();
+    this.status = status;
+    this.stale = false;
+    this.exact = undefined;
+  }
+
+  #reset({ stream, reset, snapshot }: Reset): void {
+    const { view, streams } = this;
+    const isOwn = snapshot.length > 0 || streams.has(stream) || view.streamOf?.(this.key) === stream;
+    const isAlone = isOwn && [...streams].every((other) => other === stream || other === ANY_STREAM);
+    const isUnheardOf = reset === 'first' && !this.exact && this.status !== 'forbidden';
+    if (reset === 'gone' && isOwn) {
+      this.clear(isAlone ? 'forbidden' : 'loading');
+      this.stale = !isAlone;
+    } else if (isAlone && !isUnheardOf && (snapshot.length > 0 || reset === 'tooLong')) {
+      this.clear('loading');
+    } else if (!isUnheardOf) {
+      // The state holds more than this snapshot could bring back.
+      this.stale = true;
+      if (!view.idempotent) return;
+    }
+    if (isOwn) this.follow(stream);
+    if (snapshot.length > 0) this.status = 'ready';
+    for (const data of snapshot) this.#apply(data);
+  }
+
+  #apply(data: unknown, randomId?: string): void {
+    this.#guard(() => this.view.apply(this.state, data, { account: this.#host.account, randomId }));
+  }
+
+  #guard(reduce: () => unknown): void {
+    try {
+      this.state = checkState(reduce());
+    } catch (thrown) {
+      if (!this.stale) this.#host.report(viewFailure(this.view, thrown));
+      this.stale = true;
+    }
+  }
+}
+
+export function checkState(state: unknown): unknown {
+  if (state === undefined) throw new TypeError('It returned no state.');
+  return state;
+}
+
+/**
+ * Sorts a run of the feed by key. A reset goes to the keys in its snapshot, each with its own items, and to those of
+ * the `known` keys that follow its stream.
+ */
+export function route(
+  view: AnyView,
+  items: FeedItem[],
+  known: Iterable<[key: string, { streams: Iterable<string> }]>,
+  report: Report,
+): Map<string, FeedItem[]> {
+  const routed = new Map<string, FeedItem[]>();
+  const followers = new Map<string | undefined, string[]>();
+  const hasReset = items.some(isReset);
+  for (const [key, { streams }] of hasReset ? known : []) {
+    for (const stream of [...streams, view.streamOf?.(key)]) addTo(followers, stream, key);
+  }
+
+  for (const item of items) {
+    if (isReset(item)) {
+      const keys = [...(followers.get(item.stream) ?? []), ...(followers.get(ANY_STREAM) ?? [])];
+      const snapshots = new Map(keys.map((key): [string, Reset['snapshot']] => [key, []]));
+      for (const data of item.snapshot)
+        for (const key of keysOf(view, data, report)) addTo(snapshots, key, data);
+      for (const [key, snapshot] of snapshots) addTo(routed, key, { ...item, snapshot });
+      followers.set(item.stream, [...snapshots.keys()]);
+    } else {
+      for (const key of keysOf(view, isUpdate(item) ? item.data : (item.operation ?? null), report)) {
+        addTo(routed, key, item);
+        if (hasReset && isUpdate(item)) addTo(followers, item.stream, key);
+      }
+    }
+  }
+  return routed;
+}
+
+function addTo<Key, Value>(lists: Map<Key, Value[]>, key: Key, value: Value): void {
+  const list = lists.get(key);
+  if (list) list.push(value);
+  else lists.set(key, [value]);
+}

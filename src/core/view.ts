@@ -1,0 +1,116 @@
+/** What an app says to get a view: state that opens from disk, follows updates, and has the outbox laid over it. */
+import { type Failure, toFailure } from '../protocol/errors.ts';
+import type { Json } from '../protocol/json.ts';
+import type { Cursor } from '../protocol/wire.ts';
+import type { OutboxEntry } from './outbox-entry.ts';
+
+export interface ViewTypes {
+  /** What the server has said of one key. */
+  state: unknown;
+  /** The `data` of an update, and an item of a snapshot. */
+  update?: unknown;
+  /** The payload of an entry. Defaults to `update`. */
+  operation?: unknown;
+  /** What `view.load()` takes. */
+  params?: unknown;
+  /** What `present` returns. Defaults to `state`. */
+  value?: unknown;
+}
+
+export type UpdateOf<T extends ViewTypes> = 'update' extends keyof T ? T['update'] : Json;
+export type OperationOf<T extends ViewTypes> = 'operation' extends keyof T ? T['operation'] : UpdateOf<T>;
+export type ParamsOf<T extends ViewTypes> = 'params' extends keyof T ? T['params'] : Json;
+export type ValueOf<T extends ViewTypes> = 'value' extends keyof T ? T['value'] : T['state'];
+
+/** Whose view it is, and which of that account's sends caused the update, if any did. */
+export interface Origin {
+  account: string;
+  randomId?: string;
+}
+
+export interface LoadContext<State = unknown> {
+  account: string;
+  /** The state as it is when the load begins. */
+  state: State;
+  /** Where each stream stands when the load begins. */
+  cursors: Record<string, Cursor>;
+  /** As `client.query()`. If a load makes one query, and the server says where its answer stands, that is `at`. */
+  query<Result = Json>(name: string, params?: unknown): Promise<Result>;
+  token(refresh?: boolean): Promise<string | undefined>;
+  signal: AbortSignal;
+}
+
+/** `state` replaces the state. `updates` start from `initial()` in a first fill, and are added to it otherwise. */
+export type Loaded<T extends ViewTypes> = ({ state: T['state'] } | { updates: UpdateOf<T>[] }) & {
+  /** The newest update of each stream that it includes: a pts, or a cursor that the source passes to `append`. */
+  at?: Record<string, number | string>;
+  /** Adds the `updates` of a first fill to the state, as those of a page are. */
+  merge?: boolean;
+};
+
+/** The page and the worker run the same functions, so they must depend on nothing but their arguments. */
+export interface ViewOptions<T extends ViewTypes> {
+  readonly name: string;
+  /** A new version drops the stored records. */
+  readonly version: number;
+  /** Routes an update, a snapshot's item or an entry. It sees all of the app's data: return nothing for the rest. */
+  keyOf(data: UpdateOf<T> | OperationOf<T>): string | readonly string[] | undefined;
+  initial(): T['state'];
+  /** Returns the next state. It may change `state` in place only if the view has a `present` of its own. */
+  apply(state: T['state'], update: UpdateOf<T>, origin: Origin): T['state'];
+  /** Shows an entry that has not failed. By default its payload goes to `apply`. */
+  overlay?(state: T['state'], entry: OutboxEntry<OperationOf<T>>, origin: Origin): T['state'];
+  /** Shows a failed entry. Where `overlay` has no such partner, the change is taken back and `onError` hears of it. */
+  overlayFailed?(state: T['state'], entry: OutboxEntry<OperationOf<T>>, origin: Origin): T['state'];
+  /** Runs in the worker: a first fill without `params`, a page with them. Throw the code `forbidden` to say so. */
+  load?(
+    key: string,
+    params: ParamsOf<T> | undefined,
+    context: LoadContext<T['state']>,
+  ): Loaded<T> | Promise<Loaded<T>>;
+  /** The stream that carries a key's updates. It is fetched first while the key is open. */
+  streamOf?(key: string): string;
+  /** Applying a run of updates again, in order, gives the same state. A load then needs no `at`. */
+  readonly idempotent?: boolean;
+  /** Whether a failed entry has nothing left to retry or to read. The owner discards it. */
+  isMoot?(entry: { payload: OperationOf<T>; error?: Failure }): boolean;
+
+  /** In place of the overlays: makes the value from the state and all of its entries, and changes neither. */
+  present?(state: T['state'], entries: readonly OutboxEntry<OperationOf<T>>[], origin: Origin): ValueOf<T>;
+  /** For a state that is not JSON, or of which only a part is to be stored. */
+  encode?(state: T['state']): unknown;
+  decode?(stored: unknown): T['state'];
+}
+
+/** What `defineView` returns. */
+export type ViewDefinition<T extends ViewTypes> = ViewOptions<T> & Required<Pick<ViewOptions<T>, 'present'>>;
+
+/** A view as the runtime holds it, which passes its data on without knowing the types. */
+export type AnyView = ViewDefinition<Required<ViewTypes>>;
+
+export type Report = (failure: Failure) => void;
+
+export function viewFailure({ name }: AnyView, thrown: unknown): Failure {
+  return { code: 'view-failed', message: `The view "${name}" failed: ${toFailure(thrown, '').message}` };
+}
+
+const NO_KEYS: readonly string[] = [];
+
+export function keysOf(view: AnyView, data: unknown, report: Report): readonly string[] {
+  try {
+    // An update that only joins or leaves a channel has `null` for its data.
+    const keys = (data === null ? undefined : view.keyOf(data)) ?? NO_KEYS;
+    return typeof keys === 'object' ? keys : [String(keys)];
+  } catch (thrown) {
+    report(viewFailure(view, thrown));
+    return NO_KEYS;
+  }
+}
+
+export function encodeState(view: AnyView, state: unknown): unknown {
+  return view.encode ? view.encode(state) : state;
+}
+
+export function decodeState(view: AnyView, stored: unknown): unknown {
+  return view.decode ? view.decode(stored) : stored;
+}

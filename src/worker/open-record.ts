@@ -1,0 +1,280 @@
+import { backoffMs, RETRY } from '../core/backoff.ts';
+import { type FeedItem, isUpdate } from '../core/feed.ts';
+import type { Streams } from '../core/streams.ts';
+import { encodeState, viewFailure } from '../core/view.ts';
+import { type AnyLoaded, type Patch, ViewLoad } from '../core/view-load.ts';
+import { ANY_STREAM, type ViewRecord } from '../core/view-record.ts';
+import { isChannel } from '../protocol/channels.ts';
+import { type Failure, TabpostError, toError, toFailure } from '../protocol/errors.ts';
+import type { Json } from '../protocol/json.ts';
+import { randomId } from '../protocol/names.ts';
+import type { ViewCache } from '../storage/view-cache.ts';
+import type { QueryPlace } from '../transports/transport.ts';
+import type { ViewNews } from './api.ts';
+import type { Backend } from './backend.ts';
+import { now } from './clock.ts';
+import type { Tokens } from './tokens.ts';
+import { hasSnapshots, readSnapshots, streamsOf } from './view-refill.ts';
+
+const LOAD_DEADLINE_MS = 60_000;
+/** How long a load waits for the opaque cursor that it names. A source may pass over one. */
+const CURSOR_WAIT_MS = 5000;
+/** A record that keeps going stale is loaded at most this often. Also the time that a source has for a snapshot. */
+const REFILL_MS = 1000;
+
+export interface LoadHost {
+  readonly account: string;
+  readonly signal: AbortSignal;
+  readonly streams: Pick<Streams, 'all' | 'cursors' | 'hint' | 'restart'>;
+  readonly backend: Pick<Backend, 'connection' | 'query'>;
+  readonly tokens: Pick<Tokens, 'get'>;
+  turn(): void;
+}
+
+/** A tab's call of `view.load()`. */
+export interface LoadRequest {
+  params: Json | undefined;
+  /** The record's, as the tab knew it. */
+  revision: string | undefined;
+  settle(error?: Failure): void;
+}
+
+interface Run {
+  load: ViewLoad;
+  params: Json | undefined;
+  controller: AbortController;
+  deadline: number;
+  loaded?: AnyLoaded;
+  failure?: Failure;
+}
+
+/**
+ * A record that some tab shows, and its loads, one at a time:
+ *
+ *     idle -> running -> answered, and waiting for the feed to reach its place -> landed, void or failed -> idle
+ */
+export class OpenRecord {
+  readonly record: ViewRecord;
+  readonly tabs = new Set<string>();
+  readonly requests: LoadRequest[] = [];
+  /** What the tabs have yet to be told. */
+  change: 'state' | 'status' | Patch | undefined;
+  /** Requests to settle once the turn is stored and the tabs are told. */
+  readonly answers: (() => void)[] = [];
+  readonly #cache: ViewCache;
+  readonly #host: LoadHost;
+  #run: Run | undefined;
+  #error: Failure | undefined;
+  #failures = 0;
+  #refillAt = 0;
+  #mustCheck = false;
+  #lastPage: string | undefined;
+  #hasRestarted = false;
+
+  constructor(record: ViewRecord, cache: ViewCache, host: LoadHost) {
+    this.record = record;
+    this.#cache = cache;
+    this.#host = host;
+    this.wake();
+  }
+
+  get isRunning(): boolean {
+    return this.#run !== undefined;
+  }
+
+  get isIdle(): boolean {
+    return !this.#run && this.requests.length === 0 && !this.#wantsFill;
+  }
+
+  /** Ends the backoff. No update tells when a refusal ends, or of a record that follows no stream, so ask again. */
+  wake(): void {
+    const { status, streams } = this.record;
+    this.#failures = this.#refillAt = 0;
+    this.#mustCheck = status === 'forbidden' || streams.has(ANY_STREAM);
+  }
+
+  /** `taken` is the part of `items` that the record has just applied. */
+  follow(items: FeedItem[], taken: FeedItem[]): void {
+    this.#run?.load.follow(items, taken);
+    if (taken.every(isUpdate)) return;
+    this.change = 'state';
+    if (this.record.status === 'ready') this.#error = undefined;
+  }
+
+  /** Lands or starts a load, and returns when to be called again. The record must be as of the streams' cursors. */
+  advance(mayFill: boolean): number {
+    const { record } = this;
+    if (this.#run) this.#finish(this.#run);
+    const isWhole = !record.view.load && !record.stale && (this.#cache.complete || this.#hasRestarted);
+    if (record.status === 'loading' && isWhole && hasSnapshots(record, this.#host.streams)) {
+      record.status = 'ready';
+      this.#changed(this.change ?? 'status');
+    }
+    if (this.#run) return this.#run.deadline;
+
+    const [request] = this.requests;
+    // Another tab has just loaded the same page.
+    if (request?.params !== undefined && request.revision !== record.revision && this.#isLastPage(request)) {
+      this.#answer([request]);
+      return this.advance(mayFill);
+    }
+    const canFill = mayFill && this.#wantsFill && this.#host.backend.connection.link;
+    if (!request && !canFill) return Infinity;
+    if (!request && this.#refillAt > now()) return this.#refillAt;
+    return this.#start(request?.params, isWhole).deadline;
+  }
+
+  /** `change` says how much a tab lacks. */
+  news(change: OpenRecord['change']): ViewNews {
+    const { view, key, state, status, revision, arrived } = this.record;
+    const news: ViewNews = { view: view.name, key, status, revision, arrived, error: this.#error };
+    try {
+      if (change === 'state') news.state = JSON.stringify(encodeState(view, state));
+      else if (change !== 'status') news.patch = change;
+    } catch (thrown) {
+      news.error = viewFailure(view, thrown);
+    }
+    return news;
+  }
+
+  close(): void {
+    this.#run?.controller.abort();
+  }
+
+  get #wantsFill(): boolean {
+    return this.#mustCheck || this.record.stale || this.record.status === 'loading';
+  }
+
+  #isLastPage({ params }: LoadRequest): boolean {
+    return JSON.stringify(params) === this.#lastPage;
+  }
+
+  #start(params: Json | undefined, isWhole: boolean): Run {
+    const cursors = this.#host.streams.cursors();
+    const controller = new AbortController();
+    const run = { params, controller, deadline: now() + LOAD_DEADLINE_MS } as Run;
+    const load = async () => {
+      run.load = new ViewLoad(this.record, cursors);
+      const loaded = await (this.record.view.load ? this.#load(run, cursors) : this.#refill(isWhole));
+      if (loaded?.constructor !== Object || !('state' in loaded || Array.isArray(loaded.updates)))
+        throw new TypeError('`load` must return { state } or { updates }.');
+      run.loaded = loaded;
+      const isOpaque = Object.values(loaded.at ?? {}).some((place) => typeof place === 'string');
+      if (isOpaque) run.deadline = now() + CURSOR_WAIT_MS;
+    };
+    this.#run = run;
+    load()
+      .catch((thrown) => Object.assign(run, { failure: toFailure(thrown, 'load-failed') }))
+      .then(() => this.#host.turn());
+    return run;
+  }
+
+  async #load(
+    { params, controller }: Run,
+    cursors: ReturnType<Streams['cursors']>,
+  ): Promise<AnyLoaded | undefined> {
+    const { account, backend, tokens, streams, signal } = this.#host;
+    const { view, key, state } = this.record;
+    const places: QueryPlace[] = [];
+    const query = async <Result>(name: string, given: unknown = null) => {
+      const place = {
+        streams: streamsOf(this.record) ?? [...streams.all.keys()].filter((each) => !isChannel(each)),
+      };
+      places.push(place);
+      return (await backend.query(name, given as Json, view.idempotent ? undefined : place)) as Result;
+    };
+    const loaded = await view.load?.(key, params, {
+      account,
+      state,
+      cursors,
+      query,
+      token: (refresh) => tokens.get(refresh),
+      signal: AbortSignal.any([signal, controller.signal]),
+    });
+    return loaded && places.length === 1 ? { at: places[0]?.at, ...loaded } : loaded;
+  }
+
+  async #refill(isWhole: boolean): Promise<AnyLoaded> {
+    const { backend, streams } = this.#host;
+    const link = await backend.connection.whenReady();
+    if (link.difference && streams.all.size > 0) {
+      const names = streamsOf(this.record) ?? [...streams.all.keys()];
+      return readSnapshots(this.record, names, link.difference.bind(link));
+    }
+    if (!isWhole && !this.#hasRestarted) {
+      // Only a source that starts without a cursor gives its snapshot again.
+      this.#hasRestarted = this.#cache.complete = true;
+      streams.restart();
+      backend.connection.close();
+    }
+    // A snapshot makes this load void. Without one, the state is what the updates have brought.
+    await new Promise((resolve) => setTimeout(resolve, REFILL_MS));
+    await backend.connection.whenReady();
+    return { updates: [], merge: true };
+  }
+
+  #finish(run: Run): void {
+    const { load, loaded, params, deadline } = run;
+    const { streams, account } = this.#host;
+    const isLate = now() >= deadline;
+    try {
+      if (run.failure) throw toError(run.failure);
+      if (loaded && load.isVoid(loaded)) {
+        this.#run = undefined;
+        return;
+      }
+      const places = loaded && load.places(loaded, (stream) => streams.all.get(stream)?.cursor);
+      const awaited = Object.entries(loaded?.at ?? {}).filter(
+        ([stream, place]) =>
+          places?.has(stream) && places.get(stream) === undefined && !(isLate && typeof place === 'string'),
+      );
+      if (!loaded || !places || awaited.length > 0) {
+        if (isLate) throw new TabpostError('timeout', 'The load took too long.');
+        for (const [stream, pts] of awaited)
+          if (typeof pts === 'number') streams.hint(stream, pts, now(), 'reply');
+        return;
+      }
+      const patch = load.land(loaded, places, params === undefined, account);
+      this.record.revision = randomId();
+      this.#lastPage = JSON.stringify(params);
+      this.#changed(patch && this.change !== 'state' ? patch : 'state');
+      this.#end(run, undefined);
+    } catch (thrown) {
+      this.#end(run, toFailure(thrown, 'load-failed'));
+    }
+  }
+
+  #end({ params, controller }: Run, error: Failure | undefined): void {
+    controller.abort();
+    this.#run = undefined;
+    const isFill = params === undefined;
+    if (error?.code === 'forbidden') {
+      this.record.clear('forbidden');
+      this.#changed('state');
+    }
+    if (isFill) {
+      this.#failures = error ? this.#failures + 1 : 0;
+      this.#mustCheck &&= error !== undefined && error.code !== 'forbidden';
+      this.#refillAt = now() + (error ? backoffMs(RETRY, this.#failures, Math.random()) : REFILL_MS);
+      this.#error = error;
+      this.change ??= 'status';
+    }
+    this.#answer(
+      isFill ? this.requests.filter((request) => request.params === undefined) : this.requests.slice(0, 1),
+      error,
+    );
+  }
+
+  #answer(requests: LoadRequest[], error?: Failure): void {
+    for (const request of requests) {
+      this.requests.splice(this.requests.indexOf(request), 1);
+      this.answers.push(() => request.settle(error));
+    }
+  }
+
+  #changed(change: OpenRecord['change']): void {
+    this.change = change;
+    this.#cache.touch(this.record);
+    this.#cache.isUrgent = true;
+  }
+}
