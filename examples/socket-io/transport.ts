@@ -24,7 +24,11 @@ export const socketIoTransport: Transport = {
       const isAuth = message === 'unauthorized' || message === 'account-mismatch';
       host.lost({ code: isAuth ? message : 'network', message });
     };
-    host.signal.addEventListener('abort', () => socket.disconnect());
+    host.signal.addEventListener('abort', () => {
+      socket.disconnect();
+      // That leaves a socket open that is still in its handshake, and a browser holds the next one back behind it.
+      socket.io.engine.transport.close();
+    });
     socket.on('connect_error', ({ message }) => lose(message));
     socket.on('disconnect', lose);
 

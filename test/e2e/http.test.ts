@@ -1,6 +1,6 @@
-import { expect } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 import { startBackend } from '../package/http-backend.ts';
-import { openWithTransport } from '../package/http-site.ts';
+import { openTab, openWithTransport, startSite } from '../package/http-site.ts';
 import { test } from '../support/fixtures.ts';
 
 const send = (tab, ...texts) =>
@@ -152,4 +152,157 @@ test('long polling confirms a send whose reply never comes, resumes in a new wor
   log.push({ data: 'three' });
   await expect.poll(received).toEqual(['one', 'two', 'snapshot', 'three']);
   expect(posted(site)).toEqual(['one']);
+});
+
+test("without dedup, a CDN's outage only waits on another origin too, where its page can't be read", async ({
+  browser,
+}) => {
+  let isDown = false;
+  const api = await startBackend((_request, response) => {
+    const cors = { 'access-control-allow-origin': '*', 'access-control-allow-headers': 'authorization, *' };
+    response.writeHead(isDown ? 521 : 200, isDown ? {} : cors).end();
+  });
+  const { tab } = await openWithTransport(browser, `httpTransport({ url: '${api.url}/send' })`);
+  await send(tab, 'one');
+  await expectDrained(tab);
+  isDown = true;
+  // Past the time for which the last answer stands in for a probe.
+  await tab.waitForTimeout(300);
+  await send(tab, 'two');
+  await expect.poll(() => entries(tab)).toEqual([['two', 'pending', 'network']]);
+  isDown = false;
+  await expectDrained(tab);
+  expect(posted(api)).toEqual(['one', 'two']);
+});
+
+test("with cookies and a server that checks nothing, one account's entries and files wait for its return", async ({
+  browser,
+}) => {
+  let isDown = true;
+  const received = [];
+  const options = `{
+    transport: httpTransport({ request: ({ payload }) => ({ url: '/send', json: payload }), dedupWindowMs: Infinity }),
+    upload: async (body) => {
+      if (!(await fetch('/upload', { method: 'POST', body })).ok) throw new TypeError('Down');
+    },
+  }`;
+  const site = await startSite(options, ({ headers, body }, response) => {
+    if (!isDown) received.push(`${/user=(\w+)/.exec(headers.cookie)[1]}: ${body}`);
+    response.writeHead(isDown ? 503 : 200).end();
+  });
+  onTestFinished(() => browser.context.clearCookies());
+  const signIn = async (value) => {
+    await browser.context.addCookies([{ name: 'user', value, url: site.url }]);
+    return openTab(browser, `${site.url}/?cookie&account=${value}`);
+  };
+  const ann = await signIn('ann');
+  await ann.evaluate(() => {
+    client.send('text', 'by ann');
+    return client.send('photo', 'caption', { files: [new Blob(['photo'])] }).saved;
+  });
+  const bob = await signIn('bob');
+  await bob.evaluate(() => client.send('text', 'by bob').saved);
+  await expect.poll(() => connection(ann)).toBe('unauthorized');
+  isDown = false;
+  await expectDrained(bob);
+  await bob.close();
+
+  // Only Ann's tab is left, and a new worker has not seen Bob.
+  await ann.evaluate(
+    () => void client.onStatus(({ connection }) => (window.restarted ||= connection !== 'unauthorized')),
+  );
+  expect(await browser.killSharedWorkers(site.url)).toBe(1);
+  await ann.waitForFunction(() => window.restarted && client.status.error?.code === 'account-mismatch');
+  await expect
+    .poll(async () => (await entries(ann)).map(([, , code]) => code))
+    .toEqual(Array(2).fill('account-mismatch'));
+  expect(received).toEqual(['bob: "by bob"']);
+
+  await signIn('ann');
+  await expectDrained(ann);
+  expect(received.slice(1).sort()).toEqual(['ann: "by ann"', 'ann: "caption"', 'ann: photo']);
+});
+
+test("with cookies, a tab left open does not receive the next account's updates", async ({ browser }) => {
+  const transport = `httpTransport({
+    url: '/send',
+    updates: longPolling({ request: () => ({ url: '/poll' }), receive() {}, intervalMs: 20 }),
+  })`;
+  const site = await startSite(`{ transport: ${transport} }`);
+  const ann = await openTab(browser, `${site.url}/?cookie&account=ann`);
+  await expect.poll(() => connection(ann)).toBe('online');
+  const bob = await openTab(browser, `${site.url}/?cookie&account=bob`);
+  await expect.poll(() => Promise.all([ann, bob].map(connection))).toEqual(['unauthorized', 'online']);
+});
+
+test.for([
+  ['a socket', (url) => `webSocketTransport({ url: '${url}/sync?secret=1' })`],
+  ['a send', (url) => `httpTransport({ url: '${url}/send?secret=1' })`],
+  [
+    'an event stream',
+    (url) =>
+      `httpTransport({ url: '/send', updates: serverSentEvents({ request: () => ({ url: '${url}' }) }) })`,
+  ],
+])(
+  '%s that the Content-Security-Policy blocks is named in the status',
+  async ([, transport], { browser }) => {
+    const api = await startBackend(() => {});
+    const policy = { 'content-security-policy': "connect-src 'self'" };
+    const site = await startSite(`{ transport: ${transport(api.url)} }`, undefined, policy);
+    const tab = await openTab(browser, site.url);
+    await send(tab, 'one');
+    await expect
+      .poll(() => tab.evaluate(() => client.status.error?.code), { timeout: 5000 })
+      .toBe('csp-blocked');
+    const { message } = await tab.evaluate(() => client.status.error);
+    expect(message).toContain(new URL(api.url).host);
+    expect(message).not.toContain('secret');
+  },
+);
+
+test("an event stream gives the events, and makes the requests, that the browser's EventSource does", async ({
+  browser,
+}) => {
+  const bodies = [
+    '\uFEFFretry: 30\nid: 1\ndata: one\n\n: comment\n\n\ndata\n\ndata:\ndata:  two \n\nid: 2\n\n',
+    'event: note\r\ndata: three\r\nretry: soon\r\n\r\nid: 茶\rdata: four\r\r',
+    'id: a\0b\ndata: five\nunknown: field\n\nevent: note\n\ndata: six\n\nid: 9\ndata: unfinished\n',
+    'id\ndata: seven\n\n',
+    '',
+  ];
+  const ids = { native: [], worker: [] };
+  const transport = `httpTransport({
+    url: '/send',
+    updates: serverSentEvents({
+      request: () => ({ url: '/events/worker' }),
+      receive: ({ type, data, id }, host) => host.append('main', [{ data: [type, data, id] }], id),
+    }),
+  })`;
+  const { tab } = await openWithTransport(browser, transport, ({ url, headers }, response) => {
+    const [, folder, reader] = url.split('/');
+    if (folder === 'events') return response.writeHead(307, { location: `/moved/${reader}` }).end();
+    if (folder !== 'moved') return response.end();
+    const body = bodies[ids[reader].push(headers['last-event-id']) - 1];
+    response.writeHead(body === undefined ? 204 : 200, { 'content-type': 'text/event-stream' }).end(body);
+  });
+  const native = await tab.evaluate(async () => {
+    const source = new EventSource('/events/native');
+    const seen = [];
+    for (const name of ['message', 'note'])
+      source.addEventListener(name, ({ type, data, lastEventId }) => seen.push([type, data, lastEventId]));
+    await new Promise((resolve) =>
+      source.addEventListener('error', () => source.readyState === source.CLOSED && resolve()),
+    );
+    return seen;
+  });
+  expect(native).toHaveLength(8);
+  await expect.poll(() => ids.worker).toEqual(ids.native);
+  await expect
+    .poll(() => tab.evaluate(() => events.flatMap(({ updates = [] }) => updates.map(({ data }) => data))))
+    .toEqual(native);
+
+  // After the 204 the stream rests, and sends go on.
+  expect(await tab.evaluate(() => client.send('main', 'one').settled)).toBe('sent');
+  await tab.waitForTimeout(100);
+  expect(ids.worker).toEqual(ids.native);
 });
