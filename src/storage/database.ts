@@ -104,7 +104,8 @@ export class Database {
   get<Value>(store: Store, key: IDBValidKey | IDBKeyRange): Promise<Value | undefined> {
     return this.#read(store, async (records) => {
       const value = await records.get(key);
-      return store === 'blobs' && value?.bytes ? new Blob([value.bytes], { type: value.type }) : value;
+      const isBytes = store === 'blobs' && value && !(value instanceof Blob);
+      return isBytes ? new Blob([value.bytes], { type: value.type }) : value;
     });
   }
 

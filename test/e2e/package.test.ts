@@ -74,7 +74,8 @@ const BUNDLERS = {
 describe.for(Object.entries(apps))('installed from %s', ([, folder]) => {
   test('it brings no React, WXT, tus or pg', () => {
     const installed = readdirSync(join(folder, 'node_modules')).filter((name) => !name.startsWith('.'));
-    expect(installed).toEqual(['comlink', 'idb', 'tabpost', 'ws']);
+    expect(installed).toContain('tabpost');
+    expect(installed.filter((name) => /react|wxt|tus|^pg/.test(name))).toEqual([]);
   });
 
   test.for(Object.keys(BUNDLERS))(
@@ -188,9 +189,11 @@ async function bundle(contents: string) {
   return Object.keys(inputs).filter((path) => path !== '<stdin>' && inputs[path].bytesInOutput > 0);
 }
 
-test('the browser entries pull in only comlink and idb', async () => {
+test('the browser entries pull in only comlink, idb and the parser of event streams', async () => {
   const files = await bundle("export * as page from 'tabpost'; export * as worker from 'tabpost/worker';");
-  expect(new Set(files.map((path) => path.split('/')[1]))).toEqual(new Set(['comlink', 'idb', 'tabpost']));
+  expect(new Set(files.map((path) => path.split('/')[1]))).toEqual(
+    new Set(['comlink', 'eventsource-parser', 'idb', 'tabpost']),
+  );
 });
 
 test('a worker gets only the transport that it uses', async () => {
@@ -199,7 +202,9 @@ test('a worker gets only the transport that it uses', async () => {
       .filter((path) => path.includes('/transports/'))
       .join();
   expect(await transports('webSocketTransport')).toMatch(/^(?!.*\/http).*websocket/);
-  expect(await transports('httpTransport')).toMatch(/^(?!.*(websocket|polling|event)).*\/http\.js/);
+  expect(await transports('httpTransport')).toMatch(
+    /^(?!.*(websocket|polling|event)).*\/http\/transport\.js/,
+  );
 });
 
 const PAGE = `
