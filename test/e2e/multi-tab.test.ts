@@ -37,12 +37,12 @@ test('a message shows synchronously, keeps its key, and leaves nothing behind', 
   expect(await tab.evaluate(() => chat.messages)).toMatchObject([{ key: seen.key, id: seen.result.id }]);
 });
 
-test("another tab's unconfirmed send stays out of the list until that tab is gone", async ({ world }) => {
+test("another tab's unconfirmed send is in the list, and outlives that tab", async ({ world }) => {
   const [sender, other] = await world.tabs(2);
   world.link.offline();
   await send(sender, 'mine');
   expect(await other.evaluate(async () => (await client.outbox.list()).length)).toBe(1);
-  expect(await texts(other)).toEqual([]);
+  expect(await texts(other)).toEqual(['mine']);
 
   await sender.close();
   await until(other, () => chat.messages[0]?.restored);

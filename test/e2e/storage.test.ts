@@ -1,4 +1,6 @@
+import { randomBytes } from 'node:crypto';
 import { expect } from 'vitest';
+import { enterBfcache } from '../support/bfcache.ts';
 import { expectEverywhere, test } from '../support/fixtures.ts';
 import { send, states, until } from '../support/world.ts';
 
@@ -170,4 +172,45 @@ test('persistent storage is asked for once, and only when an entry has waited', 
   await send(tab, 'waiting');
   await until(tab, () => asked.length > 0);
   expect(await tab.evaluate(() => asked)).toEqual(['waiting']);
+});
+
+test('received data that fills the quota gives way, is downloaded once, and sends go on', async ({
+  world,
+}) => {
+  const tab = await world.open('manual');
+  await storageCommand(world, tab, 'Storage.overrideQuotaForOrigin', { quotaSize: 2_000_000 });
+  await tab.evaluate(() => app.start());
+  await until(tab, () => chat.status === 'ready');
+  for (let i = 0; i < 8; i++) {
+    const noise = Array.from({ length: 10 }, () => ({ text: randomBytes(60_000).toString('base64') }));
+    await world.server.post('general', 'bob', noise);
+    expect(await tab.evaluate(() => chat.send({ text: 'mine' }).settled)).toBe('sent');
+  }
+  await until(tab, () => chat.messages.length === 88 && client.outbox.entries.length === 0);
+  expect(world.wire.frames('hello')).toHaveLength(1);
+  expect(await tab.evaluate(() => app.errors)).toEqual([]);
+});
+
+test('a tab that missed more than the feed keeps still learns that its send arrived', async ({ world }) => {
+  const [tab, other] = await world.tabs(2);
+  world.link.offline();
+  await tab.evaluate(() => {
+    const handle = chat.send({ text: 'mine' });
+    handle.settled.then((state) => (globalThis.ended = state));
+    return handle.saved;
+  });
+  const goBack = await enterBfcache(world, tab);
+  world.link.online();
+  await expectEverywhere(world, [other], ['mine']);
+  for (let n = 1; n <= 14; n++) {
+    await world.server.publish({ account: 'ann' }, Array(1000).fill({ n }));
+    await until(other, (n) => app.events.at(-1).updates?.at(-1).data.n === n, n);
+    // A checkpoint, at which the feed is cut, follows a pause.
+    if (n === 1 || n === 14) await other.waitForTimeout(400);
+  }
+
+  const evaluate = await goBack();
+  await expect.poll(() => evaluate('globalThis.ended')).toBe('sent');
+  expect(await evaluate('app.events.at(-1).reason')).toBe('expired');
+  await expect.poll(() => evaluate('chat.messages.map(({ state }) => state)')).toEqual(['sent']);
 });

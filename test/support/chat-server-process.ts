@@ -61,6 +61,31 @@ const sync = await createSyncServer({
         return payload;
       },
     },
+    count: {
+      allow: () => true,
+      async run(tx, payload) {
+        injectFault(payload);
+        await tx.sql.run('INSERT INTO counts VALUES (?, ?)', [payload.counter, payload.by]);
+        tx.publish({ account: tx.account }, payload);
+      },
+    },
+    note: {
+      allow: () => true,
+      run(tx, payload) {
+        const id = `note-${payload.text}`;
+        tx.publish({ account: tx.account }, { ...payload, id });
+        return { id };
+      },
+    },
+  },
+  queries: {
+    sum: {
+      allow: (_, { counter }) => counter !== 'secret',
+      async run({ sql }, { counter }) {
+        const rows = await sql.all('SELECT amount FROM counts WHERE counter = ?', [counter]);
+        return rows.reduce((sum, { amount }) => sum + amount, 0);
+      },
+    },
   },
   onOutcome: ({ account, lane, outcome }) => outcomes.push({ account, lane, ...outcome }),
   onMetric: (metric) => metrics.push(metric),
@@ -71,6 +96,7 @@ await sync.transaction(async (tx) => {
   await tx.lock('setup');
   await tx.sql.run('CREATE TABLE IF NOT EXISTS accounts (name TEXT PRIMARY KEY)');
   await tx.sql.run('CREATE TABLE IF NOT EXISTS balances (account TEXT PRIMARY KEY, amount BIGINT NOT NULL)');
+  await tx.sql.run('CREATE TABLE IF NOT EXISTS counts (counter TEXT NOT NULL, amount INTEGER NOT NULL)');
   await chat.createChannel(tx, 'general');
 });
 

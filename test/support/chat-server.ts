@@ -5,6 +5,7 @@
  * - The token is `<account>` or `<account>:<expiresAtMs>`. Without one, the cookie `user` names the account.
  * - Every account joins the channel `general` when first seen. Anyone may start a direct chat, `direct:ann:bob`.
  * - The operation `{ type: 'echo', ... }` publishes its payload to the sender's `account` stream and returns it.
+ * - The operations `count` and `note`, and the query `sum`, serve the views of app/views.ts.
  * - `PUT /upload` answers with the media id as a JSON string: the SHA-256 of the bytes. `GET /media/<id>` returns them.
  * - `POST /deposit` with `{ amount }` is an idempotent HTTP handler.
  */

@@ -1,11 +1,13 @@
 /** The smallest app on the public API. Tests steer it by its query string and by the globals that it sets. */
 import { connect } from 'tabpost';
+import * as views from './views.ts';
 
 const query = new URLSearchParams(location.search);
 const workerUrl = `/worker.js?build=${query.get('build') ?? 1}`;
 if (query.has('noSharedWorker')) delete globalThis.SharedWorker;
 
 const app = {
+  views,
   errors: [],
   events: [],
   tokenRequests: [],
