@@ -2,11 +2,12 @@ import type { SendHandle } from '../client/handle.ts';
 import type { Outbox, SendOptions } from '../client/outbox.ts';
 import type { ViewStatus } from '../client/replica.ts';
 import type { View } from '../client/view.ts';
+import type { OutboxEntry } from '../core/outbox-entry.ts';
 import type { Parent } from '../core/parents.ts';
 import { TabpostError } from '../protocol/errors.ts';
 import type { Json, JsonObject } from '../protocol/json.ts';
 import type { Message } from './messages.ts';
-import type { MessageId } from './protocol.ts';
+import type { ChatOperation, MessageId } from './protocol.ts';
 import type { Timeline } from './timeline.ts';
 import { type ChatTypes, PAGE_MESSAGES } from './view.ts';
 
@@ -127,7 +128,7 @@ export class LiveChat implements Chat {
   }
 
   delete(key: string): SendHandle {
-    const isUnconfirmed = this.#hasEntry(key);
+    const isUnconfirmed = this.#entryOf(key) !== undefined;
     const handle = this.#act(key, 'delete', {});
     if (isUnconfirmed) void this.cancel(key);
     return handle;
@@ -187,8 +188,8 @@ export class LiveChat implements Chat {
     return this.#host.send(this.id, this.#operation(type, { id, ...fields }), { parent });
   }
 
-  #hasEntry(key: string): boolean {
-    return this.#lazyView.entries.findLast((entry) => entry.key === key) !== undefined;
+  #entryOf(key: string): OutboxEntry<ChatOperation> | undefined {
+    return this.#lazyView.entries.findLast((entry) => entry.key === key);
   }
 
   /** A confirmed message's id, or else the parent that gives the id when it is known. */
@@ -196,7 +197,13 @@ export class LiveChat implements Chat {
     const timeline = this.#timeline;
     const { messages } = timeline;
     const own = messages[timeline.indexOfOwn(key) ?? -1];
-    if (!own && this.#hasEntry(key)) return { parent: { randomId: key, ...link } };
+    const entry = own ? undefined : this.#entryOf(key);
+    // The row of a failed edit stands for the message that it was meant for.
+    if (entry?.payload.type === 'chat.edit')
+      return entry.parent
+        ? { parent: { randomId: entry.parent.randomId, ...link } }
+        : { id: entry.payload.id };
+    if (entry) return { parent: { randomId: key, ...link } };
     const id = (own ?? messages.findLast((message) => message.key === key))?.id;
     if (id === undefined)
       throw new TabpostError('unknown-message', `This chat has no message with the key ${key}.`);

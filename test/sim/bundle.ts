@@ -10,7 +10,7 @@ import { compileFunction } from 'node:vm';
 import { build } from 'esbuild';
 import { scheduleIndexedDb } from './browser/disk.ts';
 import { BroadcastChannel } from './browser/messaging.ts';
-import { AbortController, Blob, DOMException, structuredClone } from './browser/platform.ts';
+import { AbortController, AbortSignal, Blob, DOMException, structuredClone } from './browser/platform.ts';
 import { fetch, Request } from './network/fetch.ts';
 import { WebSocket } from './network/socket.ts';
 import { type Patch, Patcher } from './patch.ts';
@@ -113,6 +113,7 @@ export async function bundle(patches: Patch[] = []) {
   const limits = {};
   const globals = {
     AbortController,
+    AbortSignal,
     Blob,
     BroadcastChannel,
     DOMException,

@@ -76,7 +76,7 @@ export class Tab {
     const settle = (error, value?) => {
       this.awaited.delete(awaited);
       this.world.trace?.(this.page.name, `${name}: ${error?.code ?? value ?? 'ok'}`);
-      if (error && typeof error.code !== 'string') this.page.reportError(error);
+      if (error && !/^[a-z][a-z\d-]+$/.test(error.code ?? '')) this.page.reportError(error);
       else if (error) this.world.count(`state: call rejected (${error.code})`);
       then?.(error, value);
     };

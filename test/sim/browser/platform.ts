@@ -34,9 +34,18 @@ export class DOMException extends Error {
 
 export const ABORTED = new DOMException('The operation was aborted.', 'AbortError');
 
-class AbortSignal extends Target {
+export class AbortSignal extends Target {
   aborted = false;
   reason: unknown;
+
+  static any(signals: AbortSignal[]): AbortSignal {
+    const controller = new AbortController();
+    for (const signal of signals) {
+      if (signal.aborted) controller.abort(signal.reason);
+      signal.addEventListener('abort', () => controller.abort(signal.reason));
+    }
+    return controller.signal;
+  }
 
   throwIfAborted(): void {
     if (this.aborted) throw this.reason;

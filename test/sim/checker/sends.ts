@@ -35,6 +35,8 @@ export interface Send {
   saveFailed?: string;
   settled?: string;
   landed?: boolean;
+  /** The code of the socket server's latest rejection. */
+  rejectedAs?: string;
   /** Where the server may forget a key, each retry by the user takes the risk of one more effect. */
   repeatsRisked: number;
   /** Of a message, as it landed: the edit that was merged into it. */
@@ -175,7 +177,7 @@ export class Sends {
           family.discarded ||
           (target.withdrawn && (family.retried || this.#world.feedIsShort)));
       const isWithdrawn = send.withdrawn || (kind !== 'message' && targetWent);
-      if (isOwed && !send.excuse && !isWithdrawn && !this.#isDone(send))
+      if (isOwed && !send.excuse && !isWithdrawn && !isMoot(send) && !this.#isDone(send))
         this.#world.fail('lost', `${send.mark} (${send.key}) never took effect, and is in no outbox`);
     }
   }
@@ -206,6 +208,13 @@ export class Sends {
     if (settled === 'cancelled' || (settled === 'failed' && !family.retried))
       this.#world.fail(`false ${settled}`, `${send.mark} is reported as ${settled}, and took effect`);
   }
+}
+
+/** Chat discards a reaction or a delete whose message is gone or out of reach. */
+function isMoot({ kind, rejectedAs }: Send): boolean {
+  return (
+    (kind === 'react' || kind === 'delete') && (rejectedAs === 'not-found' || rejectedAs === 'forbidden')
+  );
 }
 
 /** A retry moves a failed entry to its lane's tail, so it ends the promise of order for that entry. */

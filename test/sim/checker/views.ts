@@ -49,6 +49,8 @@ export function checkChat(tab: Tab, chat): void {
   const marks = new Set<string>();
   let last: Posted | undefined;
   for (const { id, key, position, body, restored } of chat.messages) {
+    // A failed edit whose message is missing has a row of its own.
+    if (world.sends.byKey.get(key)?.kind === 'edit') continue;
     const send = world.sends.byMark.get(body.mark);
     if (marks.has(body.mark) && !send?.excuse) fail('shown twice', `shows ${body.mark} twice`);
     marks.add(body.mark);

@@ -75,8 +75,11 @@ export class Wire {
       for (const result of results ?? []) {
         const attempt = tries.get(result.randomId);
         if (attempt && result.unsent) attempt.state = 'harmless';
-        if (attempt && result.status === 'rejected')
-          world.outcomes.rejected(world.sends.byKey.get(result.randomId), attempt);
+        if (attempt && result.status === 'rejected') {
+          const send = world.sends.byKey.get(result.randomId);
+          send.rejectedAs = result.error.code;
+          world.outcomes.rejected(send, attempt);
+        }
         const reason = result.repeat ? 'repeat' : result.error?.code;
         if (result.status !== 'sent' || reason)
           world.count(`state: server answered ${result.status}${reason ? ` (${reason})` : ''}`);
