@@ -22,7 +22,22 @@ export interface Policy {
 /** What an entry in flight is waiting for: the transport's check, an attempt that opened its doubt, or a repeat. */
 export type Flight = 'check' | 'first' | 'repeat';
 
+/** Why a lane goes no further, as of its last turn. `entry` is the one whose turn it is, and holds up the rest. */
+export interface Wait {
+  entry: Entry;
+  /**
+   * `doubt`: it is `unknown`, so the user must retry or discard it. `connection`: there is none, or sending is paused.
+   * `upload`, `parent`: it lacks a file's or another send's id. `asked`: the server or the transport named a time.
+   * `backoff`: an attempt has failed. `check`: the transport's check is running. `replies`: attempts are in flight.
+   */
+  reason: 'doubt' | 'connection' | 'upload' | 'parent' | 'asked' | 'backoff' | 'check' | 'replies';
+  /** When `asked` or `backoff` ends. */
+  until?: number;
+}
+
 export interface Lane {
+  /** Absent when every entry is in flight. */
+  wait?: Wait;
   /** Queued and unknown entries, in sending order. */
   queue: Set<Entry>;
   flying: Map<Entry, Flight>;
@@ -159,36 +174,37 @@ export class Lanes {
       this.#due.delete(lane);
       this.#sleeping.delete(lane);
       lane.halted &&= lane.flying.size > 0;
-      if (!lane.halted) this.#advance(lane, now, route, work);
+      lane.wait = this.#advance(lane, now, route, work);
+      if (lane.wait?.until) this.#sleeping.set(lane, lane.wait.until);
     }
     return work;
   }
 
-  #advance(lane: Lane, now: number, route: Route, work: Work): void {
+  #advance(lane: Lane, now: number, route: Route, work: Work): Wait | undefined {
     let previous: Entry | undefined;
     let bytes = 0;
     for (const entry of lane.queue) {
       if (!lane.flying.has(entry)) {
         const full =
           !this.#policy.pipelined || lane.flying.size >= MAX_IN_FLIGHT || bytes >= MAX_BYTES_IN_FLIGHT;
-        if (entry.state === 'unknown' || (previous && full)) return;
+        if (entry.state === 'unknown') return { entry, reason: 'doubt' };
+        if (lane.halted || (previous && full)) return { entry, reason: 'replies' };
 
         const memory = this.#verdicts.memory(entry, now);
         const obstacle = this.#obstacle(entry, memory);
         if (obstacle) {
           // Stopping the entry makes the lane due again, so `take` comes back for those behind it.
           if (!previous) this.#verdicts.stopped(entry, obstacle);
-          return;
+          return { entry, reason: 'replies' };
         }
-        if (!route || (!entry.cancelling && (waitsForParent(entry) || needsUpload(entry)))) return;
+        if (!route) return { entry, reason: 'connection' };
+        if (!entry.cancelling && needsUpload(entry)) return { entry, reason: 'upload' };
+        if (!entry.cancelling && waitsForParent(entry)) return { entry, reason: 'parent' };
 
-        const readyAt = Math.max(lane.retryAt, entry.notBefore ?? 0);
-        if (readyAt > now) {
-          this.#sleeping.set(lane, readyAt);
-          return;
-        }
+        const until = Math.max(lane.retryAt, entry.notBefore ?? 0);
+        if (until > now) return { entry, reason: until === entry.notBefore ? 'asked' : 'backoff', until };
         if (route.checks && lane.checked !== entry) {
-          if (previous) return;
+          if (previous) return { entry, reason: 'replies' };
           lane.flying.set(entry, 'check');
           work.checks.push({ ...toAttempt(entry, undefined), ...termsOf(entry, memory) });
         } else {
@@ -200,10 +216,11 @@ export class Lanes {
           this.#verdicts.attempted(entry, memory);
         }
       }
-      if (lane.flying.get(entry) === 'check') return;
+      if (lane.flying.get(entry) === 'check') return { entry, reason: 'check' };
       previous = entry;
       bytes += entry.size;
     }
+    return undefined;
   }
 
   /** Why the entry must not be attempted, if there is a reason. */

@@ -1,4 +1,4 @@
-/** Says what each entry is doing and why, in one sentence. It mirrors the decisions of `core/lanes.ts`. */
+/** Puts what each entry is doing, and the owner's reason for its wait, into one sentence. */
 import type { Failure } from '../protocol/errors.ts';
 import { formatCountdown } from './format.ts';
 import type { ConfirmedBy, EntryRow, LaneRow } from './hook/model.ts';
@@ -60,28 +60,16 @@ export function phaseOf(row: EntryRow): Phase {
 }
 
 /** Keyed by the arrays of a snapshot, which change only when their rows do. */
-const blockersByEntries = new WeakMap<readonly EntryRow[], Map<string, EntryRow>>();
-const lanesByRows = new WeakMap<readonly LaneRow[], Map<string, LaneRow>>();
+const indexes = new WeakMap<readonly unknown[], Map<unknown, unknown>>();
 
-/** The entry whose turn it is. A pipelined lane has already moved past those in flight. */
-function blockerOf(lane: string, { entries, owner }: Snapshot): EntryRow | undefined {
-  let blockers = blockersByEntries.get(entries);
-  if (!blockers) {
-    blockers = new Map();
-    for (const row of entries) {
-      const holdsLane =
-        row.state === 'unknown' || (row.state === 'queued' && !(owner.pipelined && row.flying));
-      if (holdsLane && !blockers.has(row.lane)) blockers.set(row.lane, row);
-    }
-    blockersByEntries.set(entries, blockers);
-  }
-  return blockers.get(lane);
-}
-
-function laneOf(lane: string, { lanes }: Snapshot): LaneRow | undefined {
-  const byName = lanesByRows.get(lanes) ?? new Map(lanes.map((row) => [row.lane, row]));
-  lanesByRows.set(lanes, byName);
-  return byName.get(lane);
+function find<Row, Field extends keyof Row>(
+  rows: readonly Row[],
+  field: Field,
+  value: Row[Field],
+): Row | undefined {
+  const index = indexes.get(rows) ?? new Map(rows.map((row) => [row[field], row]));
+  indexes.set(rows, index);
+  return index.get(value) as Row | undefined;
 }
 
 /** An error's message as part of a sentence. An export has only the code. */
@@ -117,15 +105,14 @@ function whyQueued(row: EntryRow, snapshot: Snapshot): Wait {
       reason: row.cancelling ? 'Asking the server to withdraw it.' : "Waiting for the server's reply.",
     };
   }
-  const blocker = blockerOf(row.lane, snapshot) ?? row;
-  const behind = blocker === row ? undefined : blocker.randomId;
-  if (blocker.state === 'unknown') {
-    return { reason: 'Behind one that may have been sent: retry or discard that one.', behind };
-  }
+  const lane = find(snapshot.lanes, 'lane', row.lane);
+  const first = lane && find(snapshot.entries, 'randomId', lane.randomId);
+  const behind = first?.randomId === row.randomId ? undefined : first?.randomId;
+  if (first && behind && lane.reason === 'doubt') return { ...whyBehind(first, lane, snapshot), behind };
   if (isUploading(row) && !row.error) return { reason: `Its upload is at ${uploadPercent(row)}%.` };
-  return (
-    whyNoRoute(snapshot) ?? (behind ? { ...whyBehind(blocker, snapshot), behind } : whyFirst(row, snapshot))
-  );
+  const noRoute = whyNoRoute(snapshot);
+  if (noRoute || !lane || !first) return noRoute ?? { reason: 'About to be sent.' };
+  return behind ? { ...whyBehind(first, lane, snapshot), behind } : whyFirst(row, lane, snapshot);
 }
 
 function whyNoRoute({ faults, connection, now }: Snapshot): Wait | undefined {
@@ -139,44 +126,34 @@ function whyNoRoute({ faults, connection, now }: Snapshot): Wait | undefined {
   return { reason: `${problem}, ${next}${cause(error)}.`, retryAt: reconnectAt };
 }
 
-/** When a timer lets the first entry of a lane go, and whether it is the server's. */
-function timerOf(
-  row: EntryRow,
-  snapshot: Snapshot,
-): { retryAt: number; left: string; asked: boolean } | undefined {
-  const { notBefore = 0 } = row;
-  const retryAt = Math.max(notBefore, laneOf(row.lane, snapshot)?.retryAt ?? 0);
-  if (retryAt <= snapshot.now) return undefined;
-  // Before any attempt, a wait comes from the transport's own check.
-  const asked = retryAt === notBefore && row.attempts > 0;
-  return { retryAt, left: formatCountdown(retryAt - snapshot.now), asked };
+function whyBehind(first: EntryRow, { reason, until }: LaneRow, { now }: Snapshot): Wait {
+  const left = formatCountdown((until ?? now) - now);
+  const sentences: Partial<Record<LaneRow['reason'], string>> = {
+    doubt: 'Behind one that may have been sent: retry or discard that one.',
+    upload: `Behind an upload at ${uploadPercent(first)}%.`,
+    asked: `Behind one that ${askerOf(first).toLowerCase()} asked to wait ${left}.`,
+    backoff: `Behind one that is tried again in ${left}.`,
+  };
+  return { reason: sentences[reason] ?? 'Behind an earlier one.', retryAt: until };
 }
 
-function whyBehind(blocker: EntryRow, snapshot: Snapshot): Wait {
-  if (isUploading(blocker)) return { reason: `Behind an upload at ${uploadPercent(blocker)}%.` };
-  if (blocker.flying) return { reason: "Behind one that is waiting for the server's reply." };
-  const timer = timerOf(blocker, snapshot);
-  if (!timer) return { reason: 'Behind an earlier one.' };
-  const { retryAt, left, asked } = timer;
-  const which = asked ? `that the server asked to wait ${left}` : `that is tried again in ${left}`;
-  return { reason: `Behind one ${which}.`, retryAt };
+function whyFirst(row: EntryRow, { reason, until }: LaneRow, { now }: Snapshot): Wait {
+  const left = formatCountdown((until ?? now) - now);
+  const sentences: Partial<Record<LaneRow['reason'], string>> = {
+    upload: `Its upload was interrupted at ${uploadPercent(row)}% and is tried again${cause(row.error)}.`,
+    parent: 'Waiting for the id of the one it refers to.',
+    asked: `${askerOf(row)} asked to wait ${left}${cause(row.error)}.`,
+    backoff: `Trying again in ${left}${cause(row.error)}.`,
+    check: 'Checking that it is safe to send.',
+  };
+  return {
+    reason: sentences[reason] ?? 'Next, once the attempts in flight are answered.',
+    retryAt: until,
+    behind: reason === 'parent' ? row.parent : undefined,
+  };
 }
 
-function whyFirst(row: EntryRow, snapshot: Snapshot): Wait {
-  if (isUploading(row)) {
-    return {
-      reason: `Its upload was interrupted at ${uploadPercent(row)}% and is tried again${cause(row.error)}.`,
-    };
-  }
-  if (row.uploadError) return { reason: `Its upload failed${cause(row.uploadError)}.` };
-  if (row.parent && !row.cancelling) {
-    return { reason: 'Waiting for the id of the one it refers to.', behind: row.parent };
-  }
-  const timer = timerOf(row, snapshot);
-  if (timer) {
-    const what = timer.asked ? 'The server asked to wait' : 'Trying again in';
-    return { reason: `${what} ${timer.left}${cause(row.error)}.`, retryAt: timer.retryAt };
-  }
-  if (laneOf(row.lane, snapshot)?.checking) return { reason: 'Checking that it is safe to send.' };
-  return { reason: 'Next, once the attempts in flight are answered.' };
+/** Before any attempt, a wait comes from the transport's own check. */
+function askerOf({ attempts }: EntryRow): string {
+  return attempts > 0 ? 'The server' : 'The transport';
 }

@@ -4,7 +4,7 @@ import { FeedStore } from '../storage/feed-store.ts';
 import { blobKey } from '../storage/outbox-store.ts';
 import type { Calls, TabMessage } from './api.ts';
 import type { Backend } from './backend.ts';
-import type { PluginHooks } from './options.ts';
+import type { PluginHooks } from './plugins.ts';
 import type { Tabs } from './tabs.ts';
 import type { Views } from './views.ts';
 

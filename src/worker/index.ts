@@ -19,4 +19,5 @@ export {
 } from '../transports/http/transport.ts';
 export type { Link, LinkHost, SignIns, Transport, Upload, UploadContext } from '../transports/transport.ts';
 export { type WebSocketOptions, webSocketTransport } from '../transports/websocket.ts';
-export type { Plugin, PluginHooks, WorkerOptions } from './options.ts';
+export type { WorkerOptions } from './options.ts';
+export type { Plugin, PluginHooks, PluginHost } from './plugins.ts';

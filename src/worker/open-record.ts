@@ -59,12 +59,13 @@ export class OpenRecord {
   readonly requests: LoadRequest[] = [];
   /** What the tabs have yet to be told. */
   change: 'state' | 'status' | Patch | undefined;
+  /** Why its last fill failed. */
+  error: Failure | undefined;
   /** Requests to settle once the turn is stored and the tabs are told. */
   readonly answers: (() => void)[] = [];
   readonly #cache: ViewCache;
   readonly #host: LoadHost;
   #run: Run | undefined;
-  #error: Failure | undefined;
   #failures = 0;
   #refillAt = 0;
   #mustCheck = false;
@@ -78,7 +79,7 @@ export class OpenRecord {
     this.wake();
   }
 
-  get isRunning(): boolean {
+  get isLoading(): boolean {
     return this.#run !== undefined;
   }
 
@@ -98,7 +99,7 @@ export class OpenRecord {
     this.#run?.load.follow(items, taken);
     if (taken.every(isUpdate)) return;
     this.change = 'state';
-    if (this.record.status === 'ready') this.#error = undefined;
+    if (this.record.status === 'ready') this.error = undefined;
   }
 
   /** Lands or starts a load, and returns when to be called again. The record must be as of the streams' cursors. */
@@ -127,7 +128,7 @@ export class OpenRecord {
   /** `change` says how much a tab lacks. */
   news(change: OpenRecord['change']): ViewNews {
     const { view, key, state, status, revision, arrived } = this.record;
-    const news: ViewNews = { view: view.name, key, status, revision, arrived, error: this.#error };
+    const news: ViewNews = { view: view.name, key, status, revision, arrived, error: this.error };
     try {
       if (change === 'state') news.state = JSON.stringify(encodeState(view, state));
       else if (change !== 'status') news.patch = change;
@@ -256,7 +257,7 @@ export class OpenRecord {
       this.#failures = error ? this.#failures + 1 : 0;
       this.#mustCheck &&= error !== undefined && error.code !== 'forbidden';
       this.#refillAt = now() + (error ? backoffMs(RETRY, this.#failures, Math.random()) : REFILL_MS);
-      this.#error = error;
+      this.error = error;
       this.change ??= 'status';
     }
     this.#answer(

@@ -1,8 +1,6 @@
-import type { FeedItem } from '../core/feed.ts';
-import type { OutboxChanges } from '../core/outbox.ts';
 import type { AnyView } from '../core/view.ts';
 import type { Transport, Upload } from '../transports/transport.ts';
-import type { Owner } from './owner.ts';
+import type { Plugin } from './plugins.ts';
 
 export interface WorkerOptions {
   transport: Transport;
@@ -14,16 +12,4 @@ export interface WorkerOptions {
   build?: string;
   /** By the name that `client.callPlugin()` uses. */
   plugins?: Record<string, Plugin>;
-}
-
-/** Runs inside each owner, with access to all of it. `tabpost/inspect` is one. */
-export type Plugin = (owner: Owner) => PluginHooks;
-
-export interface PluginHooks {
-  /** Stands between the worker and `Transport.open`. */
-  wrapOpen?(open: Transport['open']): Transport['open'];
-  wrapUpload?(upload: Upload): Upload;
-  /** Runs after each transaction, with what it stored. */
-  committed?(changes: OutboxChanges, items: FeedItem[]): void;
-  call?(request: unknown, tab: string): unknown;
 }

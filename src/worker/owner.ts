@@ -14,7 +14,8 @@ import { Backend } from './backend.ts';
 import { answerCall } from './calls.ts';
 import { now } from './clock.ts';
 import { applyCommands } from './commands.ts';
-import type { PluginHooks, WorkerOptions } from './options.ts';
+import type { WorkerOptions } from './options.ts';
+import type { PluginHooks, PluginHost } from './plugins.ts';
 import { areCommands } from './stashed-commands.ts';
 import { type Deliver, type Offer, Tabs } from './tabs.ts';
 import { Tokens } from './tokens.ts';
@@ -62,8 +63,6 @@ export class Owner {
   readonly plugins = new Map<string, PluginHooks>();
   readonly views = new Views(this);
   readonly backend: Backend;
-  /** While set, nothing is attempted. Call `wake()` after clearing it. */
-  paused = false;
   readonly #term: Term;
   readonly #outboxStore: OutboxStore;
   readonly #uploads: Uploads;
@@ -71,6 +70,7 @@ export class Owner {
   readonly #reads: (() => Promise<void>)[] = [];
   /** Nothing is sent before a tab has asked for this account, so a signed-out account stays quiet. */
   #greeted = false;
+  #paused = false;
   #turning = false;
   #turnDue = false;
   #timer: ReturnType<typeof setTimeout> | undefined;
@@ -115,7 +115,7 @@ export class Owner {
     let open = transport.open.bind(transport);
     let { upload } = term.options;
     for (const [name, plugin] of Object.entries(plugins)) {
-      const hooks = plugin(this);
+      const hooks = plugin(this.#pluginHost(), this);
       this.plugins.set(name, hooks);
       open = hooks.wrapOpen?.(open) ?? open;
       upload &&= hooks.wrapUpload?.(upload) ?? upload;
@@ -160,9 +160,7 @@ export class Owner {
     } else if (message.t === 'signal') {
       this.backend.connection.link?.signal?.(message.data);
     } else if (message.t === 'nudge') {
-      this.backend.connection.nudge();
-      this.views.wake();
-      this.wake();
+      this.#nudge();
     }
   }
 
@@ -194,6 +192,53 @@ export class Owner {
     this.#term.stop(error);
   }
 
+  #pluginHost(): PluginHost {
+    const { id, account, options, signal, outbox, streams } = this;
+    return {
+      id,
+      account,
+      epoch: this.database.epoch,
+      options,
+      signal,
+      tabs: this.tabs.attached,
+      entries: outbox.entries,
+      streams: streams.all,
+      views: () => this.views.records,
+      lane: (name) => outbox.lanes.get(name),
+      status: () => this.status,
+      connection: () => this.backend.connection,
+      command: (name, randomId) => {
+        const entry = outbox.entries.get(randomId);
+        if (entry) outbox[name](entry, now());
+        this.turn();
+      },
+      giveUp: (randomId, error) => {
+        const entry = outbox.entries.get(randomId);
+        if (entry?.state === 'queued') outbox.stop(entry, error);
+        this.turn();
+      },
+      pause: (paused) => {
+        this.#paused = paused;
+        this.wake();
+      },
+      connect: (anew) => {
+        if (anew) this.backend.connection.close();
+        this.#nudge();
+      },
+      fetch: (stream) => {
+        streams.demand(stream, now(), 'manual');
+        this.turn();
+      },
+      flush: () => this.read(() => undefined),
+    };
+  }
+
+  #nudge(): void {
+    this.backend.connection.nudge();
+    this.views.wake();
+    this.wake();
+  }
+
   async #run(): Promise<void> {
     while (this.#turnDue && !this.signal.aborted) {
       this.#turnDue = false;
@@ -218,7 +263,7 @@ export class Owner {
     const sending = outbox.lanes.busy;
     connection.maintain(this.#greeted && (sending || tabs.attached.size > 0), sending);
     const { link } = connection;
-    const work = outbox.lanes.take(now(), link && !this.paused ? { checks: !!link.check } : undefined);
+    const work = outbox.lanes.take(now(), link && !this.#paused ? { checks: !!link.check } : undefined);
     for (const entry of outbox.confirmed) if (!this.#awaitsUpdate(entry)) outbox.release(entry);
     const changes = outbox.takeChanges();
     const received = streams.takeChanges();

@@ -43,6 +43,10 @@ export class Views {
     this.#host = host;
   }
 
+  get records(): Iterable<OpenRecord> {
+    return this.#open.values();
+  }
+
   /** The streams of the open records, the latest opened first. */
   *streams(): Iterable<string> {
     for (const { record } of [...this.#open.values()].reverse()) yield* streamsOf(record) ?? [];
@@ -145,11 +149,11 @@ export class Views {
     this.deadline = Infinity;
     for (const deadline of this.#echoDeadlines.values())
       this.deadline = Math.min(this.deadline, deadline || Infinity);
-    let running = [...this.#busy].filter((open) => open.isRunning).length;
+    let running = [...this.#busy].filter((open) => open.isLoading).length;
     for (const open of [...this.#busy].reverse()) {
-      running -= Number(open.isRunning);
+      running -= Number(open.isLoading);
       this.deadline = Math.min(this.deadline, open.advance(running < MAX_FILLS));
-      running += Number(open.isRunning);
+      running += Number(open.isLoading);
       if (open.change || open.answers.length > 0) this.#changed.push(open);
       if (open.isIdle) this.#busy.delete(open);
     }

@@ -19,6 +19,7 @@ const row = (fields = {}) => ({
   ...fields,
 });
 const flying = () => row({ flying: true });
+const waitOf = ({ lane, randomId }, reason, until) => ({ lane, randomId, reason, until });
 
 function reasons(entries, fields = {}) {
   const snapshot = {
@@ -26,7 +27,6 @@ function reasons(entries, fields = {}) {
     entries,
     lanes: [],
     faults: NO_FAULTS,
-    owner: { pipelined: true },
     connection: { state: 'online' },
     ...fields,
   };
@@ -35,8 +35,9 @@ function reasons(entries, fields = {}) {
 
 test('an entry names what holds its lane, and another lane is not blamed for it', () => {
   const upload = row({ files: [{ size: 1000, loaded: 400, done: false }] });
-  const told = row({ lane: 'other', attempts: 1, notBefore: NOW + 11_200, error: BUSY });
-  expect(reasons([flying(), upload, row(), told, row({ lane: 'other' })])).toEqual([
+  const told = row({ lane: 'other', attempts: 1, error: BUSY });
+  const lanes = [waitOf(upload, 'upload'), waitOf(told, 'asked', NOW + 11_200)];
+  expect(reasons([flying(), upload, row(), told, row({ lane: 'other' })], { lanes })).toEqual([
     "Waiting for the server's reply.",
     'Its upload is at 40%.',
     'Behind an upload at 40%.',
@@ -47,20 +48,13 @@ test('an entry names what holds its lane, and another lane is not blamed for it'
 
 test('a failed entry blocks nothing, an unknown one blocks its lane even offline', () => {
   const entries = [row({ state: 'failed', error: BUSY }), row(), row({ state: 'unknown' }), row()];
-  const lanes = [{ lane: 'general', retryAt: NOW + 3000 }];
+  const lanes = [waitOf(entries[1], 'backoff', NOW + 3000)];
   expect(reasons(entries, { lanes }).slice(0, 2)).toEqual([
     'It failed: Too many requests.',
     'Trying again in 3 s.',
   ]);
-  expect(reasons(entries.slice(2), { connection: { state: 'offline' } })[1]).toMatch(
-    /^Behind one that may have been sent/,
-  );
-});
-
-test('without pipelining an entry waits behind the one in flight', () => {
-  expect(reasons([flying(), row()], { owner: { pipelined: false } })[1]).toMatch(
-    /^Behind one that is waiting/,
-  );
+  const offline = { connection: { state: 'offline' }, lanes: [waitOf(entries[2], 'doubt')] };
+  expect(reasons(entries.slice(2), offline)[1]).toMatch(/^Behind one that may have been sent/);
 });
 
 test("an entry's stages cover its life without a hole", () => {

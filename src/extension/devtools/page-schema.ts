@@ -23,7 +23,7 @@ const attempt = z.object({
   n: number,
   at: number,
   endedAt: maybeNumber,
-  outcome: z.enum(['sent', 'rejected', 'retry', 'cancelled', 'lost']).optional(),
+  outcome: z.enum(['sent', 'rejected', 'retry', 'unknown', 'cancelled', 'lost']).optional(),
   error: failure,
   waitMs: maybeNumber,
 });
@@ -58,6 +58,13 @@ const entry = z.object({
   sentAt: maybeNumber,
   settledAt: maybeNumber,
   left: maybeNumber,
+});
+
+const lane = z.object({
+  lane: text,
+  randomId: text,
+  reason: z.enum(['doubt', 'upload', 'parent', 'asked', 'backoff', 'check', 'replies']),
+  until: maybeNumber,
 });
 
 const stream = z.object({
@@ -118,7 +125,7 @@ export const frameSchema: z.ZodType<Frame> = z.object({
   entries: z.array(entry),
   events: z.array(event).max(MAX_EVENTS),
   streams: z.array(stream).optional(),
-  lanes: z.array(z.object({ lane: text, retryAt: number, checking: z.boolean() })),
+  lanes: z.array(lane),
   owner: z.object({
     id: text,
     account: text,

@@ -31,7 +31,7 @@ export function startExtensionWorker(): void {
     // A body that is stored as a file goes out with its request.
     upload: async () => 'stored',
     plugins: {
-      [SITE_PLUGIN]: (owner) => {
+      [SITE_PLUGIN]: (_host, owner) => {
         const replayer = new Replayer(owner);
         replayers.set(owner.account, replayer);
         return { call: (call) => replayer.answer(call as SiteCall) };

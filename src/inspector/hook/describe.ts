@@ -1,3 +1,4 @@
+import { parentsOf } from '../../core/parents.ts';
 import { isObject, type Json } from '../../protocol/json.ts';
 import type { EntryRecord } from './entry-trace.ts';
 import type { EntryDetail, EntryRow } from './model.ts';
@@ -60,7 +61,7 @@ export function toRow(
       const done = media !== undefined;
       return { name, type, size, loaded: done ? size : loaded, done };
     }),
-    parent: entry.parent?.randomId,
+    parent: parentsOf(entry)[0],
     flying,
     cancelling: entry.cancelling,
     notBefore: entry.notBefore,

@@ -1,5 +1,5 @@
 import { type Entry, needsUpload, type Settlement } from '../../core/entry.ts';
-import type { Outbox, OutboxChanges } from '../../core/outbox.ts';
+import type { OutboxChanges } from '../../core/outbox.ts';
 import type { Outcome } from '../../protocol/wire.ts';
 import { type Line, MAX_BYTES, weigh } from './journal.ts';
 import type { AttemptRecord, ConfirmedBy } from './model.ts';
@@ -32,7 +32,7 @@ export class EntryTrace {
   /** How many entries have left the outbox, and how many of those are no longer kept. */
   left = 0;
   forgotten = 0;
-  readonly #outbox: Outbox;
+  readonly #entries: ReadonlyMap<string, Entry>;
   readonly #versions: Versions;
   readonly #noteRoundTrip: (at: number, ms: number) => void;
   /** Oldest first. */
@@ -43,8 +43,12 @@ export class EntryTrace {
   /** The outbox may have entries that no line tells of. */
   #incomplete = true;
 
-  constructor(outbox: Outbox, versions: Versions, noteRoundTrip: (at: number, ms: number) => void) {
-    this.#outbox = outbox;
+  constructor(
+    entries: ReadonlyMap<string, Entry>,
+    versions: Versions,
+    noteRoundTrip: (at: number, ms: number) => void,
+  ) {
+    this.#entries = entries;
     this.#versions = versions;
     this.#noteRoundTrip = noteRoundTrip;
   }
@@ -64,7 +68,7 @@ export class EntryTrace {
       if (note.t !== 'committed') continue;
       for (const entry of [...note.changes.changed, ...note.changes.removed.keys()]) this.#admit(entry, at);
     }
-    if (this.#incomplete) for (const entry of this.#outbox.entries.values()) this.#admit(entry, Infinity);
+    if (this.#incomplete) for (const entry of this.#entries.values()) this.#admit(entry, Infinity);
     this.#incomplete = false;
 
     for (const { note, at } of lines) {

@@ -1,4 +1,5 @@
 /** What the plugin in the owner tells a viewer, and what a viewer can ask. All of it is plain JSON. */
+import type { Wait } from '../../core/lanes.ts';
 import type { FetchReason } from '../../core/sequencer.ts';
 import type { Failure } from '../../protocol/errors.ts';
 import type { Json } from '../../protocol/json.ts';
@@ -46,7 +47,7 @@ export interface EntryRow {
   restored?: boolean;
   size: number;
   files?: FileRow[];
-  /** The randomId whose real id this entry waits for. */
+  /** The first randomId whose real id this entry waits for. */
   parent?: string;
   /** An attempt is waiting for its answer. */
   flying?: boolean;
@@ -77,11 +78,11 @@ export interface EntryDetail {
   text?: string;
 }
 
-/** A lane that is backing off, or whose first entry is being checked. */
-export interface LaneRow {
+/** A lane's `Wait`. Those that wait for the connection are left out: in an outage that is all of them. */
+export interface LaneRow extends Omit<Wait, 'entry'> {
   lane: string;
-  retryAt: number;
-  checking: boolean;
+  /** The entry whose turn it is. */
+  randomId: string;
 }
 
 export interface StreamRow {

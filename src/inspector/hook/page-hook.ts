@@ -6,7 +6,7 @@ import type { Inspectable } from './source.ts';
 
 /** The global that the DevTools panel calls. */
 export const HOOK_NAME = '__TABPOST_DEVTOOLS__';
-export const HOOK_VERSION = 1;
+export const HOOK_VERSION = 2;
 /** A panel that has been silent for this long is closed. It asks at least once a second, even when hidden. */
 const PANEL_SILENCE_MS = 3000;
 /** How long a panel's faults wait for it to come back through the reloaded page. */

@@ -1,7 +1,5 @@
 import { TabpostError } from '../../protocol/errors.ts';
-import { now } from '../../worker/clock.ts';
-import type { Plugin } from '../../worker/options.ts';
-import type { Owner } from '../../worker/owner.ts';
+import type { Plugin, PluginHost } from '../../worker/plugins.ts';
 import { type InspectorOptions, toDetail } from './describe.ts';
 import { Simulator } from './faults/simulator.ts';
 import type { Action, Request } from './model.ts';
@@ -35,7 +33,7 @@ export function inspector(options: InspectorOptions = {}): Plugin {
         leases.renew(viewer, tab, request.lingerMs);
         if (request.t === 'faults') return undefined;
         if (request.t === 'poll') return reporter.frame(request.after, viewer, tab);
-        if (request.t !== 'details') return act(owner, request);
+        if (request.t !== 'details') return act(owner, trace, request);
         trace.journal.catchUp();
         const records = request.randomIds.flatMap((randomId) => trace.entries.records.get(randomId) ?? []);
         return records.map((record) => toDetail(record, options));
@@ -45,26 +43,19 @@ export function inspector(options: InspectorOptions = {}): Plugin {
 }
 
 /** Resolves once the change is stored. */
-function act(owner: Owner, action: Action): Promise<void> {
-  const { outbox, streams } = owner;
-  const { connection } = owner.backend;
+function act(owner: PluginHost, trace: Trace, action: Action): Promise<void> {
+  const isOnline = owner.connection().state === 'online';
   if (action.t === 'reconnect') {
-    connection.close();
-    connection.nudge();
+    owner.connect(true);
   } else if (action.t === 'fetch') {
-    if (!connection.link) throw new TabpostError('offline', 'There is no connection to fetch it over.');
-    if (!connection.link.difference) throw new TabpostError('no-differences', 'This transport has none.');
-    for (const stream of streams.all.keys()) {
-      if (stream === (action.stream ?? stream)) streams.demand(stream, now(), 'manual');
-    }
+    if (!isOnline) throw new TabpostError('offline', 'There is no connection to fetch it over.');
+    if (!trace.hasDifferences) throw new TabpostError('no-differences', 'This transport has none.');
+    for (const stream of owner.streams.keys()) if (stream === (action.stream ?? stream)) owner.fetch(stream);
   } else if (['retry', 'cancel', 'discard'].includes(action.t)) {
-    for (const randomId of action.randomIds) {
-      const entry = outbox.entries.get(randomId);
-      if (entry) outbox[action.t](entry, now());
-    }
-    if (action.t === 'retry' && !connection.link) connection.nudge();
+    for (const randomId of action.randomIds) owner.command(action.t, randomId);
+    if (action.t === 'retry' && !isOnline) owner.connect();
   } else {
     throw new TabpostError('invalid-request', `The inspector has no request "${action.t}". Update tabpost.`);
   }
-  return owner.read(() => undefined);
+  return owner.flush();
 }

@@ -1,5 +1,5 @@
 import { now } from '../../worker/clock.ts';
-import type { Owner } from '../../worker/owner.ts';
+import type { PluginHost } from '../../worker/plugins.ts';
 import { type InspectorOptions, toRow } from './describe.ts';
 import type { EntryRecord } from './entry-trace.ts';
 import type { Leases } from './faults/leases.ts';
@@ -13,14 +13,14 @@ const ESTIMATE_EVERY_MS = 5000;
 
 /** Answers polls. It does nothing between them. */
 export class Reporter {
-  readonly #owner: Owner;
+  readonly #owner: PluginHost;
   readonly #trace: Trace;
   readonly #leases: Leases;
   readonly #options: InspectorOptions;
   #estimate: StorageEstimate = {};
   #estimatedAt = -Infinity;
 
-  constructor(owner: Owner, trace: Trace, leases: Leases, options: InspectorOptions) {
+  constructor(owner: PluginHost, trace: Trace, leases: Leases, options: InspectorOptions) {
     this.#owner = owner;
     this.#trace = trace;
     this.#leases = leases;
@@ -30,7 +30,8 @@ export class Reporter {
   frame(after: Position | undefined, viewer: string, tab: string): Frame {
     const owner = this.#owner;
     const trace = this.#trace;
-    const { connection } = owner.backend;
+    const connection = owner.connection();
+    const status = owner.status();
     const { transport, build = location.href } = owner.options;
     trace.journal.catchUp();
     const { forgotten } = trace.entries;
@@ -58,7 +59,7 @@ export class Reporter {
         account: owner.account,
         build: redactText(build),
         shared: 'onconnect' in globalThis,
-        epoch: owner.database.epoch,
+        epoch: owner.epoch,
         startedAt: trace.startedAt,
         pipelined: !!transport.pipelined,
         cancels: !!transport.cancels,
@@ -66,15 +67,15 @@ export class Reporter {
       connection: {
         state: connection.state,
         error: redactFailure(connection.error),
-        trouble: connection.error ? undefined : redactFailure(owner.status.error),
+        trouble: connection.error ? undefined : redactFailure(status.error),
         since: trace.changedAt,
         failures: connection.failures,
         reconnectAt: connection.deadline < Infinity ? connection.deadline : undefined,
         roundTripsMs: trace.roundTripsMs,
       },
-      tabs: [...owner.tabs.attached.keys()],
+      tabs: [...owner.tabs],
       viewerTab: tab,
-      storage: { outboxBytes: owner.outbox.bytes, usage: this.#estimate.usage, quota: this.#estimate.quota },
+      storage: { outboxBytes: status.bytes, usage: this.#estimate.usage, quota: this.#estimate.quota },
       faults: this.#leases.faults,
       leased: this.#leases.of(viewer),
     };
@@ -82,20 +83,18 @@ export class Reporter {
 
   #row(record: EntryRecord): EntryRow {
     const { entry } = record;
-    const flight = this.#owner.outbox.lanes.get(entry.lane)?.flying.get(entry);
+    const flight = this.#owner.lane(entry.lane)?.flying.get(entry);
     const flying = flight === 'first' || flight === 'repeat';
     return toRow(record, { flying, uploadedAt: this.#trace.uploadedAt.get(entry) }, this.#options);
   }
 
   #waitingLanes(): LaneRow[] {
-    const { entries, lanes } = this.#owner.outbox;
     const names = new Set<string>();
-    for (const entry of entries.values()) names.add(entry.lane);
-    const time = now();
-    return [...names].flatMap((name) => {
-      const lane = lanes.get(name);
-      const checking = lane?.flying.values().next().value === 'check';
-      return lane && (checking || lane.retryAt > time) ? { lane: name, retryAt: lane.retryAt, checking } : [];
+    for (const entry of this.#owner.entries.values()) names.add(entry.lane);
+    return [...names].flatMap((lane) => {
+      const wait = this.#owner.lane(lane)?.wait;
+      if (!wait || wait.reason === 'connection') return [];
+      return { lane, randomId: wait.entry.randomId, reason: wait.reason, until: wait.until };
     });
   }
 

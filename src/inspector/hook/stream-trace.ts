@@ -1,7 +1,6 @@
-import type { Sequencer } from '../../core/sequencer.ts';
-import type { Streams } from '../../core/streams.ts';
 import { toFailure } from '../../protocol/errors.ts';
 import type { Cursor, Difference, Heads, Update } from '../../protocol/wire.ts';
+import type { StreamState } from '../../worker/plugins.ts';
 import type { EventLog, Logged } from './event-log.ts';
 import type { StreamRow } from './model.ts';
 import { redactFailure } from './redact.ts';
@@ -9,14 +8,14 @@ import type { Versions } from './versions.ts';
 
 /** Logs gaps and differences, and remembers the server's pts, which a sequencer forgets at each fetch. */
 export class StreamTrace {
-  readonly #streams: Streams;
+  readonly #streams: ReadonlyMap<string, StreamState>;
   readonly #versions: Versions;
   readonly #log: EventLog;
-  readonly #serverPts = new WeakMap<Sequencer, number>();
+  readonly #serverPts = new WeakMap<StreamState, number>();
   readonly #gaps = new Map<string, { event: Logged<'gap'>; fetched: boolean }>();
   #reported = { json: '', version: 0 };
 
-  constructor(streams: Streams, versions: Versions, log: EventLog) {
+  constructor(streams: ReadonlyMap<string, StreamState>, versions: Versions, log: EventLog) {
     this.#streams = streams;
     this.#versions = versions;
     this.#log = log;
@@ -41,7 +40,7 @@ export class StreamTrace {
   }
 
   async fetch(stream: string, cursor: Cursor | undefined, request: Promise<Difference>): Promise<Difference> {
-    const sequencer = this.#streams.all.get(stream);
+    const sequencer = this.#streams.get(stream);
     const reason = sequencer?.reason ?? 'new';
     const event = this.#log.add({ kind: 'difference', stream, reason, from: cursor?.pts });
     const gap = this.#gaps.get(stream);
@@ -64,7 +63,7 @@ export class StreamTrace {
 
   committed(): void {
     for (const [stream, { event }] of this.#gaps) {
-      if ((this.#streams.all.get(stream)?.cursor?.pts ?? Infinity) < event.to) continue;
+      if ((this.#streams.get(stream)?.cursor?.pts ?? Infinity) < event.to) continue;
       this.#closeGap(stream);
       this.#lookForGap(stream);
     }
@@ -72,7 +71,7 @@ export class StreamTrace {
 
   /** Every stream, unless none has changed since `version`. */
   since(version: number): StreamRow[] | undefined {
-    const rows = [...this.#streams.all].map(([stream, sequencer]): StreamRow => {
+    const rows = [...this.#streams].map(([stream, sequencer]): StreamRow => {
       const { cursor, head, held, fetching, fetchAt, reason, failures } = sequencer;
       const gap = this.#gaps.get(stream)?.event;
       return {
@@ -94,12 +93,12 @@ export class StreamTrace {
   }
 
   #raise(stream: string, pts: number): void {
-    const sequencer = this.#streams.all.get(stream);
+    const sequencer = this.#streams.get(stream);
     if (sequencer) this.#serverPts.set(sequencer, Math.max(pts, this.#serverPts.get(sequencer) ?? 0));
   }
 
   #lookForGap(stream: string): void {
-    const sequencer = this.#streams.all.get(stream);
+    const sequencer = this.#streams.get(stream);
     if (!sequencer?.cursor || sequencer.held.size === 0) return;
     this.#raise(stream, sequencer.head);
     // During a fetch, updates are held whether or not any is missing.

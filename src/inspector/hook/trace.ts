@@ -3,7 +3,7 @@ import type { OutboxChanges } from '../../core/outbox.ts';
 import type { Confirmation, Outcome } from '../../protocol/wire.ts';
 import type { Link, LinkHost, Transport } from '../../transports/transport.ts';
 import { now } from '../../worker/clock.ts';
-import type { Owner } from '../../worker/owner.ts';
+import type { PluginHost } from '../../worker/plugins.ts';
 import { EntryTrace } from './entry-trace.ts';
 import { EventLog, type Logged } from './event-log.ts';
 import { methodsOf } from './forward.ts';
@@ -26,13 +26,15 @@ export class Trace {
   readonly uploadedAt = new WeakMap<Entry, number>();
   /** When the connection last went up or down. */
   changedAt = now();
-  readonly #owner: Owner;
+  /** Whether the latest link can fetch them. */
+  hasDifferences = false;
+  readonly #owner: PluginHost;
   #roundTrips: { at: number; ms: number }[] = [];
   #outage: Logged<'disconnected'> | undefined;
 
-  constructor(owner: Owner) {
+  constructor(owner: PluginHost) {
     this.#owner = owner;
-    this.entries = new EntryTrace(owner.outbox, this.versions, (at, ms) => this.#noteRoundTrip(at, ms));
+    this.entries = new EntryTrace(owner.entries, this.versions, (at, ms) => this.#noteRoundTrip(at, ms));
     this.journal = new Journal(this.entries);
     this.streams = new StreamTrace(owner.streams, this.versions, this.log);
   }
@@ -61,6 +63,7 @@ export class Trace {
     host.signal.addEventListener('abort', () => this.#disconnected());
     const link = methodsOf(open(this.#watch(host)));
     const { difference, query } = link;
+    this.hasDifferences = difference !== undefined;
     return {
       ...link,
       send: (attempts) => {
@@ -122,7 +125,7 @@ export class Trace {
     const bytes = first?.status === 'sent' ? outcomes.length * weigh(first.result) : 0;
     this.journal.add({ t: 'answered', outcomes }, outcomes.length, bytes);
     for (const { randomId } of outcomes.filter((outcome) => outcome.status === 'sent' && outcome.repeat)) {
-      this.log.add({ kind: 'repeat', randomId, lane: this.#owner.outbox.entries.get(randomId)?.lane ?? '' });
+      this.log.add({ kind: 'repeat', randomId, lane: this.#owner.entries.get(randomId)?.lane ?? '' });
     }
   }
 
@@ -137,7 +140,7 @@ export class Trace {
   }
 
   #disconnected(): void {
-    const error = redactFailure(this.#owner.backend.connection.error);
+    const error = redactFailure(this.#owner.connection().error);
     const outage = this.#outage;
     if (!outage) {
       this.changedAt = now();

@@ -1,6 +1,6 @@
 import type { Outcome, Update } from '../../../protocol/wire.ts';
 import type { Link, LinkHost, Transport, Upload } from '../../../transports/transport.ts';
-import type { Owner } from '../../../worker/owner.ts';
+import type { PluginHost } from '../../../worker/plugins.ts';
 import type { Faults } from '../model.ts';
 import type { Trace } from '../trace.ts';
 import { Leases } from './leases.ts';
@@ -12,13 +12,13 @@ export class Simulator {
   readonly leases: Leases;
   /** The randomIds whose reply was lost. Nothing else may confirm them while a viewer holds a lease. */
   readonly hidden = new Set<string>();
-  readonly #owner: Owner;
+  readonly #owner: PluginHost;
   readonly #trace: Trace;
   #link: FaultyLink | undefined;
   /** Aborted while offline. */
   #network = new AbortController();
 
-  constructor(owner: Owner, trace: Trace) {
+  constructor(owner: PluginHost, trace: Trace) {
     this.#owner = owner;
     this.#trace = trace;
     this.leases = new Leases((before) => this.#apply(before), owner.signal);
@@ -38,7 +38,7 @@ export class Simulator {
   }
 
   lostReply(randomId: string): void {
-    const lane = this.#owner.outbox.entries.get(randomId)?.lane ?? '';
+    const lane = this.#owner.entries.get(randomId)?.lane ?? '';
     this.#trace.log.add({ kind: 'lost-reply', randomId, lane });
   }
 
@@ -49,19 +49,16 @@ export class Simulator {
   /** Call once the outbox has taken them. */
   answered(outcomes: Outcome[]): void {
     if (this.leases.faults.autoRetry) return;
-    const { outbox } = this.#owner;
     for (const outcome of outcomes) {
-      const entry = outbox.entries.get(outcome.randomId);
-      if (outcome.status !== 'retry' || entry?.state !== 'queued' || entry.cancelling) continue;
-      outbox.stop(entry, outcome.error);
+      if (outcome.status === 'retry' && !this.#owner.entries.get(outcome.randomId)?.cancelling)
+        this.#owner.giveUp(outcome.randomId, outcome.error);
     }
   }
 
   committed(): void {
     const { size } = this.hidden;
     for (const randomId of this.hidden) {
-      if ((this.#owner.outbox.entries.get(randomId)?.state ?? 'sent') === 'sent')
-        this.hidden.delete(randomId);
+      if ((this.#owner.entries.get(randomId)?.state ?? 'sent') === 'sent') this.hidden.delete(randomId);
     }
     if (this.hidden.size < size) this.#link?.advance();
   }
@@ -72,14 +69,13 @@ export class Simulator {
     if (owner.signal.aborted) return;
     if (!this.leases.held) this.hidden.clear();
     if (!this.leases.held || latencyMs !== before.latencyMs) this.#link?.advance();
-    if (paused !== before.paused) owner.paused = paused;
+    if (paused !== before.paused) owner.pause(paused);
     if (offline && !before.offline) {
       this.#network.abort();
       this.#link?.cut();
     } else if (before.offline && !offline) {
       this.#network = new AbortController();
-      owner.backend.connection.nudge();
+      owner.connect();
     }
-    if ((before.offline && !offline) || (before.paused && !paused)) owner.wake();
   }
 }
