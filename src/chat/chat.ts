@@ -62,6 +62,7 @@ export interface ChatHost {
 
 /** The verbs of a chat, on top of its view. */
 export class LiveChat implements Chat {
+  readonly [Symbol.toStringTag] = 'Tabpost';
   readonly id: string;
   readonly #host: ChatHost;
   readonly #lazyView: View<ChatTypes>;

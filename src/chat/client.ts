@@ -1,5 +1,6 @@
 import { BaseClient } from '../client/client.ts';
 import type { ConnectOptions as BaseOptions } from '../client/options.ts';
+import type { OpenOptions } from '../client/view.ts';
 import type { ViewDefinition } from '../core/view.ts';
 import type { Declared, Schema } from '../protocol/schema.ts';
 import { type Chat, type ChatHost, LiveChat } from './chat.ts';
@@ -31,11 +32,11 @@ export class Client<S extends Schema = Schema> extends BaseClient<S, ChatData<S>
   }
 
   /** The same object for the same id. */
-  chat(id: string): Chat<Declared<S, 'body'>> {
+  chat(id: string, { lazy }: OpenOptions = {}): Chat<Declared<S, 'body'>> {
     const chat =
       this.#chats.get(id) ?? new LiveChat(id, this as ChatHost, this.view(this.#view, id, { lazy: true }));
     this.#chats.set(id, chat);
-    chat.open();
+    if (!lazy) chat.open();
     return chat as Chat as Chat<never>;
   }
 }

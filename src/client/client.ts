@@ -30,6 +30,8 @@ export interface ModuleTypes {
 
 /** One tab's way to the owner of an account. */
 export class BaseClient<S extends Schema, Module extends ModuleTypes> {
+  /** Vue leaves an object with a tag of its own unwrapped. Through its proxies, private fields can't be reached. */
+  readonly [Symbol.toStringTag] = 'Tabpost';
   readonly account: string;
   /** Applies to sends made from now on. */
   pendingDelayMs: number;
@@ -47,13 +49,17 @@ export class BaseClient<S extends Schema, Module extends ModuleTypes> {
     this.account = options.account;
     this.pendingDelayMs = options.pendingDelayMs ?? 1000;
     this.#report = reporter(options);
-    this.#session = new Session(options, {
-      state: () => ({ position: this.#subscriptions.position }),
-      message: (message) => this.#receive(message),
-      failed: (error) => this.#setStatus({ ...this.#status, connection: 'offline', error }),
-      outdated: () => this.#setStatus({ ...this.#status, outdated: true }),
-      failedSends: () => this.#outbox.failedSends(),
-    });
+    // A copy, because a reactive object's `account` could change under the session.
+    this.#session = new Session(
+      { ...options },
+      {
+        state: () => ({ position: this.#subscriptions.position }),
+        message: (message) => this.#receive(message),
+        failed: (error) => this.#setStatus({ ...this.#status, connection: 'offline', error }),
+        outdated: () => this.#setStatus({ ...this.#status, outdated: true }),
+        failedSends: () => this.#outbox.failedSends(),
+      },
+    );
     this.#subscriptions = new Subscriptions(this.#session);
     this.#outbox = new OutboxMirror({
       session: this.#session,

@@ -29,6 +29,7 @@ interface OutboxHost {
 
 /** The tab's copy of the outbox, and the handles of its own sends. */
 export class OutboxMirror implements Outbox {
+  readonly [Symbol.toStringTag] = 'Tabpost';
   readonly held = new Map<string, Held>();
   readonly #host: OutboxHost;
   readonly #listeners = new Listeners();

@@ -1,5 +1,4 @@
-export { type ChatState, useChat } from './use-chat.ts';
+export type { ChatState } from '../bindings/chat.ts';
+export type { ViewState } from '../bindings/view.ts';
+export * from './hooks.ts';
 export { useClient } from './use-client.ts';
-export { useOutbox } from './use-outbox.ts';
-export { useStatus } from './use-status.ts';
-export { useView, type ViewState } from './use-view.ts';

@@ -1,5 +1,6 @@
 import { useEffect, useRef, useState } from 'react';
-import { type Client, type ConnectOptions, connect, type Schema } from '../client/index.ts';
+import { connectLatest } from '../bindings/client.ts';
+import type { Client, ConnectOptions, Schema } from '../client/index.ts';
 
 /**
  * Owns a client while the component is mounted and `options.account` stays the same. Returns nothing on the
@@ -17,20 +18,12 @@ export function useClient<S extends Schema = Schema>(
   });
 
   useEffect(() => {
-    const first = latest.current;
-    if (account === undefined || !first) return;
-    const opened = connect<S>({
-      ...first,
-      // A client that is still closing must never be handed the next account's token.
-      getToken: (request) => {
-        if (latest.current?.account !== account) throw new Error('This tab has changed its account.');
-        return latest.current.getToken?.(request);
-      },
-    });
+    if (account === undefined) return;
+    const opened = connectLatest<S>(() => latest.current);
     setClient(opened);
     return () => {
       setClient(undefined);
-      void opened.close();
+      void opened?.close();
     };
   }, [account]);
 

@@ -1,0 +1,31 @@
+import { type ChatState, chatSource } from '../bindings/chat.ts';
+import { type Entries, outboxSource, statusSource } from '../bindings/client.ts';
+import { type ViewState, viewSource } from '../bindings/view.ts';
+import type { Client, Declared, Schema, Status, ViewDefinition, ViewTypes } from '../client/index.ts';
+import { type Current, type Input, toFields, useSource } from './use-source.ts';
+
+/** Keeps one key of a view open while a template or an effect reads one of the fields. */
+export function useView<S extends Schema, T extends ViewTypes>(
+  client: Input<Client<S> | undefined>,
+  definition: ViewDefinition<T>,
+  key: Input<string | undefined>,
+): ViewState<T> {
+  return toFields(useSource(viewSource<S, T>, client, definition, key));
+}
+
+/** Keeps one chat open while a template or an effect reads one of the fields. */
+export function useChat<S extends Schema>(
+  client: Input<Client<S> | undefined>,
+  id: Input<string | undefined>,
+): ChatState<Declared<S, 'body'>> {
+  return toFields(useSource(chatSource<S>, client, id));
+}
+
+export function useStatus<S extends Schema>(client: Input<Client<S> | undefined>): Current<Status> {
+  return useSource(statusSource<S>, client);
+}
+
+/** The entries of all tabs, in sending order. For their number alone, the status's `waiting` costs less. */
+export function useOutbox<S extends Schema>(client: Input<Client<S> | undefined>): Current<Entries<S>> {
+  return useSource(outboxSource<S>, client);
+}

@@ -1,0 +1,5 @@
+export type { ChatState } from '../bindings/chat.ts';
+export type { ViewState } from '../bindings/view.ts';
+export * from './hooks.ts';
+export { useClient } from './use-client.ts';
+export type { Current } from './use-source.ts';
