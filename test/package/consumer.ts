@@ -1,11 +1,11 @@
 /** An app outside the checkout that has installed tabpost, as a user would. */
 import { execFile, execFileSync, spawn } from 'node:child_process';
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { delimiter, dirname, join } from 'node:path';
 import { promisify } from 'node:util';
+import { filesOf } from '../docs/samples.ts';
 
-export const CHECKOUT = fileURLToPath(new URL('../..', import.meta.url));
+export { CHECKOUT } from '../docs/samples.ts';
 
 /** Without what npm and vitest set for this run, such as the project's prefix and NODE_ENV. */
 const env = {
@@ -31,8 +31,10 @@ export async function run(cwd: string, command: string, ...args: string[]) {
 export const startNode = (cwd: string, ...args: string[]) => spawn(process.execPath, args, { cwd, env });
 
 export function writeFiles(folder: string, files: Record<string, string>) {
-  mkdirSync(folder, { recursive: true });
-  for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text);
+  for (const [name, text] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    writeFileSync(join(folder, name), text);
+  }
 }
 
 export function install(folder: string, specs: string[], manifest = {}) {
@@ -40,13 +42,7 @@ export function install(folder: string, specs: string[], manifest = {}) {
   return run(folder, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', ...specs);
 }
 
-/** The quick start's files by name: each is a code block under its name. */
-export function quickStartFiles() {
-  const readme = readFileSync(join(CHECKOUT, 'README.md'), 'utf8').replaceAll('\r\n', '\n');
-  const section = readme.split(/^## /m).find((text) => text.startsWith('Quick start')) ?? '';
-  const blocks = section.matchAll(/^`([\w.]+)`\n\n```\w+\n(.*?)^```$/gms);
-  return Object.fromEntries([...blocks].map(([, name, code]) => [name, code]));
-}
+export const quickStartFiles = () => filesOf('README.md');
 
 /** One on PATH, or else npm's `node` package, installed into `folder`. */
 export async function findNode20(folder: string) {
