@@ -27,7 +27,7 @@ export class LatestSignIn implements SignIns {
   }
 
   async confirm(account: string): Promise<void> {
-    const stored = this.#unsaved?.account ?? (await this.#use((database) => database.get(STORE, KEY)));
+    const stored = this.#unsaved?.account ?? (await this.#use(readAccount));
     if ((this.#unsaved?.account ?? stored ?? account) === account) return;
     throw new TabpostError(
       'account-mismatch',
@@ -60,6 +60,13 @@ export class LatestSignIn implements SignIns {
     );
     this.#database = undefined;
   }
+}
+
+/** `database.get` would leave an abort of its transaction unhandled. */
+async function readAccount(database: IDBPDatabase): Promise<string | undefined> {
+  const { store, done } = database.transaction(STORE);
+  const [account] = await Promise.all([store.get(KEY), done]);
+  return account;
 }
 
 /** Rejects if only cookies would say whose request this is, and they may be another account's. */
