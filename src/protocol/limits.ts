@@ -12,3 +12,4 @@ export const MAX_FRAME_BYTES = 4 * 1024 * 1024;
 /** A payload's depth, plus the envelopes that a frame puts around it. */
 export const MAX_FRAME_DEPTH = MAX_PAYLOAD_DEPTH + 16;
 export const MAX_SENDS_PER_FRAME = 1000;
+export const MAX_STREAMS_PER_QUERY = 1000;

@@ -7,6 +7,7 @@ import {
   MAX_FRAME_DEPTH,
   MAX_NAME_LENGTH,
   MAX_SENDS_PER_FRAME,
+  MAX_STREAMS_PER_QUERY,
 } from './limits.ts';
 import { type ClientFrame, PROTOCOL_VERSION } from './wire.ts';
 
@@ -71,6 +72,8 @@ function checkFields(frame: Record<string, unknown>): void {
       if (!isCount(frame.id)) refuse('id', A_COUNT);
       if (!isName(frame.name)) refuse('name', A_NAME);
       if (frame.params === undefined) refuse('params', 'present');
+      if (frame.streams !== undefined && !isListOfNames(frame.streams))
+        refuse('streams', `a list of at most ${MAX_STREAMS_PER_QUERY} names`);
       break;
     case 'signal':
       if (frame.data === undefined) refuse('data', 'present');
@@ -108,6 +111,10 @@ function checkCursor(cursor: unknown, field: string): void {
   if (typeof cursor.tag !== 'string' || cursor.tag.length > MAX_NAME_LENGTH) {
     refuse(`${field}.tag`, `text of at most ${MAX_NAME_LENGTH} characters`);
   }
+}
+
+function isListOfNames(value: unknown): boolean {
+  return Array.isArray(value) && value.length <= MAX_STREAMS_PER_QUERY && value.every(isName);
 }
 
 function isRandomId(value: unknown): boolean {

@@ -7,6 +7,12 @@ export function getOrCreate<Key, Value>(map: Map<Key, Value>, key: Key, create: 
   return value;
 }
 
+export function first<T>(items: Iterable<T>, count: number): T[] {
+  const taken: T[] = [];
+  for (const item of items) if (taken.push(item) === count) break;
+  return taken;
+}
+
 /** Splits items into runs of at most `maxCount` items and `maxSize` in all. An item over `maxSize` gets its own run. */
 export function chunk<T>(
   items: Iterable<T>,

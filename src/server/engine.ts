@@ -1,33 +1,50 @@
 import { TabpostError } from '../protocol/errors.ts';
+import type { Json } from '../protocol/json.ts';
+import type { ClientFrame, Heads } from '../protocol/wire.ts';
+import { Disconnects } from './disconnects.ts';
+import { Buffers } from './fairness/buffers.ts';
+import { Intake } from './fairness/intake.ts';
+import { RateLimiter } from './fairness/rate-limiter.ts';
+import { Shares } from './fairness/shares.ts';
+import { Turns } from './fairness/turns.ts';
+import type { Awaitable, Handlers, Module, Target } from './handlers.ts';
 import { Monitor } from './monitor.ts';
 import { Peers } from './peers.ts';
-import { RateLimiter } from './rate-limiter.ts';
+import { Reader } from './reader.ts';
 import { Router } from './router.ts';
 import { coreSchema } from './schema.ts';
+import { checkAnswerLength, toJson } from './sizes.ts';
 import { Devices } from './socket/devices.ts';
 import { type Connection, type Database, MAX_MESSAGE_BYTES, type Sql } from './sql/database.ts';
 import { migrate } from './sql/migrate.ts';
 import { PostgresDatabase } from './sql/postgres.ts';
 import { SqliteDatabase } from './sql/sqlite.ts';
-import { type DifferenceRequest, readDifference } from './streams/difference.ts';
+import { type DifferenceRequest, readDifference, readReadableHeads } from './streams/difference.ts';
 import { Hub } from './streams/hub.ts';
 import { Log } from './streams/log.ts';
 import { keyOfTarget } from './streams/names.ts';
-import { withDeadline } from './timers.ts';
-import type { Awaitable, Handlers, Limits, ServerOptions, Target } from './types.ts';
+import type { Limits, ServerOptions } from './types.ts';
 import { Committer } from './write/committer.ts';
 import { Failures } from './write/failures.ts';
-import { toJson } from './write/step.ts';
+
+const MIB = 1024 * 1024;
 
 /** The rates are several times what a client does when it drains a full outbox or opens 1,000 channels. */
 const DEFAULT_LIMITS: Limits = {
   sends: { perSecond: 5000, burst: 100_000 },
   requests: { perSecond: 1000, burst: 20_000 },
   signals: { perSecond: 50, burst: 500 },
-  maxBufferedBytes: 32 * 1024 * 1024,
+  maxBufferedBytes: 32 * MIB,
+  maxTotalBufferedBytes: 256 * MIB,
+  maxAccountQueuedBytes: 8 * MIB,
+  maxTotalQueuedBytes: 128 * MIB,
+  maxAccountSockets: 100,
+  maxTotalSockets: 100_000,
   handlerTimeoutMs: 10_000,
   maxHandlerFailures: 5,
 };
+
+type Query = Pick<Extract<ClientFrame, { t: 'query' }>, 'name' | 'params' | 'streams'>;
 
 /** The parts that sockets and HTTP handlers share, wired together. */
 export class Engine {
@@ -39,8 +56,14 @@ export class Engine {
   readonly router: Router;
   readonly hub: Hub;
   readonly committer: Committer;
+  readonly reader: Reader;
   readonly devices: Devices;
+  readonly disconnects: Disconnects;
   readonly rates: Record<'sends' | 'requests' | 'signals', RateLimiter>;
+  readonly shares = new Shares();
+  readonly turns = new Turns(this.shares);
+  readonly intake: Intake;
+  readonly buffers: Buffers;
   readonly #peers: Peers;
   readonly #sources: Handlers[];
 
@@ -58,7 +81,8 @@ export class Engine {
       };
       const log = await database.write(prepare, { mayTakeLong: true });
       const engine = new Engine(options, limits, monitor, database, log);
-      await database.watch({ message: (text) => engine.#hear(text), missed: () => engine.hub.wake() });
+      await engine.disconnects.start();
+      await database.watch({ message: (text) => engine.#hear(text), missed: () => engine.#catchUp() });
       return engine;
     } catch (error) {
       await database.close();
@@ -73,10 +97,12 @@ export class Engine {
     database: Database,
     log: Log,
   ) {
+    const { shares } = this;
+    const modules: Module[] = options.modules ?? [];
     const peers = new Peers(database);
     const hub = new Hub(database, log, monitor);
     const failures = new Failures(limits.maxHandlerFailures, monitor);
-    const { handlerTimeoutMs } = limits;
+    const handling = { timeoutMs: limits.handlerTimeoutMs, afterPause: database.afterPause };
     this.options = options;
     this.limits = limits;
     this.monitor = monitor;
@@ -84,10 +110,24 @@ export class Engine {
     this.log = log;
     this.hub = hub;
     this.#peers = peers;
-    this.#sources = [...(options.modules ?? []), options];
+    this.#sources = [...modules, options];
     this.router = new Router(this.#sources);
-    this.committer = new Committer({ database, log, failures, handlerTimeoutMs, hub, peers, monitor });
+    this.committer = new Committer({
+      database,
+      log,
+      failures,
+      handling,
+      modules,
+      hub,
+      peers,
+      shares,
+      monitor,
+    });
+    this.reader = new Reader(database, shares, handling);
     this.devices = new Devices(peers);
+    this.disconnects = new Disconnects({ database, peers, monitor });
+    this.intake = new Intake(limits);
+    this.buffers = new Buffers(limits);
     this.rates = {
       sends: new RateLimiter(limits.sends),
       requests: new RateLimiter(limits.requests),
@@ -95,18 +135,38 @@ export class Engine {
     };
   }
 
-  /** Runs the app's code against one committed state. The deadline frees the connection if it hangs. */
-  read<T>(work: (sql: Sql) => Awaitable<T>): Promise<T> {
-    return this.database.read((sql) => withDeadline(work(sql), this.limits.handlerTimeoutMs, 'A read'));
+  /** A `Difference`, as JSON. */
+  async difference(request: DifferenceRequest, isWanted?: () => boolean): Promise<string> {
+    const { account, stream } = request;
+    const startedAt = Date.now();
+    const read = (sql: Sql) => readDifference(sql, this.log, this.#sources, request);
+    const { type, json } = await this.reader.read(read, { account, isWanted });
+    this.monitor.metric({ name: 'difference', account, stream, type, durationMs: Date.now() - startedAt });
+    return checkAnswerLength(json);
   }
 
-  /** A `Difference`, as JSON. */
-  async difference(request: DifferenceRequest): Promise<string> {
-    const startedAt = Date.now();
-    const { type, json } = await this.read((sql) => readDifference(sql, this.log, this.#sources, request));
-    const { account, stream } = request;
-    this.monitor.metric({ name: 'difference', account, stream, type, durationMs: Date.now() - startedAt });
-    return json;
+  /** The query's result as JSON, and where `streams` were in the state that it shows. */
+  query(
+    account: string,
+    { name, params, streams }: Query,
+    isWanted?: () => boolean,
+  ): Promise<{ json: string; at?: Heads }> {
+    const read = async (sql: Sql) => {
+      const value = await this.router.query({ account, sql }, name, params);
+      const at = streams && (await readReadableHeads(sql, this.log, account, streams));
+      return { json: checkAnswerLength(toJson(value ?? null)), at };
+    };
+    return this.reader.read(read, { account, isWanted });
+  }
+
+  /** Runs the handler for a client's signal. A read may run twice, so its own signals leave when it is done. */
+  async relay(account: string, data: Json, isWanted?: () => boolean): Promise<void> {
+    const read = async (sql: Sql) => {
+      const signals: Parameters<Engine['signal']>[] = [];
+      await this.router.signal({ account, sql, signal: (...signal) => void signals.push(signal) }, data);
+      return signals;
+    };
+    for (const signal of await this.reader.read(read, { account, isWanted })) this.signal(...signal);
   }
 
   signal(target: Target, data: unknown, { except }: { except?: string } = {}): void {
@@ -124,22 +184,28 @@ export class Engine {
     this.database.broadcast(message);
   }
 
-  disconnect(account: string): void {
-    this.hub.revoke(account);
-    this.#peers.send({ t: 'disconnect', account });
+  async close(): Promise<void> {
+    await this.committer.close();
+    await this.disconnects.close();
+    await this.database.close();
   }
 
   #hear(text: string): void {
     const message = this.#peers.decode(text);
     if (message?.t === 'wake') this.hub.wake(message.keys);
     else if (message?.t === 'signal') this.hub.signal(message.key, message.json, message.except);
-    else if (message?.t === 'disconnect') this.hub.revoke(message.account);
+    else if (message?.t === 'disconnect') void this.disconnects.check();
     else if (message?.t === 'claim') this.devices.hear(message);
+  }
+
+  /** Disconnects go first, so that a revoked socket is not pushed what came after. */
+  #catchUp(): void {
+    void this.disconnects.check().then(() => this.hub.wake());
   }
 }
 
 function openDatabase(
-  { database, durability }: ServerOptions,
+  { database, durability, listenOn }: ServerOptions,
   { handlerTimeoutMs }: Limits,
   monitor: Monitor,
 ): Awaitable<Database> {
@@ -147,7 +213,7 @@ function openDatabase(
   if (typeof database === 'object' && database) {
     if ('prepare' in database) return SqliteDatabase.open(database, isStrict);
     if ('totalCount' in database)
-      return new PostgresDatabase(database, { isStrict, handlerTimeoutMs, monitor });
+      return new PostgresDatabase(database, { isStrict, handlerTimeoutMs, monitor, listenOn });
   }
   throw new TabpostError(
     'invalid-options',

@@ -25,6 +25,10 @@ export const UNAUTHORIZED = {
 };
 export const UNAVAILABLE = { code: 'unavailable', message: 'The server is unavailable. Try again shortly.' };
 export const RATE_LIMITED = { code: 'rate-limited', message: 'Too many requests. Try again shortly.' };
+export const TOO_MANY_SOCKETS = {
+  code: 'too-many-sockets',
+  message: 'This account has too many connections open. Close the app on another device.',
+};
 export const SHUTTING_DOWN = {
   code: 'shutting-down',
   message: 'The server is shutting down. Try again shortly.',

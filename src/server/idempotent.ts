@@ -1,10 +1,11 @@
 /** `Idempotency-Key` for any HTTP handler, on the same keys and transactions as the socket. */
 import type { Failure } from '../protocol/errors.ts';
+import type { Schema } from '../protocol/schema.ts';
 import type { Outcome } from '../protocol/wire.ts';
 import type { Engine } from './engine.ts';
 import { RATE_LIMITED, RetryError } from './errors.ts';
+import type { Awaitable, SendContext } from './handlers.ts';
 import { checkName, scoped } from './streams/names.ts';
-import type { Awaitable, SendContext } from './types.ts';
 import { fingerprintOf } from './write/outcomes.ts';
 
 export interface IdempotentRequest {
@@ -35,7 +36,9 @@ export interface IdempotentResponse {
   at?: { stream: string; pts: number };
 }
 
-export type IdempotentHandler = (transaction: SendContext) => Awaitable<HandlerResponse | undefined>;
+export type IdempotentHandler<S extends Schema = Schema> = (
+  transaction: SendContext<S>,
+) => Awaitable<HandlerResponse | undefined>;
 
 const KEY = /^[\x20-\x7e]{1,255}$/;
 const BAD_KEY = {
@@ -48,10 +51,10 @@ const REUSED = {
 };
 const CANCELLED = { code: 'cancelled', message: 'The send with this key was cancelled.' };
 
-export async function runIdempotent(
+export async function runIdempotent<S extends Schema>(
   engine: Engine,
   { account, key, payload, generation }: IdempotentRequest,
-  handler: IdempotentHandler,
+  handler: IdempotentHandler<S>,
 ): Promise<IdempotentResponse> {
   checkName(account, 'The account');
   const randomId = parseKey(key);

@@ -1,24 +1,22 @@
-/** Finds the app's handler for what a client sent, and asks its `allow` first. Without a handler, the answer is no. */
+/** Finds the app's handler for what a client sent, checks the input, and asks `allow`. Without a handler, the answer is no. */
+import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { TabpostError } from '../protocol/errors.ts';
 import { isObject, type Json } from '../protocol/json.ts';
 import { MAX_PAYLOAD_BYTES, MAX_PAYLOAD_DEPTH } from '../protocol/limits.ts';
 import { isDeeperThan, isLargerThan } from '../protocol/parse-client-frame.ts';
-import type { Attempt } from '../protocol/wire.ts';
-import { forbidden, RejectError } from './errors.ts';
+import type { WireAttempt } from '../protocol/wire.ts';
+import { forbidden, RejectError, RetryError } from './errors.ts';
+import type { Awaitable, Handler, Handlers, Operation, ReadContext, SignalContext } from './handlers.ts';
 import { scoped } from './streams/names.ts';
-import type { Handler, Handlers, Operation, ReadContext, SignalContext } from './types.ts';
 import type { KeyedJob } from './write/job.ts';
 import { fingerprintOf } from './write/outcomes.ts';
 
-/** An operation of tabpost's own, which may use all of `Step`. See `Job.isContained`. */
-export interface ContainedOperation<Payload = Json> extends Operation<Payload> {
-  isContained: true;
-}
+const MAX_PROBLEM_LENGTH = 300;
 
 export class Router {
-  readonly #operations: Map<string, Operation>;
-  readonly #queries: Map<string, Handler<ReadContext>>;
-  readonly #signals: Map<string, Handler<SignalContext>>;
+  readonly #operations: Map<string, Operation<unknown>>;
+  readonly #queries: Map<string, Handler<ReadContext, unknown>>;
+  readonly #signals: Map<string, Handler<SignalContext, unknown>>;
 
   constructor(sources: Handlers[]) {
     this.#operations = collect(sources.map((source) => source.operations));
@@ -26,75 +24,95 @@ export class Router {
     this.#signals = collect(sources.map((source) => source.signals));
   }
 
-  toJob(account: string, attempt: Attempt, settle: KeyedJob['settle']): KeyedJob {
+  toJob(account: string, attempt: WireAttempt, settle: KeyedJob['settle']): KeyedJob {
     const { payload, files } = attempt;
     const json = JSON.stringify(payload);
     // Media is left out, because a file that expired is uploaded again under the same key.
     const filesJson = files?.length
       ? JSON.stringify(files.map(({ name, type, size }) => [name, type, size]))
       : '';
-    const size = json.length + filesJson.length;
-    const job: KeyedJob = {
+    const { run, locks, prefetch, usesOnlyTx } = this.#plan(account, attempt, json);
+    return {
       account,
       attempt,
       id: scoped(account, attempt.randomId),
       fingerprint: fingerprintOf(json + filesJson),
-      size,
+      size: json.length + filesJson.length,
       settle,
-      run: noop,
+      run,
+      locks,
+      prefetch,
+      usesOnlyTx,
     };
+  }
+
+  async query(context: ReadContext, name: string, params: Json): Promise<unknown> {
+    const query = this.#queries.get(name) ?? refuseUnknown('query', name);
+    return runIfAllowed(query, context, await validate(query, params, 'invalid-params'));
+  }
+
+  async signal(context: SignalContext, data: Json): Promise<unknown> {
+    const signal = this.#signals.get(typeOf(data)) ?? refuseUnknown('signal', typeOf(data));
+    return runIfAllowed(signal, context, await validateTyped(signal, data));
+  }
+
+  #plan(
+    account: string,
+    { payload, lastTry }: WireAttempt,
+    json: string,
+  ): Pick<KeyedJob, 'run' | 'locks' | 'prefetch' | 'usesOnlyTx'> {
     try {
       checkPayload(payload, json);
-      const operation = find(this.#operations, typeOf(payload), 'operation');
-      job.locks = operation.locks?.(payload).map(String);
-      job.isContained = 'isContained' in operation;
-      job.run = (step) => runIfAllowed(operation, step, payload);
+      const type = typeOf(payload);
+      // In a rolling deploy, the next process may know it. The client says when it has waited long enough.
+      const operation =
+        this.#operations.get(type) ??
+        refuseUnknown('operation', type, type && !lastTry ? RetryError : RejectError);
+      const input = validateTyped(operation, payload);
+      if (input instanceof Promise) {
+        // Nobody awaits it if the send turns out to be a repeat.
+        input.catch(() => {});
+        return { run: async (step) => runIfAllowed(operation, step, await input) };
+      }
+      return {
+        run: (step) => runIfAllowed(operation, step, input),
+        locks: operation.locks?.(input).map(String),
+        prefetch: operation.prefetch?.(input, account),
+        usesOnlyTx: operation.usesOnlyTx,
+      };
     } catch (error) {
       // Thrown in the job's turn, so that a repeat still gets its stored outcome and a rejection is stored in order.
-      job.isContained = true;
-      job.run = () => Promise.reject(error);
+      return { run: () => Promise.reject(error), locks: [], usesOnlyTx: true };
     }
-    return job;
-  }
-
-  query(context: ReadContext, name: string, params: Json): unknown {
-    return runIfAllowed(find(this.#queries, name, 'query'), context, params);
-  }
-
-  signal(context: SignalContext, data: Json): unknown {
-    return runIfAllowed(find(this.#signals, typeOf(data), 'signal'), context, data);
   }
 }
 
-function noop(): void {}
-
-function collect<Context, T extends Handler<Context>>(
-  records: (Record<string, T> | undefined)[],
-): Map<string, T> {
+function collect<T>(records: (object | undefined)[]): Map<string, T> {
   const handlers = new Map<string, T>();
   for (const [name, handler] of records.flatMap((record) => Object.entries(record ?? {}))) {
-    if (handlers.has(name))
-      throw new TabpostError('invalid-options', `There are two handlers for "${name}".`);
-    if (typeof handler?.allow !== 'function' || typeof handler.run !== 'function') {
-      throw new TabpostError(
-        'invalid-options',
-        `The handler for "${name}" needs the functions allow and run.`,
+    if (handlers.has(name)) throw invalidOptions(`There are two handlers for "${name}".`);
+    if (typeof handler?.allow !== 'function' || typeof handler.run !== 'function')
+      throw invalidOptions(`The handler for "${name}" needs the functions allow and run.`);
+    if (handler.input !== undefined && typeof handler.input?.['~standard']?.validate !== 'function')
+      throw invalidOptions(
+        `The input of "${name}" must be a Standard Schema validator, as zod and valibot make.`,
       );
-    }
     handlers.set(name, handler);
   }
   return handlers;
+}
+
+function invalidOptions(message: string): TabpostError {
+  return new TabpostError('invalid-options', message);
 }
 
 function typeOf(data: Json): string {
   return isObject(data) && typeof data.type === 'string' ? data.type : '';
 }
 
-function find<T>(handlers: Map<string, T>, name: string, kind: string): T {
-  const handler = handlers.get(name);
-  if (handler) return handler;
+function refuseUnknown(kind: string, name: string, Refusal: typeof RejectError = RejectError): never {
   const problem = name ? `The server has no ${kind} "${name.slice(0, 100)}".` : `The ${kind} needs a "type".`;
-  throw new RejectError(`unknown-${kind}`, problem);
+  throw new Refusal(`unknown-${kind}`, problem);
 }
 
 function checkPayload(payload: Json, json: string): void {
@@ -109,11 +127,41 @@ function checkPayload(payload: Json, json: string): void {
   }
 }
 
-function runIfAllowed<Context>(handler: Handler<Context>, context: Context, input: Json): unknown {
+type Validating = { input?: StandardSchemaV1 };
+
+/** What the handler's validator makes of the value. It is a promise only if the validator is async. */
+function validate({ input }: Validating, value: Json, code: string): unknown {
+  if (!input) return value;
+  return after(input['~standard'].validate(value), (result) => {
+    if (!result.issues) return result.value;
+    const { path = [], message = 'Invalid input.' } = result.issues[0] ?? {};
+    const field = path
+      .map((segment) => String(typeof segment === 'object' ? segment.key : segment))
+      .join('.');
+    throw new RejectError(code, (field ? `${field}: ${message}` : message).slice(0, MAX_PROBLEM_LENGTH));
+  });
+}
+
+/** Validators drop the fields that they don't name, and most will not name `type`. */
+function validateTyped(handler: Validating, data: Json): unknown {
+  return after(validate(handler, data, 'invalid-payload'), (value) =>
+    isObject(value) && !('type' in value) ? { type: typeOf(data), ...value } : value,
+  );
+}
+
+function runIfAllowed<Context>(
+  handler: Handler<Context, unknown>,
+  context: Context,
+  input: unknown,
+): unknown {
   const allowed = handler.allow(context, input);
   if (allowed === true) return handler.run(context, input);
   return Promise.resolve(allowed).then((verdict) => {
     if (verdict !== true) throw forbidden();
     return handler.run(context, input);
   });
+}
+
+function after<T, Next>(value: Awaitable<T>, next: (value: T) => Next): Awaitable<Next> {
+  return value instanceof Promise ? value.then(next) : next(value);
 }

@@ -1,4 +1,4 @@
-import type { Module } from './types.ts';
+import type { Module } from './handlers.ts';
 
 export const coreSchema: Module = {
   name: 'tabpost',
@@ -41,6 +41,25 @@ export const coreSchema: Module = {
 
     CREATE TABLE tabpost_members (id TEXT PRIMARY KEY, account TEXT NOT NULL, stream TEXT NOT NULL) WITHOUT ROWID;
     CREATE INDEX tabpost_members_account ON tabpost_members (account, stream);
+    `,
+    `
+    -- The channel's pts when the account joined. The log before it is not for this member.
+    ALTER TABLE tabpost_members ADD COLUMN since BIGINT NOT NULL DEFAULT 0;
+
+    -- The latest update that was published with each subject.
+    CREATE TABLE tabpost_subjects (
+      stream TEXT NOT NULL,
+      subject TEXT NOT NULL,
+      pts BIGINT NOT NULL,
+      created_at BIGINT NOT NULL,
+      PRIMARY KEY (stream, subject)
+    ) WITHOUT ROWID;
+    CREATE INDEX tabpost_subjects_age ON tabpost_subjects (created_at);
+
+    CREATE TABLE tabpost_disconnects (account TEXT PRIMARY KEY, serial BIGINT NOT NULL, process TEXT NOT NULL);
+    CREATE INDEX tabpost_disconnects_serial ON tabpost_disconnects (serial);
+
+    DELETE FROM tabpost_locks;
     `,
   ],
 };

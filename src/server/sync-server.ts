@@ -1,35 +1,41 @@
 import { setMaxListeners } from 'node:events';
 import type { IncomingMessage, Server } from 'node:http';
 import type { Duplex } from 'node:stream';
+import type { Schema } from '../protocol/schema.ts';
 import type { Cursor, Difference } from '../protocol/wire.ts';
 import { Engine } from './engine.ts';
-import { SHUTTING_DOWN } from './errors.ts';
+import { SHUTTING_DOWN, UNAVAILABLE } from './errors.ts';
+import type { Awaitable, Target, Transaction } from './handlers.ts';
 import {
   type IdempotentHandler,
   type IdempotentRequest,
   type IdempotentResponse,
   runIdempotent,
 } from './idempotent.ts';
-import type { ServerSocket } from './socket/link.ts';
 import { isOriginAllowed } from './socket/origin.ts';
 import { Session } from './socket/session.ts';
-import { refuseUpgrade, type SocketHandle, upgrade } from './socket/upgrade.ts';
+import type { AcceptOptions, ServerSocket, SocketHandle } from './socket/socket.ts';
+import { refuseUpgrade, upgrade } from './socket/upgrade.ts';
 import type { Sql } from './sql/database.ts';
 import { follow } from './streams/follow.ts';
-import { background, type Timer } from './timers.ts';
-import type { Awaitable, ServerOptions, Target, Transaction, UpgradeRequest } from './types.ts';
+import { background, nextLoop, type Timer } from './timers.ts';
+import type { ServerOptions, UpgradeRequest } from './types.ts';
 
 const HOUR_MS = 3_600_000;
 const DEFAULT_RETENTION_MS = 30 * 24 * HOUR_MS;
 /** Soon after the start too, because a process may never live for an hour. */
 const FIRST_PRUNE_MS = 300_000;
+const FULL_WAIT_MS = 5000;
 
 /** Migrates the database, and resolves to a server that is ready to be attached. */
-export async function createSyncServer(options: ServerOptions): Promise<SyncServer> {
-  return new SyncServer(await Engine.start(options));
+export async function createSyncServer<S extends Schema = Schema>(
+  options: ServerOptions<NoInfer<S>>,
+): Promise<SyncServer<S>> {
+  // The declaration only types the app's code. The engine treats all data alike.
+  return new SyncServer(await Engine.start(options as unknown as ServerOptions));
 }
 
-export class SyncServer {
+export class SyncServer<S extends Schema = Schema> {
   readonly #engine: Engine;
   readonly #sessions = new Set<Session>();
   readonly #forget = (session: Session) => void this.#sessions.delete(session);
@@ -58,24 +64,39 @@ export class SyncServer {
     else refuseUpgrade(stream, '403 Forbidden', 'This origin may not connect.');
   }
 
-  /** Serves a socket of any kind. Checking its origin is up to the caller. */
-  accept(socket: ServerSocket, request: UpgradeRequest = { headers: {} }): SocketHandle {
-    const session = new Session(this.#engine, socket, request, this.#forget);
+  /** Serves a connection of any kind. Checking its origin is up to the caller. */
+  accept(
+    socket: ServerSocket,
+    request: UpgradeRequest = { headers: {} },
+    options: AcceptOptions = {},
+  ): SocketHandle {
+    const session = new Session(this.#engine, socket, request, options, this.#forget);
     const { link } = session;
     this.#sessions.add(session);
     if (this.#closing) link.fail(SHUTTING_DOWN);
-    return { receive: (message) => link.receive(message), closed: () => link.end('closed') };
+    if (this.#sessions.size > this.#engine.limits.maxTotalSockets) link.fail(UNAVAILABLE, FULL_WAIT_MS);
+    return {
+      receive: (message) => link.receive(message),
+      arriving: (bytes) => link.arriving(bytes),
+      drained: () => link.drained(),
+      answered: () => link.settled(),
+      closed: () => link.end('closed'),
+    };
   }
 
-  /** Resolves after the commit. `work` may run again if the transaction has to, so keep other effects out of it. */
+  /**
+   * Resolves after the commit. `work` may run again if the transaction has to, so keep other effects out of it.
+   * With `account`, it takes that account's turn and lock.
+   */
   transaction<T>(
-    work: (transaction: Transaction) => Awaitable<T>,
-    options: { locks?: string[] } = {},
+    work: (transaction: Transaction<S>) => Awaitable<T>,
+    options: { locks?: string[]; account?: string } = {},
   ): Promise<T> {
     return new Promise((resolve, reject) => {
       this.#engine.committer.submit({
         run: work,
         size: 0,
+        account: options.account,
         locks: options.locks?.map(String),
         resolve,
         reject,
@@ -83,9 +104,9 @@ export class SyncServer {
     });
   }
 
-  /** Runs `work` against one committed state. */
-  read<T>(work: (sql: Sql) => Awaitable<T>): Promise<T> {
-    return this.#engine.read(work);
+  /** Runs `work` against one committed state. With `account`, it takes that account's turn. */
+  read<T>(work: (sql: Sql) => Awaitable<T>, { account }: { account?: string } = {}): Promise<T> {
+    return this.#engine.reader.read(work, { account });
   }
 
   /** Delivers to the target's open sockets, and stores nothing. */
@@ -94,7 +115,7 @@ export class SyncServer {
   }
 
   /** Runs `handler` once per account and key, and gives every repeat the first response. */
-  idempotent(request: IdempotentRequest, handler: IdempotentHandler): Promise<IdempotentResponse> {
+  idempotent(request: IdempotentRequest, handler: IdempotentHandler<S>): Promise<IdempotentResponse> {
     return runIdempotent(this.#engine, request, handler);
   }
 
@@ -114,9 +135,12 @@ export class SyncServer {
     ]);
   }
 
-  /** Closes the account's sockets in every process with `unauthorized`, so that its credentials are checked again. */
-  disconnect(account: string): void {
-    this.#engine.disconnect(account);
+  /**
+   * Closes the account's sockets in every process with `unauthorized`, so that its credentials are checked again.
+   * Resolves once that is stored for the other processes.
+   */
+  disconnect(account: string): Promise<void> {
+    return this.#engine.disconnects.announce(account);
   }
 
   /** Deletes updates at least this old from the log, and returns how many rows went. It runs hourly by itself. */
@@ -128,9 +152,9 @@ export class SyncServer {
     let rows = 0;
     while (!this.#closing) {
       const deleted = await database.write((connection) => log.prune(connection, time));
-      if (deleted === 0) break;
+      if (deleted === undefined) break;
       rows += deleted;
-      await new Promise((resolve) => setImmediate(resolve));
+      await nextLoop();
     }
     monitor.metric({ name: 'prune', rows });
     return rows;
@@ -151,8 +175,7 @@ export class SyncServer {
     clearTimeout(this.#pruneTimer);
     this.#lifetime.abort();
     await Promise.all(Array.from(this.#sessions, (session) => session.shutDown()));
-    await this.#engine.committer.close();
-    await this.#engine.database.close();
+    await this.#engine.close();
   }
 
   #allowsOrigin(request: IncomingMessage): boolean {
@@ -162,7 +185,7 @@ export class SyncServer {
       const origin = JSON.stringify(request.headers.origin);
       monitor.log({
         level: 'warn',
-        message: `Refused a socket from ${origin}. If that is your app, add it to origins.`,
+        message: `Refused a socket from ${origin}. If that is your app, have your proxy pass on the Host header, or add it to origins.`,
       });
     } catch (error) {
       monitor.error('origins failed.', error);

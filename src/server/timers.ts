@@ -13,6 +13,11 @@ export function sleep(delayMs: number): Promise<void> {
   return new Promise((resolve) => setTimeout(resolve, delayMs));
 }
 
+/** Resolves once the event loop has polled its sockets. */
+export function nextLoop(): Promise<void> {
+  return new Promise((resolve) => setImmediate(resolve));
+}
+
 export function timedOut(what: string, limitMs: number): TabpostError {
   return new TabpostError('timeout', `${what} took over ${limitMs} ms.`);
 }

@@ -11,9 +11,10 @@ import { type DataStore, ERRORS, type Locker, Server, type Upload } from '@tus/s
 import type { Failure } from '../protocol/errors.ts';
 import type { SentFile } from '../protocol/wire.ts';
 import { RejectError, UNAVAILABLE } from './errors.ts';
+import type { Awaitable, Module, SendContext } from './handlers.ts';
 import type { Sql } from './sql/database.ts';
 import type { SyncServer } from './sync-server.ts';
-import type { Awaitable, LogEntry, Module, SendContext, ServerOptions } from './types.ts';
+import type { LogEntry, ServerOptions } from './types.ts';
 
 const HOUR_MS = 3_600_000;
 const MAX_FILE_BYTES = 1024 ** 3;

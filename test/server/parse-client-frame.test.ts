@@ -111,6 +111,7 @@ it('lets through nothing that makes the server fail', async () => {
   const property = fc.asyncProperty(texts, async (text) => {
     const ann = await app.connect('ann');
     ann.write(text);
+    await ann.handle.answered();
     if (ann.isClosed) expect((await ann.error()).code).toBe('invalid-frame');
     else await ann.ping();
     ann.close();

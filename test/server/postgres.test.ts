@@ -74,7 +74,10 @@ describe.runIf(hasPostgres("the server's tests on PostgreSQL"))('PostgreSQL', ()
     await there.sync.transaction((tx) => tx.leave('ann', 'room'));
     await here.publish({ channel: 'room' }, ['secret']);
     await bob.untilUpdates('channel:room', 1);
-    expect(await ann.untilUpdates('seq', 1)).toMatchObject([{ leave: 'channel:room' }]);
+    expect(await ann.untilUpdates('seq', 1)).toMatchObject([
+      { leave: 'channel:room' },
+      { data: { type: 'chats.left' } },
+    ]);
     expect(ann.updates('channel:room')).toEqual([]);
   });
 
@@ -103,14 +106,18 @@ describe.runIf(hasPostgres("the server's tests on PostgreSQL"))('PostgreSQL', ()
     const holding = [Promise.withResolvers(), Promise.withResolvers()];
     let runs = 0;
     const transactions = apps.map((app, n) =>
-      app.sync.transaction(async (tx) => {
-        runs += 1;
-        await tx.lock(`lock ${n}`);
-        holding[n].resolve();
-        await holding[1 - n].promise;
-        await tx.lock(`lock ${1 - n}`);
-        tx.publish({ account: 'ann' }, n);
-      }),
+      app.sync.transaction(
+        async (tx) => {
+          runs += 1;
+          await tx.connection();
+          await tx.lock(`lock ${n}`);
+          holding[n].resolve();
+          await holding[1 - n].promise;
+          await tx.lock(`lock ${1 - n}`);
+          tx.publish({ account: 'ann' }, n);
+        },
+        { locks: [] },
+      ),
     );
     await Promise.all(transactions);
     expect(runs).toBeGreaterThan(2);
@@ -120,7 +127,7 @@ describe.runIf(hasPostgres("the server's tests on PostgreSQL"))('PostgreSQL', ()
   it('asks for a retry when its connection is cut in mid-transaction', async () => {
     const app = await startApp(await openPool());
     const ann = await app.connect('ann');
-    const hold = holdNextNote(app);
+    const hold = holdNextNote(app, (tx) => tx.connection());
     const send = attempt(note('one'));
     const first = ann.sendAll([send]);
     await hold.entered;

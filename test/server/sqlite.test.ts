@@ -59,6 +59,7 @@ describe('SQLite', () => {
       return client;
     };
     await server.post('general', 'bob', 1);
+    await connect();
     await server.backUp();
     const before = await connect();
     const backedUp = await before.cursor('channel:general');

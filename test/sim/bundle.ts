@@ -60,6 +60,7 @@ const DEFINE = {
   'Date.now': 'realm.scope.dateNow',
   'performance.now': 'realm.scope.performanceNow',
   'performance.timeOrigin': 'realm.scope.timeOrigin',
+  'process.nextTick': 'realm.scope.nextTick',
   'Math.random': 'realm.scope.random',
 };
 

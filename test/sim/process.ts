@@ -114,6 +114,10 @@ export class Process extends Target {
     resolved.then(() => this.guard(callback));
   }
 
+  nextTick(callback): void {
+    this.world.scheduler.ticks.push(() => this.guard(callback));
+  }
+
   sleep(delayMs: number): Promise<void> {
     return new Promise((resolve) => this.setTimeout(resolve, delayMs));
   }

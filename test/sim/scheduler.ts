@@ -20,6 +20,8 @@ export class Scheduler {
   steps = 0;
   /** Runs between any two steps. Returning true ends the run. */
   betweenSteps: () => boolean;
+  /** What the running process has asked for with `process.nextTick`. It is part of the same step. */
+  readonly ticks: (() => void)[] = [];
   readonly #heap: Task[] = [];
   #order = 0;
 
@@ -43,6 +45,10 @@ export class Scheduler {
       // A tick asked for by a microtask runs once no microtask is left, without a turn of the event loop.
       const afterMicrotasks = () => process.nextTick(step);
       const step = () => {
+        if (this.ticks.length > 0) {
+          for (const tick of this.ticks.splice(0)) tick();
+          return void resolved.then(afterMicrotasks);
+        }
         const task = this.betweenSteps() ? undefined : this.#takeRunnable();
         if (!task) return resolve();
         this.now = Math.max(this.now, task.at);

@@ -153,10 +153,11 @@ async function route(request, response) {
 const commands = {
   messages: (id) =>
     sync.read(async (sql) => {
-      const select =
-        'SELECT message, random_id FROM tabpost_messages WHERE chat = ? AND size > 0 ORDER BY position';
+      const select = `SELECT message, random_id, reactions FROM tabpost_messages
+        LEFT JOIN tabpost_reactions USING (chat, position) WHERE chat = ? AND message IS NOT NULL ORDER BY position`;
       return (await sql.all(select, [id])).map((row) => ({
         ...JSON.parse(row.message),
+        reactions: JSON.parse(row.reactions) ?? undefined,
         randomId: row.random_id,
       }));
     }),

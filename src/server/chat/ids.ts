@@ -1,13 +1,20 @@
+import type { ChatInfo } from '../../chat/protocol.ts';
 import { directChatId } from '../../chat/protocol.ts';
+import { TabpostError } from '../../protocol/errors.ts';
 import { isName, type Json } from '../../protocol/json.ts';
-import { randomTag } from '../random.ts';
-import type { Target } from '../types.ts';
-import type { ChatInfo } from './types.ts';
+import { MAX_NAME_LENGTH } from '../../protocol/limits.ts';
+import { randomId } from '../../protocol/names.ts';
+import type { Target } from '../api.ts';
 
 const DIRECT = 'direct:';
 
 export function isChatId(chat: unknown): chat is string {
   return isName(chat) && (isDirect(chat) || isName(`channel:${chat}`));
+}
+
+export function checkName(name: unknown, what: string): string {
+  if (isName(name)) return name;
+  throw new TabpostError('invalid-name', `${what} must be text of 1 to ${MAX_NAME_LENGTH} characters.`);
 }
 
 export function isDirect(chat: string): boolean {
@@ -37,12 +44,17 @@ export function chatLock(chat: string): string {
 
 /** A restored backup hands out positions again. The tag keeps a waiting edit or delete off the new message. */
 export function newMessageId(position: number): string {
-  return `${position}-${randomTag()}`;
+  return `${position}-${randomId().slice(0, 8)}`;
 }
 
 export function positionOfId(id: unknown): number | undefined {
   const digits = typeof id === 'string' ? /^(\d{1,15})-[0-9a-z]+$/.exec(id)?.[1] : undefined;
   return digits === undefined ? undefined : Number(digits);
+}
+
+/** Names the update that posted a message, or the one that last edited it. Direct chats share their streams. */
+export function subjectOf(chat: string, position: number, kind: 'chat.message' | 'chat.edit'): string {
+  return `${isDirect(chat) ? chat : ''} ${position}${kind === 'chat.edit' ? ' edit' : ''}`;
 }
 
 export function mediaKey(media: Json): string {

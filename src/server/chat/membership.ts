@@ -1,21 +1,17 @@
 /** Chats and their members. Each change to an account's chat list is an update on its `seq` stream. */
 
+import type { ChatListUpdate } from '../../chat/protocol.ts';
 import { directChatId } from '../../chat/protocol.ts';
 import { TabpostError } from '../../protocol/errors.ts';
-import { RejectError } from '../errors.ts';
-import type { Sql } from '../sql/database.ts';
-import { checkName, keyOfTarget } from '../streams/names.ts';
-import type { Transaction } from '../types.ts';
-import { chatLock, directMembers, isDirect, toChatInfo } from './ids.ts';
-import { noteMember } from './state.ts';
-import type { ChatListUpdate } from './types.ts';
+import { RejectError, type Sql, type Transaction } from '../api.ts';
+import { chatLock, checkName, directMembers, isChatId, isDirect, toChatInfo } from './ids.ts';
+import { setMember } from './state.ts';
 
 const ADD_CHAT = 'INSERT INTO tabpost_chats (id, name) VALUES (?, ?) ON CONFLICT DO NOTHING';
-const ADD_MEMBER = 'INSERT INTO tabpost_chat_members (chat, account) VALUES (?, ?) ON CONFLICT DO NOTHING';
 
 /** False if it exists already. */
 export async function createChannel(tx: Transaction, id: string, { name = id } = {}): Promise<boolean> {
-  keyOfTarget({ channel: id });
+  checkChannelId(id);
   if (isDirect(id)) throw new TabpostError('invalid-name', 'A channel\'s id must not start with "direct:".');
   return (await tx.sql.run(ADD_CHAT, [id, checkName(name, "A channel's name")])) > 0;
 }
@@ -34,18 +30,23 @@ export async function renameChannel(tx: Transaction, id: string, name: string): 
 export async function join(tx: Transaction, id: string, account: string): Promise<boolean> {
   const update: ChatListUpdate = { type: 'chats.joined', chat: toChatInfo(id, await lockChannel(tx, id)) };
   await tx.join(account, id, update);
-  noteMember(tx, id, account, true);
-  return (await tx.sql.run(ADD_MEMBER, [id, account])) > 0;
+  return setMember(tx, id, account, true);
 }
 
 /** False if the account was not a member. */
 export async function leave(tx: Transaction, id: string, account: string): Promise<boolean> {
   await lockChannel(tx, id);
+  const hasLeft = await setMember(tx, id, checkName(account, 'An account'), false);
   await tx.leave(account, id, { type: 'chats.left', id } satisfies ChatListUpdate);
-  noteMember(tx, id, account, false);
-  return (
-    (await tx.sql.run('DELETE FROM tabpost_chat_members WHERE chat = ? AND account = ?', [id, account])) > 0
-  );
+  return hasLeft;
+}
+
+/** Whoever takes an account off a chat's stream takes it out of the chat. */
+export async function followLeave(tx: Transaction, account: string, id: string): Promise<void> {
+  if (isDirect(id)) return;
+  await tx.lock(chatLock(id));
+  if (await setMember(tx, id, account, false))
+    tx.publish({ seq: account }, { type: 'chats.left', id } satisfies ChatListUpdate);
 }
 
 /** Creates the two accounts' direct chat unless it exists, and returns its id. */
@@ -55,8 +56,7 @@ export async function openDirect(tx: Transaction, one: string, other: string): P
   await tx.lock(chatLock(id));
   if ((await tx.sql.run(ADD_CHAT, [id, ''])) === 0) return id;
   for (const account of directMembers(id)) {
-    await tx.sql.run(ADD_MEMBER, [id, account]);
-    noteMember(tx, id, account, true);
+    await setMember(tx, id, account, true);
     tx.publish({ seq: account }, { type: 'chats.joined', chat: toChatInfo(id, '') } satisfies ChatListUpdate);
   }
   return id;
@@ -74,9 +74,14 @@ export async function isChatMember(sql: Sql, id: string, account: string): Promi
   );
 }
 
+function checkChannelId(id: string): void {
+  if (!isChatId(id))
+    throw new TabpostError('invalid-name', "A channel's id must be text of 1 to 248 characters.");
+}
+
 /** Returns the channel's name. */
 async function lockChannel(tx: Transaction, id: string): Promise<string> {
-  keyOfTarget({ channel: id });
+  checkChannelId(id);
   await tx.lock(chatLock(id));
   const [channel] = await tx.sql.all<{ name: string }>('SELECT name FROM tabpost_chats WHERE id = ?', [id]);
   if (!channel || isDirect(id)) throw new RejectError('not-found', `There is no channel "${id}".`);

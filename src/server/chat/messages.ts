@@ -1,13 +1,16 @@
-/** Writes messages. The caller holds the chat's lock, so positions rise in commit order. */
+/**
+ * Writes messages. The caller holds the chat's lock, so positions rise in commit order. An edit or a delete also
+ * revises the updates that carried the earlier text, so no difference can serve it again.
+ */
 import type { ChatUpdate, MessageId, StoredMessage } from '../../chat/protocol.ts';
 import type { Json } from '../../protocol/json.ts';
 import type { SentFile } from '../../protocol/wire.ts';
-import { RejectError } from '../errors.ts';
-import type { Transaction } from '../types.ts';
-import type { Step } from '../write/step.ts';
-import { mediaKey, newMessageId, positionOfId, targetsOf } from './ids.ts';
+import { RejectError, type SendContext, type Sql, type Transaction } from '../api.ts';
+import { mediaKey, newMessageId, positionOfId, subjectOf, targetsOf } from './ids.ts';
 import { MEDIA, MESSAGES } from './schema.ts';
-import type { ChatState } from './state.ts';
+import { LAST_POSITION } from './state.ts';
+
+const WHERE = 'WHERE chat = ? AND position = ?';
 
 export interface NewMessage {
   from: string;
@@ -16,38 +19,32 @@ export interface NewMessage {
   replyTo?: MessageId;
 }
 
-export function addMessage(
-  step: Step,
-  chat: ChatState,
+export async function addMessage(
+  tx: Transaction & Partial<SendContext>,
+  chat: string,
   { from, body, files, replyTo }: NewMessage,
-): StoredMessage {
-  const position = chat.lastPosition + 1;
+): Promise<StoredMessage> {
+  const position = await tx.lookUp(LAST_POSITION, chat, (last) => last + 1);
   const sentAt = Date.now();
   const message: StoredMessage = { id: newMessageId(position), position, from, sentAt, body };
   if (files?.length)
     message.files = files.map(({ name, type, size, media }) => ({ name, type, size, media }));
   if (replyTo !== undefined) message.replyTo = replyTo;
   const json = JSON.stringify(message);
-  chat.lastPosition = position;
+  announce(tx, { type: 'chat.message', chat, message }, subjectOf(chat, position, 'chat.message'));
 
-  const randomId = from === step.account ? step.randomId : '';
-  step.insertLater(MESSAGES, [chat.id, position, from, randomId, sentAt, json.length, json]);
-  for (const { media } of files ?? []) step.insertLater(MEDIA, [mediaKey(media), chat.id, position]);
-  const update = `{"type":"chat.message","chat":${JSON.stringify(chat.id)},"message":${json}}`;
-  for (const key of chat.keys) step.publishJson(key, update);
+  const randomId = (from === tx.account && tx.randomId) || '';
+  await tx.insert(MESSAGES, [chat, position, from, randomId, sentAt, json.length, json]);
+  for (const { media } of files ?? []) await tx.insert(MEDIA, [mediaKey(media), chat, position]);
   return message;
 }
 
-/** Nothing if the message has been deleted. */
-export async function findMessage(
-  tx: Transaction,
-  chat: string,
-  id: unknown,
-): Promise<StoredMessage | undefined> {
-  const [row] = await tx.sql.all<{ message: string | null }>(
-    'SELECT message FROM tabpost_messages WHERE chat = ? AND position = ?',
-    [chat, positionOfId(id) ?? 0],
-  );
+/** Without its reactions. Nothing if it has been deleted. */
+export async function findMessage(sql: Sql, chat: string, id: unknown): Promise<StoredMessage | undefined> {
+  const [row] = await sql.all<{ message: string | null }>(`SELECT message FROM tabpost_messages ${WHERE}`, [
+    chat,
+    positionOfId(id) ?? 0,
+  ]);
   if (row?.message === null) return undefined;
   const message: StoredMessage | undefined = row && JSON.parse(row.message);
   if (!message || message.id !== id) throw messageNotFound();
@@ -58,22 +55,64 @@ export function messageNotFound(): RejectError {
   return new RejectError('not-found', 'This message does not exist, or has been deleted.');
 }
 
-export async function saveMessage(tx: Transaction, chat: string, message: StoredMessage): Promise<void> {
-  const json = JSON.stringify(message);
-  const update = 'UPDATE tabpost_messages SET message = ?, size = ? WHERE chat = ? AND position = ?';
-  await tx.sql.run(update, [json, json.length, chat, message.position]);
+export async function editMessage(
+  tx: Transaction,
+  chat: string,
+  earlier: StoredMessage,
+  body: Json,
+): Promise<void> {
+  const { id, position } = earlier;
+  const editedAt = Date.now();
+  const message = { ...earlier, body, editedAt };
+  await saveMessage(tx.sql, chat, message);
+  retractText(tx, chat, earlier, { type: 'chat.message', chat, message });
+  announce(tx, { type: 'chat.edit', chat, id, body, editedAt }, subjectOf(chat, position, 'chat.edit'));
 }
 
-export async function removeMessage(tx: Transaction, chat: string, { id, position, files }: StoredMessage) {
-  const where = 'WHERE chat = ? AND position = ?';
-  await tx.sql.run(`UPDATE tabpost_messages SET message = NULL, size = 0 ${where}`, [chat, position]);
-  if (files) {
-    const keys = files.map(({ media }) => mediaKey(media));
-    await tx.sql.run(`DELETE FROM tabpost_chat_media ${where} AND media = ANY(?)`, [chat, position, keys]);
+export async function saveMessage(sql: Sql, chat: string, message: StoredMessage): Promise<void> {
+  const json = JSON.stringify(message);
+  const update = `UPDATE tabpost_messages SET message = ?, size = ? ${WHERE}`;
+  await sql.run(update, [json, json.length, chat, message.position]);
+}
+
+export async function removeMessage(tx: Transaction, chat: string, message: StoredMessage): Promise<void> {
+  const { id, position, files = [] } = message;
+  await tx.sql.run(`UPDATE tabpost_messages SET message = NULL, size = 0 ${WHERE}`, [chat, position]);
+  await tx.sql.run(`DELETE FROM tabpost_reactions ${WHERE}`, [chat, position]);
+  for (const { media } of files) {
+    const remove = `DELETE FROM tabpost_chat_media ${WHERE} AND media = ?`;
+    const wasPosted = (await tx.sql.run(remove, [chat, position, mediaKey(media)])) > 0;
+    if (wasPosted && !(await isPosted(tx, media))) await tx.releaseFile(media);
   }
+  retractText(tx, chat, message, retracted(chat, id));
   announce(tx, { type: 'chat.delete', chat, id });
 }
 
-export function announce(tx: Transaction, update: ChatUpdate): void {
-  for (const target of targetsOf(update.chat)) tx.publish(target, update);
+/** Whether any message has this file. All that do share one claim on it. */
+export async function isPosted(tx: Transaction, media: Json): Promise<boolean> {
+  const key = mediaKey(media);
+  await tx.lock(`media ${key}`);
+  return (await tx.sql.all('SELECT 1 FROM tabpost_chat_media WHERE media = ? LIMIT 1', [key])).length > 0;
+}
+
+/** Stands in the log for an update whose text is gone. A later update says what became of the message. */
+export function retracted(chat: string, id: MessageId): Json {
+  return { type: 'chats.retracted', chat, id };
+}
+
+export function announce(tx: Transaction, update: ChatUpdate, subject?: string): void {
+  for (const target of targetsOf(update.chat)) tx.publish(target, update, { subject });
+}
+
+function retractText(
+  tx: Transaction,
+  chat: string,
+  { id, position, editedAt }: StoredMessage,
+  post: unknown,
+): void {
+  for (const target of targetsOf(chat)) {
+    tx.revise(target, subjectOf(chat, position, 'chat.message'), post);
+    if (editedAt !== undefined)
+      tx.revise(target, subjectOf(chat, position, 'chat.edit'), retracted(chat, id));
+  }
 }

@@ -1,13 +1,19 @@
-import type { ChatPage, StoredMessage } from '../../chat/protocol.ts';
+import type { ChatPage, ChatSummary, StoredMessage } from '../../chat/protocol.ts';
 import { isCount, isName, isObject, type Json } from '../../protocol/json.ts';
-import { RejectError } from '../errors.ts';
-import type { Sql } from '../sql/database.ts';
-import { checkName } from '../streams/names.ts';
-import type { Handler, Module, ReadContext, SignalContext, Transaction } from '../types.ts';
-import type { Step } from '../write/step.ts';
-import { chatLock, directMembers, mediaKey, targetsOf } from './ids.ts';
+import {
+  type Handler,
+  type Module,
+  type ReadContext,
+  RejectError,
+  type SignalContext,
+  type Sql,
+  type Transaction,
+} from '../api.ts';
+import { chatLock, checkName, directMembers, mediaKey, targetsOf } from './ids.ts';
+import { type ListRequest, listChats } from './list.ts';
 import {
   createChannel,
+  followLeave,
   isChatMember,
   join,
   leave,
@@ -16,11 +22,10 @@ import {
   renameChannel,
 } from './membership.ts';
 import { addMessage, type NewMessage } from './messages.ts';
+import { chatMigrations } from './migrations.ts';
 import { chatOperations } from './operations.ts';
-import { listChats, type PageRequest, readPage, readSnapshot } from './pages.ts';
-import { chatMigrations } from './schema.ts';
-import { loadChat } from './state.ts';
-import type { ChatOptions, ChatSummary } from './types.ts';
+import { type PageRequest, readPage, readSnapshot } from './pages.ts';
+import type { ChatOptions } from './types.ts';
 
 /** The server's half of `client.chat()`. Its methods act with the app's authority, and check nobody's rights. */
 export interface ChatModule extends Module {
@@ -36,7 +41,7 @@ export interface ChatModule extends Module {
   /** Posts from the server, say for a bot. */
   post(tx: Transaction, id: string, message: NewMessage): Promise<StoredMessage>;
   history(sql: Sql, id: string, request?: PageRequest): Promise<ChatPage>;
-  listChats(sql: Sql, account: string): Promise<ChatSummary[]>;
+  listChats(sql: Sql, account: string, request?: ListRequest): Promise<ChatSummary[]>;
   listMembers(sql: Sql, id: string): Promise<string[]>;
   /** Whether the account is in a chat where a message that is not deleted has this file. */
   canReadMedia(sql: Sql, account: string, media: Json): Promise<boolean>;
@@ -49,10 +54,11 @@ export function createChatModule(options: ChatOptions = {}): ChatModule {
     operations: chatOperations(options),
     queries: {
       'chat.history': historyQuery,
-      'chats.list': { allow: () => true, run: ({ sql, account }) => listChats(sql, account) },
+      'chats.list': listQuery,
     },
     signals: { 'chat.typing': typingSignal },
     snapshot: readSnapshot,
+    onLeave: followLeave,
     createChannel,
     renameChannel,
     join,
@@ -80,6 +86,16 @@ const historyQuery: Handler<ReadContext, { chat: string; before?: number; limit?
   run: ({ sql, account }, { chat, before, limit }) => readPage(sql, chat, { account, before, limit }),
 };
 
+const listQuery: Handler<ReadContext> = {
+  allow: () => true,
+  run({ sql, account }, params) {
+    const { offset, limit } = isObject(params) ? params : {};
+    if ((offset !== undefined && !isCount(offset)) || (limit !== undefined && !isCount(limit)))
+      throw new RejectError('invalid-params', 'chats.list takes offset and limit as numbers.');
+    return listChats(sql, account, { offset, limit });
+  },
+};
+
 const typingSignal: Handler<SignalContext, { chat: string }> = {
   allow: ({ sql, account }, { chat }) => isName(chat) && isChatMember(sql, chat, account),
   run({ account, signal }, { chat }) {
@@ -90,12 +106,11 @@ const typingSignal: Handler<SignalContext, { chat: string }> = {
 };
 
 async function post(tx: Transaction, id: string, message: NewMessage): Promise<StoredMessage> {
-  const step = tx as Step;
   checkName(message.from, 'from');
-  await step.lock(chatLock(checkName(id, "A chat's id")));
-  const found = await step.sql.all('SELECT 1 FROM tabpost_chats WHERE id = ?', [id]);
+  await tx.lock(chatLock(checkName(id, "A chat's id")));
+  const found = await tx.sql.all('SELECT 1 FROM tabpost_chats WHERE id = ?', [id]);
   if (found.length === 0) throw new RejectError('not-found', `There is no chat "${id}".`);
-  return addMessage(step, await loadChat(step, id, message.from), message);
+  return addMessage(tx, id, message);
 }
 
 async function canReadMedia(sql: Sql, account: string, media: Json): Promise<boolean> {

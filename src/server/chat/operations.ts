@@ -1,100 +1,90 @@
 /** What a member can do in a chat. */
-import type { ChatOperation, StoredMessage } from '../../chat/protocol.ts';
-import { isCount, isName, type Json } from '../../protocol/json.ts';
-import { forbidden, RejectError, RetryError } from '../errors.ts';
-import type { ContainedOperation } from '../router.ts';
-import type { Awaitable, Operation } from '../types.ts';
-import type { Step } from '../write/step.ts';
+import type { ChatOperation } from '../../chat/protocol.ts';
+import { isCount, isName } from '../../protocol/json.ts';
+import { type Operation, RejectError, RetryError, type SendContext } from '../api.ts';
 import { chatLock, directMembers, isChatId, mediaKey, positionOfId } from './ids.ts';
 import { openDirect } from './membership.ts';
 import {
   addMessage,
   announce,
+  editMessage,
   findMessage,
+  isPosted,
   messageNotFound,
   removeMessage,
-  saveMessage,
 } from './messages.ts';
-import { type ChatState, cachedChat, loadChat } from './state.ts';
+import { react } from './reactions.ts';
+import { IS_MEMBER, LAST_POSITION, memberKey } from './state.ts';
 import type { ChatContext, ChatOptions } from './types.ts';
 
 const MAX_EMOJI_LENGTH = 64;
-const MAX_EMOJIS_PER_MESSAGE = 100;
 const MAX_MEDIA_LENGTH = 512;
 
 type Payload<Type> = Extract<ChatOperation, { type: Type }>;
 
-export function chatOperations(options: ChatOptions): Record<ChatOperation['type'], Operation<never>> {
-  const hasHooks = Boolean(options.checkBody || options.checkFile || options.canStartDirect);
-
-  function operation<P extends ChatOperation>(
-    run: (step: Step, payload: P) => unknown,
-  ): ContainedOperation<P> {
+export function chatOperations(options: ChatOptions) {
+  function operation<P extends ChatOperation>(run: (tx: SendContext, payload: P) => unknown): Operation<P> {
     return {
-      // The app's hooks only check, and any SQL of theirs goes through the step.
-      isContained: true,
-      locks: ({ chat }) => (isName(chat) ? [chatLock(chat)] : []),
-      allow: (context, payload) => mayWrite(context as Step, payload, options),
-      run: (context, payload) => run(context as Step, payload),
+      // The app's hooks only check, and any SQL of theirs goes through `tx`.
+      usesOnlyTx: true,
+      locks: ({ chat }) => (isChatId(chat) ? [chatLock(chat)] : []),
+      prefetch: ({ chat }, account) =>
+        isChatId(chat)
+          ? [
+              [IS_MEMBER, memberKey(chat, account)],
+              [LAST_POSITION, chat],
+            ]
+          : [],
+      allow: (tx, payload) => mayWrite(tx, payload, options),
+      run,
     };
   }
 
   return {
-    'chat.send': operation((step, payload: Payload<'chat.send'>) => {
-      const { chat, body, replyTo } = payload;
+    'chat.send': operation(async (tx, { chat, body, replyTo }: Payload<'chat.send'>) => {
       if (body === undefined) throw invalid('A message needs a body.');
       if (replyTo !== undefined && positionOfId(replyTo) === undefined)
         throw invalid("replyTo must be a message's id.");
-      const add = (state: ChatState) => ({
-        id: addMessage(step, state, { from: step.account, body, files: step.files, replyTo }).id,
-      });
-      const state = hasHooks || step.files.length > 0 ? undefined : cachedChat(step, chat, step.account);
-      if (state) return add(state);
-      return checkContent(step, chat, body, options)
-        .then(() => loadChat(step, chat, step.account))
-        .then(add);
+      if (options.checkBody) await options.checkBody(body, inChat(tx, chat));
+      if (tx.files.length > 0) await claimFiles(inChat(tx, chat), options);
+      const { id } = await addMessage(tx, chat, { from: tx.account, body, files: tx.files, replyTo });
+      return { id };
     }),
 
-    'chat.edit': operation(async (step, { chat, id, body }: Payload<'chat.edit'>) => {
+    'chat.edit': operation(async (tx, { chat, id, body }: Payload<'chat.edit'>) => {
       if (body === undefined) throw invalid('An edit needs a body.');
-      const message = await findMessage(step, chat, id);
+      const message = await findMessage(tx.sql, chat, id);
       if (!message) throw messageNotFound();
-      if (message.from !== step.account) throw forbidden();
-      await options.checkBody?.(body, inChat(step, chat));
-      const editedAt = Date.now();
-      await saveMessage(step, chat, { ...message, body, editedAt });
-      announce(step, { type: 'chat.edit', chat, id: message.id, body, editedAt });
+      if (message.from !== tx.account) throw notTheAuthor();
+      await options.checkBody?.(body, inChat(tx, chat));
+      await editMessage(tx, chat, message, body);
     }),
 
-    'chat.delete': operation(async (step, { chat, id }: Payload<'chat.delete'>) => {
-      const message = await findMessage(step, chat, id);
+    'chat.delete': operation(async (tx, { chat, id }: Payload<'chat.delete'>) => {
+      const message = await findMessage(tx.sql, chat, id);
       // Another device got there first, and the user has what they asked for.
       if (!message) return;
-      if (message.from !== step.account) throw forbidden();
-      await removeMessage(step, chat, message);
+      if (message.from !== tx.account) throw notTheAuthor();
+      await removeMessage(tx, chat, message);
     }),
 
-    'chat.react': operation(async (step, { chat, id, emoji, on }: Payload<'chat.react'>) => {
+    'chat.react': operation(async (tx, { chat, id, emoji, on }: Payload<'chat.react'>) => {
       if (!isName(emoji) || emoji.length > MAX_EMOJI_LENGTH || typeof on !== 'boolean') {
         throw invalid(
           `A reaction needs an emoji of 1 to ${MAX_EMOJI_LENGTH} characters, and on as true or false.`,
         );
       }
-      const message = await findMessage(step, chat, id);
-      if (!message) throw messageNotFound();
-      if (!setReaction(message, emoji, step.account, on)) return;
-      await saveMessage(step, chat, message);
-      announce(step, { type: 'chat.react', chat, id: message.id, user: step.account, emoji, on });
+      await react(tx, chat, { id, user: tx.account, emoji, on });
     }),
 
-    'chat.read': operation(async (step, { chat, position: wanted }: Payload<'chat.read'>) => {
+    'chat.read': operation(async (tx, { chat, position: wanted }: Payload<'chat.read'>) => {
       if (!isCount(wanted)) throw invalid('position must be a whole number, 0 or more.');
-      const position = Math.min(wanted, (await loadChat(step, chat, step.account)).lastPosition);
-      const moved = await step.sql.run(
+      const position = Math.min(wanted, await tx.lookUp(LAST_POSITION, chat));
+      const moved = await tx.sql.run(
         'UPDATE tabpost_chat_members SET read_position = ? WHERE chat = ? AND account = ? AND read_position < ?',
-        [position, chat, step.account, position],
+        [position, chat, tx.account, position],
       );
-      if (moved) announce(step, { type: 'chat.read', chat, user: step.account, position });
+      if (moved) announce(tx, { type: 'chat.read', chat, user: tx.account, position });
     }),
   };
 }
@@ -103,52 +93,40 @@ function invalid(message: string): RejectError {
   return new RejectError('invalid-payload', message);
 }
 
-function inChat(step: Step, chat: string): ChatContext {
-  return Object.assign(step, { chat });
+function notTheAuthor(): RejectError {
+  return new RejectError('forbidden', 'Only its author can change a message.');
 }
 
-function mayWrite(step: Step, { type, chat }: ChatOperation, options: ChatOptions): Awaitable<boolean> {
-  const { account } = step;
-  if (cachedChat(step, chat, account)?.isMember.get(account)) return true;
+function inChat(tx: SendContext, chat: string): ChatContext {
+  return Object.assign(tx, { chat });
+}
+
+async function mayWrite(
+  tx: SendContext,
+  { type, chat }: ChatOperation,
+  options: ChatOptions,
+): Promise<boolean> {
+  const { account } = tx;
   if (!isChatId(chat)) throw invalid("chat must be a chat's id.");
-  return loadChat(step, chat, account).then(async (state) => {
-    if (state.isMember.get(account)) return true;
-    const members = directMembers(chat);
-    if (type !== 'chat.send' || !members.includes(account)) return false;
-    const other = members.find((member) => member !== account) ?? account;
-    if ((await options.canStartDirect?.(other, inChat(step, chat))) !== true) return false;
-    await openDirect(step, account, other);
-    return true;
-  });
-}
-
-async function checkContent(step: Step, chat: string, body: Json, options: ChatOptions): Promise<void> {
-  const context = inChat(step, chat);
-  await options.checkBody?.(body, context);
-  for (const file of step.files) {
-    if (!options.checkFile) throw new RejectError('files-unsupported', 'This server does not accept files.');
-    if (mediaKey(file.media).length > MAX_MEDIA_LENGTH) {
-      throw invalid(`A file's media must be at most ${MAX_MEDIA_LENGTH} characters of JSON.`);
-    }
-    if ((await options.checkFile(file, context)) !== true) {
-      throw new RetryError('media-expired', 'A file is no longer on the server. Upload it again.');
-    }
-  }
-}
-
-/** Returns whether anything changed. */
-function setReaction(message: StoredMessage, emoji: string, user: string, on: boolean): boolean {
-  const reactions = message.reactions ?? [];
-  const reaction = reactions.find((candidate) => candidate.emoji === emoji) ?? { emoji, users: [] };
-  if (reaction.users.includes(user) === on) return false;
-  if (reaction.users.length === 0 && reactions.push(reaction) > MAX_EMOJIS_PER_MESSAGE) {
-    throw new RejectError(
-      'too-many-reactions',
-      `A message can have ${MAX_EMOJIS_PER_MESSAGE} different reactions.`,
-    );
-  }
-  reaction.users = on ? [...reaction.users, user] : reaction.users.filter((other) => other !== user);
-  const remaining = reactions.filter(({ users }) => users.length > 0);
-  message.reactions = remaining.length > 0 ? remaining : undefined;
+  if (await tx.lookUp(IS_MEMBER, memberKey(chat, account))) return true;
+  const members = directMembers(chat);
+  if (type !== 'chat.send' || !members.includes(account)) return false;
+  const other = members.find((member) => member !== account) ?? account;
+  if ((await options.canStartDirect?.(other, inChat(tx, chat))) !== true) return false;
+  await openDirect(tx, account, other);
   return true;
+}
+
+async function claimFiles(tx: ChatContext, { checkFile }: ChatOptions): Promise<void> {
+  if (!checkFile) throw new RejectError('files-unsupported', 'This server does not accept files.');
+  const claimed = new Set<string>();
+  for (const file of tx.files) {
+    const key = mediaKey(file.media);
+    if (key.length > MAX_MEDIA_LENGTH)
+      throw invalid(`A file's media must be at most ${MAX_MEDIA_LENGTH} characters of JSON.`);
+    if ((await checkFile(file, tx)) !== true)
+      throw new RetryError('media-expired', 'A file is no longer on the server. Upload it again.');
+    if (claimed.has(key) || (await isPosted(tx, file.media))) await tx.releaseFile(file.media);
+    claimed.add(key);
+  }
 }

@@ -1,7 +1,6 @@
-import type { Table } from '../sql/database.ts';
+import type { Table } from '../api.ts';
 
-export const chatMigrations = [
-  `
+export const FIRST_TABLES = `
   CREATE TABLE tabpost_chats (id TEXT PRIMARY KEY, name TEXT NOT NULL) WITHOUT ROWID;
 
   CREATE TABLE tabpost_chat_members (
@@ -30,8 +29,22 @@ export const chatMigrations = [
     position BIGINT NOT NULL,
     PRIMARY KEY (media, chat, position)
   ) WITHOUT ROWID;
-  `,
-];
+  `;
+
+export const SECOND_TABLES = `
+  -- "reactions" is a list of Reaction as JSON. "id" is the message's.
+  CREATE TABLE tabpost_reactions (
+    chat TEXT NOT NULL,
+    position BIGINT NOT NULL,
+    id TEXT NOT NULL,
+    size BIGINT NOT NULL,
+    reactions TEXT NOT NULL,
+    PRIMARY KEY (chat, position)
+  );
+
+  DROP INDEX tabpost_chat_members_account;
+  CREATE INDEX tabpost_chat_members_account ON tabpost_chat_members (account, chat);
+  `;
 
 export const MESSAGES: Table = {
   name: 'tabpost_messages',

@@ -1,80 +1,49 @@
-/**
- * What a batch knows of its chats, buffered messages included. It lets sends go without any SQL of their own, and stays
- * true because the batch holds these chats' locks.
- */
-import { getOrCreate } from '../collections.ts';
-import { selectForPairs } from '../sql/database.ts';
-import { keyOfTarget } from '../streams/names.ts';
-import type { Transaction } from '../types.ts';
-import type { Step, Workspace } from '../write/step.ts';
-import { chatLock, isChatId, targetsOf } from './ids.ts';
+/** What the sends of one batch share, so that they need no SQL of their own. It holds under the chat's lock. */
+import { type Lookup, selectForPairs, type Transaction } from '../api.ts';
 
-export interface ChatState {
-  id: string;
-  /** Of the streams that its updates go to. */
-  keys: string[];
-  lastPosition: number;
-  isMember: Map<string, boolean>;
+/** By chat. */
+export const LAST_POSITION: Lookup<number> = {
+  async load(sql, chats) {
+    const rows = await selectForPairs<{ chat: string; last: number | null }>(
+      sql,
+      'SELECT a AS chat, (SELECT MAX(position) FROM tabpost_messages WHERE chat = wanted.a) AS last FROM wanted',
+      chats.map((chat) => [chat, '']),
+    );
+    const positions = new Map(rows.map(({ chat, last }) => [chat, last]));
+    return chats.map((chat) => positions.get(chat) ?? 0);
+  },
+};
+
+/** By `memberKey`. */
+export const IS_MEMBER: Lookup<boolean> = {
+  async load(sql, keys) {
+    const rows = await selectForPairs<{ chat: string; account: string }>(
+      sql,
+      `SELECT a AS chat, b AS account FROM wanted
+       WHERE (SELECT 1 FROM tabpost_chat_members WHERE chat = wanted.a AND account = wanted.b) = 1`,
+      keys.map((key) => key.split('\0') as [string, string]),
+    );
+    const found = new Set(rows.map(({ chat, account }) => memberKey(chat, account)));
+    return keys.map((key) => found.has(key));
+  },
+};
+
+/** No name has a NUL in it. */
+export function memberKey(chat: string, account: string): string {
+  return `${chat}\0${account}`;
 }
 
-const preloaded = new WeakSet<Workspace>();
-
-function stateOf({ cache }: Workspace, chat: string): ChatState | undefined {
-  return cache.get(chat) as ChatState | undefined;
-}
-
-export function cachedChat({ workspace }: Step, chat: string, account: string): ChatState | undefined {
-  const state = stateOf(workspace, chat);
-  return state?.isMember.has(account) ? state : undefined;
-}
-
-/** A batch's first call loads every chat that its jobs have locked. */
-export async function loadChat(step: Step, chat: string, account: string): Promise<ChatState> {
-  const cached = cachedChat(step, chat, account);
-  if (cached) return cached;
-  const { workspace } = step;
-  const wanted = preloaded.has(workspace) ? new Map<string, Set<string>>() : lockedChats(workspace);
-  preloaded.add(workspace);
-  getOrCreate(wanted, chat, () => new Set()).add(account);
-
-  const rows = await selectForPairs<{ id: string; account: string; members: number; last: number | null }>(
-    workspace.connection,
-    `SELECT a AS id, b AS account,
-       (SELECT COUNT(*) FROM tabpost_chat_members WHERE chat = wanted.a AND account = wanted.b) AS members,
-       (SELECT MAX(position) FROM tabpost_messages WHERE chat = wanted.a) AS last
-     FROM wanted`,
-    [...wanted].flatMap(([id, accounts]) => Array.from(accounts, (name): [string, string] => [id, name])),
-  );
-  for (const { id, last, ...row } of rows) {
-    const state = stateOf(workspace, id) ?? {
-      id,
-      keys: targetsOf(id).map(keyOfTarget),
-      lastPosition: last ?? 0,
-      isMember: new Map(),
-    };
-    state.isMember.set(row.account, row.members > 0);
-    workspace.cache.set(id, state);
-  }
-  return stateOf(workspace, chat) as ChatState;
-}
-
-/** Must follow every change to a chat's members. */
-export function noteMember(tx: Transaction, chat: string, account: string, isMember: boolean): void {
-  stateOf((tx as Step).workspace, chat)?.isMember.set(account, isMember);
-}
-
-/** Each chat that a job has locked, with those jobs' accounts. */
-function lockedChats({ jobs }: Workspace): Map<string, Set<string>> {
-  const accountsByLock = new Map<string, Set<string>>();
-  for (const { account, locks = [] } of jobs) {
-    if (account !== undefined)
-      for (const lock of locks) getOrCreate(accountsByLock, lock, () => new Set()).add(account);
-  }
-  const prefix = chatLock('');
-  const chats = new Map<string, Set<string>>();
-  for (const [lock, accounts] of accountsByLock) {
-    const chat = lock.slice(prefix.length);
-    if (lock.startsWith(prefix) && isChatId(chat)) chats.set(chat, accounts);
-  }
-  return chats;
+/** Returns whether anything changed. */
+export async function setMember(
+  tx: Transaction,
+  chat: string,
+  account: string,
+  isMember: boolean,
+): Promise<boolean> {
+  const statement = isMember
+    ? 'INSERT INTO tabpost_chat_members (chat, account) VALUES (?, ?) ON CONFLICT DO NOTHING'
+    : 'DELETE FROM tabpost_chat_members WHERE chat = ? AND account = ?';
+  if ((await tx.sql.run(statement, [chat, account])) === 0) return false;
+  await tx.lookUp(IS_MEMBER, memberKey(chat, account), () => isMember);
+  return true;
 }

@@ -3,56 +3,72 @@ import { MAX_FRAME_BYTES } from '../../protocol/limits.ts';
 import { parseClientFrame } from '../../protocol/parse-client-frame.ts';
 import { FrameJoiner, splitFrame } from '../../protocol/parts.ts';
 import type { ClientFrame, ServerFrame } from '../../protocol/wire.ts';
+import type { Engine } from '../engine.ts';
+import { RATE_LIMITED } from '../errors.ts';
+import type { Holder } from '../fairness/buffers.ts';
+import type { Source } from '../fairness/intake.ts';
+import type { Push } from '../streams/feed.ts';
 import { background, type Timer } from '../timers.ts';
+import { Outflow } from './outflow.ts';
+import type { ServerSocket } from './socket.ts';
 
 const ALIVE_MS = 1500;
 const SILENCE_MS = 90_000;
-/** A socket is not read while its unanswered frames weigh more than this. */
-const MAX_PENDING_BYTES = 8 * 1024 * 1024;
+/** What a frame costs besides its length: in memory while it waits, and in time when it is written. */
+const FRAME_WEIGHT = 2048;
+/** A push that weighs more than this, over all its recipients, is bulk work. */
+const BULK_WEIGHT = 512 * 1024;
+/** All bulk work shares one turn. */
+const BULK = {};
+/** A closed socket that goes on sending a message this large is cut off. */
+const MAX_CLOSING_BYTES = 1024 * 1024;
 const SLOW_READER = {
   code: 'slow-reader',
   message: 'This socket fell too far behind. Reconnect to catch up.',
 };
 const SILENT = { code: 'unavailable', message: `Nothing arrived for ${SILENCE_MS / 1000} s. Reconnect.` };
 
-/** What the server needs of a socket. A `ws` WebSocket fits. */
-export interface ServerSocket {
-  send(message: string): void;
-  /** Sends the text's UTF-8 as a binary message, for a client that has asked for that. */
-  sendBinary?(message: string): void;
-  close(): void;
-  readonly bufferedAmount?: number;
-  pause?(): void;
-  resume?(): void;
-}
-
 export interface LinkListener {
-  frame(frame: ClientFrame, size: number): void;
+  /** What it returns settles when the frame has been answered. It must not throw or reject. */
+  frame(frame: ClientFrame): Promise<void> | void;
   ended(code: string): void;
 }
 
-/** Frames over one socket: parts, signs of life, the pong barrier and backpressure in both directions. */
-export class Link {
+type Environment = Pick<Engine, 'limits' | 'turns' | 'intake' | 'buffers'>;
+
+/** Frames over one socket: parts, turns, signs of life, the pong barrier and backpressure in both directions. */
+export class Link implements Holder, Source {
   /** The client's hello has asked for binary parts. */
   prefersBinary = false;
+  readonly #environment: Environment;
   readonly #socket: ServerSocket;
   readonly #listener: LinkListener;
-  readonly #maxBufferedBytes: number;
-  readonly #joiner = new FrameJoiner(MAX_FRAME_BYTES);
-  /** Settles when every frame so far has been answered. */
+  readonly #splitsFrames: boolean;
+  readonly #outflow: Outflow;
+  #joiner = new FrameJoiner(MAX_FRAME_BYTES);
+  /** Who pays for it. Empty until the credentials have been checked. */
+  #account = '';
+  /** Settles when every frame that has had its turn has been answered. */
   #answered: Promise<unknown> | undefined;
-  #pendingBytes = 0;
+  #unanswered = 0;
+  /** Frames that wait for their turn. */
+  #inbox: string[] = [];
+  #inboxBytes = 0;
+  /** Of a frame whose parts are arriving, and of a message that is. */
+  #joinedBytes = 0;
+  #arrivingBytes = 0;
   #isPaused = false;
-  #isJoining = false;
   #heardAt = Date.now();
   #aliveTimer: Timer | undefined;
   #silenceTimer: Timer;
   #isOpen = true;
 
-  constructor(socket: ServerSocket, listener: LinkListener, maxBufferedBytes: number) {
+  constructor(environment: Environment, socket: ServerSocket, listener: LinkListener, splitsFrames: boolean) {
+    this.#environment = environment;
     this.#socket = socket;
     this.#listener = listener;
-    this.#maxBufferedBytes = maxBufferedBytes;
+    this.#splitsFrames = splitsFrames;
+    this.#outflow = new Outflow(socket, environment.turns, () => this.end('closed'));
     this.#silenceTimer = background(() => this.#checkSilence(), SILENCE_MS);
   }
 
@@ -60,37 +76,59 @@ export class Link {
     return this.#isOpen;
   }
 
+  /** Charges the link to an account from now on. False if that has all the sockets that it may. */
+  assign(account: string): boolean {
+    const { intake, buffers } = this.#environment;
+    if (!intake.add(account, this)) return false;
+    buffers.forget('', this);
+    this.#account = account;
+    intake.weigh(account, this.#inboxBytes);
+    return true;
+  }
+
   receive(message: string): void {
     if (!this.#isOpen) return;
     this.#heardAt = Date.now();
+    this.#arrivingBytes = 0;
     let text: string | undefined;
-    let frame: ClientFrame | undefined;
     try {
       text = this.#joiner.push(message);
-      if (text !== undefined) frame = parseClientFrame(text);
     } catch (error) {
       this.fail(toFailure(error, 'invalid-frame'));
       return;
     }
-    this.#isJoining = text === undefined;
-    if (frame) this.#listener.frame(frame, text?.length ?? 0);
-    else this.#keepAlive();
-  }
-
-  /** Counts `work` as unanswered until it resolves. It must not reject. */
-  track(work: Promise<unknown>, weight: number): void {
-    this.#weigh(weight);
+    this.#joinedBytes = text === undefined ? this.#joinedBytes + message.length + FRAME_WEIGHT : 0;
+    if (text !== undefined) this.#enqueue(text);
     this.#keepAlive();
-    const before = this.#answered;
-    this.#answered = work.then(() => {
-      this.#weigh(-weight);
-      return before;
-    });
+    this.#checkHeld();
   }
 
-  /** Resolves after the work tracked so far. */
+  arriving(bytes: number): void {
+    this.#arrivingBytes = bytes;
+    if (this.#isOpen) this.#checkHeld();
+    else if (bytes > MAX_CLOSING_BYTES) this.#socket.terminate?.();
+  }
+
+  drained(): void {
+    this.#outflow.drained();
+  }
+
+  /** Resolves after the answers to the frames that have had their turn. */
   async answered(): Promise<void> {
     await this.#answered;
+  }
+
+  /** Resolves after the answers to all frames so far have been handed to the socket. */
+  async settled(): Promise<void> {
+    while (this.#isOpen && this.#inbox.length > 0)
+      await new Promise<void>((resolve) => this.#environment.turns.run(this.#account || this, resolve));
+    await this.#answered;
+    await this.emptied();
+  }
+
+  /** Resolves when nothing waits to be handed to the socket. */
+  emptied(): Promise<void> | undefined {
+    return this.#outflow.emptied();
   }
 
   send(frame: ServerFrame): void {
@@ -98,17 +136,41 @@ export class Link {
   }
 
   sendText(text: string, isFastLink?: boolean): void {
-    this.sendParts(splitFrame(text, isFastLink));
+    this.#send(this.#splitsFrames ? splitFrame(text, isFastLink) : [text], text.length, 1);
   }
 
-  sendParts(parts: string[]): void {
-    if ((this.#socket.bufferedAmount ?? 0) > this.#maxBufferedBytes) this.fail(SLOW_READER);
-    else for (const part of parts) this.#write(part, this.prefersBinary && parts.length > 1);
+  /** Sends a frame that other sockets get too. */
+  push(push: Push, text: string): void {
+    const { audience } = push;
+    push.parts ??= splitFrame(text);
+    const isBulk = audience * (text.length + FRAME_WEIGHT) > BULK_WEIGHT;
+    this.#send(this.#splitsFrames ? push.parts : [text], text.length, audience, isBulk ? BULK : undefined);
+  }
+
+  throttle(isFull: boolean): void {
+    this.#isPaused = isFull;
+    this.#keepAlive();
+    if (isFull) this.#socket.pause?.();
+    else this.#socket.resume?.();
+  }
+
+  heldBytes(): number {
+    if (!this.#isOpen) return 0;
+    // An account's own frames are weighed by the intake.
+    const incoming = this.#joinedBytes + this.#arrivingBytes + (this.#account ? 0 : this.#inboxBytes);
+    return incoming + this.#outflow.share + (this.#socket.bufferedAmount ?? 0);
+  }
+
+  shed(): void {
+    this.fail(SLOW_READER);
+    this.#socket.terminate?.();
   }
 
   fail({ code, message }: Failure, waitMs?: number): void {
     if (!this.#isOpen) return;
-    this.#write(JSON.stringify({ t: 'error', error: { code, message }, waitMs } satisfies ServerFrame));
+    this.#outflow.finish(
+      JSON.stringify({ t: 'error', error: { code, message }, waitMs } satisfies ServerFrame),
+    );
     this.end(code);
     // A paused socket would never read the peer's half of the close.
     if (this.#isPaused) this.#socket.resume?.();
@@ -117,37 +179,90 @@ export class Link {
 
   end(code: string): void {
     if (!this.#isOpen) return;
+    const { intake, buffers } = this.#environment;
     this.#isOpen = false;
     clearTimeout(this.#aliveTimer);
     clearTimeout(this.#silenceTimer);
+    this.#outflow.clear();
+    this.#joiner = new FrameJoiner(0);
+    this.#inbox = [];
+    buffers.forget(this.#account, this);
+    intake.remove(this.#account, this);
+    this.#weigh(-this.#inboxBytes);
     this.#listener.ended(code);
   }
 
-  #write(message: string, binary = false): void {
-    try {
-      if (!this.#isOpen) return;
-      if (binary && this.#socket.sendBinary) this.#socket.sendBinary(message);
-      else this.#socket.send(message);
-    } catch {
-      // Some sockets throw once closed. That must not reach a commit's other recipients.
-      this.end('closed');
+  #enqueue(text: string): void {
+    if (this.#environment.intake.isOverrun(this.#account)) {
+      this.fail(RATE_LIMITED);
+      return;
     }
+    const weight = text.length + FRAME_WEIGHT;
+    this.#inbox.push(text);
+    this.#inboxBytes += weight;
+    this.#weigh(weight);
+    this.#environment.turns.run(this.#account || this, () => this.#takeFrame());
+  }
+
+  #takeFrame(): void {
+    const text = this.#inbox.shift();
+    if (text === undefined) return;
+    const account = this.#account;
+    const weight = text.length + FRAME_WEIGHT;
+    const before = this.#answered;
+    this.#inboxBytes -= weight;
+    this.#unanswered += 1;
+    this.#answered = Promise.resolve(this.#serve(text)).then(() => {
+      this.#unanswered -= 1;
+      if (account) this.#weigh(-weight);
+      return before;
+    });
+  }
+
+  #serve(text: string): Promise<void> | void {
+    let frame: ClientFrame;
+    try {
+      frame = parseClientFrame(text);
+    } catch (error) {
+      return this.fail(toFailure(error, 'invalid-frame'));
+    }
+    return this.#listener.frame(frame);
   }
 
   #weigh(bytes: number): void {
-    this.#pendingBytes += bytes;
-    const shouldPause = this.#pendingBytes > MAX_PENDING_BYTES;
-    if (!this.#isOpen || shouldPause === this.#isPaused) return;
-    this.#isPaused = shouldPause;
-    if (shouldPause) this.#socket.pause?.();
-    else this.#socket.resume?.();
+    if (this.#account) this.#environment.intake.weigh(this.#account, bytes);
+  }
+
+  #send(parts: string[], length: number, audience: number, party?: object): void {
+    if (!this.#isOpen) return;
+    if (this.#unsentBytes() > this.#environment.limits.maxBufferedBytes) {
+      this.fail(SLOW_READER);
+      return;
+    }
+    this.#outflow.add({ parts, length, audience, isBinary: this.prefersBinary && parts.length > 1 }, party);
+    this.#environment.buffers.note(this.#account, this);
+  }
+
+  #unsentBytes(): number {
+    return this.#outflow.length + (this.#socket.bufferedAmount ?? 0);
+  }
+
+  #checkHeld(): void {
+    // Only endless empty parts or control frames get this far.
+    if (this.#joinedBytes + this.#arrivingBytes > 4 * MAX_FRAME_BYTES) this.shed();
+    else this.#environment.buffers.note(this.#account, this);
+  }
+
+  /** Whether the client may be waiting for the server. */
+  #isBusy(): boolean {
+    return this.#unanswered + this.#inbox.length + this.#joinedBytes > 0 || this.#isPaused;
   }
 
   #keepAlive(): void {
     if (!this.#isOpen) return;
     this.#aliveTimer ??= background(() => {
       this.#aliveTimer = undefined;
-      if (this.#pendingBytes === 0 && !this.#isJoining) return;
+      if (!this.#isBusy()) return;
       this.send({ t: 'alive' });
       this.#keepAlive();
     }, ALIVE_MS);

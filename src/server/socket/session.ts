@@ -1,22 +1,24 @@
-import { splitFrame } from '../../protocol/parts.ts';
-import type { Attempt, ClientFrame, Cursor, Outcome } from '../../protocol/wire.ts';
+import type { ClientFrame, Cursor, Outcome, WireAttempt } from '../../protocol/wire.ts';
+import type { Revocable } from '../disconnects.ts';
 import type { Engine } from '../engine.ts';
-import { RATE_LIMITED, SHUTTING_DOWN, UNAUTHORIZED, UNAVAILABLE } from '../errors.ts';
+import { RATE_LIMITED, SHUTTING_DOWN, TOO_MANY_SOCKETS, UNAUTHORIZED, UNAVAILABLE } from '../errors.ts';
 import type { Push, Subscriber } from '../streams/feed.ts';
 import { isAt } from '../streams/log.ts';
 import { scoped } from '../streams/names.ts';
 import { background, type Timer } from '../timers.ts';
 import type { UpgradeRequest } from '../types.ts';
+import { notRun } from '../write/job.ts';
 import { admit, type Hello } from './admit.ts';
 import type { DeviceHolder } from './devices.ts';
-import { Link, type LinkListener, type ServerSocket } from './link.ts';
+import { Link, type LinkListener } from './link.ts';
 import { Reads } from './reads.ts';
+import type { AcceptOptions, ServerSocket } from './socket.ts';
 
 const HELLO_TIMEOUT_MS = 30_000;
 const MAX_TIMER_MS = 2 ** 31 - 1;
-/** What a frame weighs against the link's limit besides its length. A read's answer can be far larger than it. */
-const FRAME_WEIGHT = 1024;
-const READ_WEIGHT = 128 * 1024;
+const TOO_MANY_SOCKETS_WAIT_MS = 5000;
+/** Roughly how many of an account's streams the hub reads and subscribes to in a millisecond. */
+const STREAMS_PER_MS = 100;
 
 const SUPERSEDED = { code: 'superseded', message: 'A newer socket of this device is connected.' };
 const NO_HELLO = {
@@ -25,13 +27,17 @@ const NO_HELLO = {
 };
 
 /** One client's conversation with the server, as docs/protocol.md describes it. */
-export class Session implements LinkListener, Subscriber {
+export class Session implements LinkListener, Subscriber, Revocable {
   readonly link: Link;
   /** Empty until the credentials have been checked. */
   account = '';
   readonly #engine: Engine;
   readonly #reads: Reads;
   readonly #onEnded: (session: Session) => void;
+  readonly #listens: boolean;
+  /** The account that the hello names, whether or not it proves to be. */
+  #claimed = '';
+  #onStarted: (() => void) | undefined;
   #state: 'new' | 'greeting' | 'open' | 'closing' = 'new';
   /** These two are dropped once used, to keep an idle socket small. */
   #request: UpgradeRequest | undefined;
@@ -46,12 +52,14 @@ export class Session implements LinkListener, Subscriber {
     engine: Engine,
     socket: ServerSocket,
     request: UpgradeRequest,
+    { listens = true, splitsFrames = true }: AcceptOptions,
     onEnded: (session: Session) => void,
   ) {
     this.#engine = engine;
     this.#request = request;
     this.#onEnded = onEnded;
-    this.link = new Link(socket, this, engine.limits.maxBufferedBytes);
+    this.link = new Link(engine, socket, this, splitsFrames);
+    this.#listens = listens;
     this.#reads = new Reads(engine, this.link);
     this.#deadline = background(
       () => this.link.fail(this.#state === 'new' ? NO_HELLO : UNAVAILABLE),
@@ -70,27 +78,33 @@ export class Session implements LinkListener, Subscriber {
     this.link.fail(UNAUTHORIZED);
   }
 
-  frame(frame: ClientFrame, size: number): void {
+  frame(frame: ClientFrame): Promise<void> | void {
     if (this.#state === 'closing') return;
-    if (frame.t === 'hello' && this.#state === 'new') this.link.track(this.#greet(frame), FRAME_WEIGHT);
-    else if (frame.t === 'hello' || this.#state !== 'open') this.link.fail(NO_HELLO);
-    else if (Date.now() >= this.#expiresAt) this.revoke();
-    else if (frame.t === 'send') this.link.track(this.#submit(frame.sends), size + FRAME_WEIGHT);
-    else if (frame.t === 'ping') this.link.track(this.#pong(frame.id), size + FRAME_WEIGHT);
-    else this.link.track(this.#reads.serve(this.account, frame), size + READ_WEIGHT);
+    if (frame.t === 'hello' && this.#state === 'new') return this.#greet(frame);
+    if (frame.t === 'hello' || this.#state !== 'open') return this.link.fail(NO_HELLO);
+    if (Date.now() >= this.#expiresAt) return this.revoke();
+    if (frame.t === 'send') return this.#submit(frame.sends);
+    if (frame.t === 'ping') return this.#pong(frame.id);
+    return this.#reads.serve(this.account, frame);
   }
 
   ended(code: string): void {
-    const { hub, devices, monitor } = this.#engine;
+    const { hub, devices, disconnects, committer, monitor } = this.#engine;
     clearTimeout(this.#deadline);
     hub.unsubscribe(this);
+    this.#onStarted?.();
+    disconnects.unwatch(this.#claimed, this);
+    committer.drop(this.account, (job) => job.attempt !== undefined && job.outOfTurn === this.#outOfTurn);
     if (this.#device) devices.release(this.#device);
     this.#onEnded(this);
     monitor.metric({ name: 'close', account: this.account || undefined, code });
   }
 
   start(heads: Map<string, Cursor>): void {
+    this.#onStarted?.();
+    this.#onStarted = undefined;
     if (this.#state === 'closing') return;
+    this.#engine.shares.charge(this.account, heads.size / STREAMS_PER_MS);
     const cursors = new Map(Object.entries(this.#cursors ?? {}));
     const behind = new Map<string, number>();
     for (const stream of cursors.keys()) if (!heads.has(stream)) behind.set(stream, 0);
@@ -103,13 +117,13 @@ export class Session implements LinkListener, Subscriber {
   }
 
   updates(push: Push): void {
-    push.parts ??= splitFrame(`{"t":"updates","updates":${push.json}}`);
-    if (this.#state === 'open') this.link.sendParts(push.parts);
+    push.frame ??= `{"t":"updates","updates":${push.json}}`;
+    if (this.#state === 'open') this.link.push(push, push.frame);
   }
 
   signal(push: Push): void {
-    push.parts ??= splitFrame(`{"t":"signal","data":${push.json}}`);
-    if (this.#state === 'open') this.link.sendParts(push.parts);
+    push.frame ??= `{"t":"signal","data":${push.json}}`;
+    if (this.#state === 'open') this.link.push(push, push.frame);
   }
 
   lost(): void {
@@ -117,22 +131,40 @@ export class Session implements LinkListener, Subscriber {
   }
 
   async #greet(hello: Hello): Promise<void> {
-    const { hub, devices } = this.#engine;
+    const { devices, disconnects, reader } = this.#engine;
+    const { account } = hello;
     const request = this.#request as UpgradeRequest;
     const order = devices.nextOrder();
     this.#state = 'greeting';
     this.#request = undefined;
+    // From here on, since `authenticate` may have read the credentials just before they were revoked.
+    this.#claimed = account;
+    disconnects.watch(account, this);
     const verdict = await admit(this.#engine, hello, request);
     if ('refusal' in verdict) return this.link.fail(verdict.refusal, verdict.waitMs);
     if (!this.link.isOpen) return;
 
-    this.account = hello.account;
+    this.account = account;
     this.#expiresAt = verdict.expiresAt;
-    this.#cursors = hello.cursors;
     this.link.prefersBinary = hello.binary === true;
-    this.#device = this.#holdDevice(scoped(hello.account, hello.device), hello.epoch, order);
-    devices.claim(this.#device);
-    if (this.link.isOpen) hub.subscribe(this);
+    if (this.#listens) {
+      this.#cursors = hello.cursors;
+      this.#device = this.#holdDevice(scoped(account, hello.device), hello.epoch, order);
+      devices.claim(this.#device);
+    }
+    if (!this.link.isOpen) return;
+    if (!this.link.assign(account)) return this.link.fail(TOO_MANY_SOCKETS, TOO_MANY_SOCKETS_WAIT_MS);
+    if (this.#listens) await reader.inTurn(account, () => this.#subscribe());
+    else this.start(new Map());
+  }
+
+  /** Resolves after the welcome, or at the socket's end. */
+  async #subscribe(): Promise<void> {
+    if (!this.link.isOpen) return;
+    await new Promise<void>((resolve) => {
+      this.#onStarted = resolve;
+      this.#engine.hub.subscribe(this);
+    });
   }
 
   #holdDevice(device: string, epoch: number, order: number): DeviceHolder {
@@ -153,7 +185,7 @@ export class Session implements LinkListener, Subscriber {
     this.link.send({ t: 'pong', id, heads: this.#engine.hub.takeMoved(this) });
   }
 
-  async #submit(sends: Attempt[]): Promise<void> {
+  async #submit(sends: WireAttempt[]): Promise<void> {
     const { rates, router, committer } = this.#engine;
     const { granted, waitMs } = rates.sends.take(this.account, sends.length);
     let unanswered = granted;
@@ -171,13 +203,15 @@ export class Session implements LinkListener, Subscriber {
       });
     }
     for (const attempt of sends.slice(granted)) {
-      this.#report(attempt, { randomId: attempt.randomId, status: 'retry', error: RATE_LIMITED, waitMs });
+      this.#report(attempt, notRun(attempt, RATE_LIMITED, waitMs));
     }
     this.#flushResults();
   }
 
   /** The results of one commit leave in one frame. */
-  #report({ lane, payload }: Attempt, outcome: Outcome): void {
+  #report({ lane, payload }: WireAttempt, outcome: Outcome): void {
+    // It was dropped with its socket, and nobody is told.
+    if (!this.link.isOpen && outcome.status === 'retry') return;
     if (this.#results.push(outcome) === 1) queueMicrotask(() => this.#flushResults());
     this.#engine.monitor.outcome({ account: this.account, lane, payload, outcome });
   }

@@ -4,17 +4,10 @@ import type { Duplex } from 'node:stream';
 import { type WebSocket, WebSocketServer } from 'ws';
 import { MAX_FRAME_BYTES } from '../../protocol/limits.ts';
 import { background } from '../timers.ts';
-import type { ServerSocket } from './link.ts';
+import type { ServerSocket, SocketHandle } from './socket.ts';
 
 /** How long a closed socket may take to read its last frames. */
 const CLOSE_GRACE_MS = 2000;
-
-/** The server's end of an accepted socket. */
-export interface SocketHandle {
-  receive(message: string): void;
-  /** The socket has closed. */
-  closed(): void;
-}
 
 let upgrader: WebSocketServer | undefined;
 
@@ -31,14 +24,24 @@ export function upgrade(
     maxPayload: 2 * MAX_FRAME_BYTES,
   });
   upgrader.handleUpgrade(request, stream, head, (socket) =>
-    listen(socket, accept(new CorkedSocket(socket, stream))),
+    listen(socket, stream, accept(new CorkedSocket(socket, stream))),
   );
 }
 
 /** Apart from `upgrade`, so that the listeners don't keep the request in memory. */
-function listen(socket: WebSocket, handle: SocketHandle): void {
+function listen(socket: WebSocket, stream: Duplex, handle: SocketHandle): void {
   const closed = () => handle.closed();
-  socket.on('message', (data) => handle.receive(data.toString()));
+  let arrivingBytes = 0;
+  // `ws` holds a message until it is whole, and says nothing of it.
+  stream.prependListener('data', (chunk) => {
+    arrivingBytes += chunk.length;
+    handle.arriving(arrivingBytes);
+  });
+  stream.on('drain', () => handle.drained());
+  socket.on('message', (data) => {
+    arrivingBytes = 0;
+    handle.receive(data.toString());
+  });
   socket.on('close', closed);
   socket.on('error', closed);
 }
@@ -78,6 +81,14 @@ class CorkedSocket implements ServerSocket {
   close(): void {
     this.#socket.close();
     background(() => this.#socket.terminate(), CLOSE_GRACE_MS);
+  }
+
+  flush(): void {
+    uncork(this.#stream);
+  }
+
+  terminate(): void {
+    this.#socket.terminate();
   }
 
   pause(): void {

@@ -11,10 +11,12 @@ export interface Sql {
   run(text: string, params?: SqlParams): Promise<number>;
 }
 
-/** The target of a bulk insert. */
+/** The target of a bulk insert. Its names are SQL, so they must never come from a client. */
 export interface Table {
   name: string;
+  /** In the order of a row's values. */
   columns: Record<string, 'text' | 'bigint'>;
+  /** Such as `ON CONFLICT DO NOTHING`. */
   onConflict?: string;
 }
 
@@ -22,11 +24,23 @@ export type TableRow = (string | number | null)[];
 
 /** An open write transaction. */
 export interface Connection extends Sql {
-  readonly native: unknown;
+  /** The driver's own object. `beforeUse` runs before each of its methods, and may throw. */
+  lend(beforeUse: () => void): unknown;
+  /** One savepoint is open at a time. */
+  openSavepoint(): Promise<void>;
+  releaseSavepoint(): Promise<void>;
+  undoSavepoint(): Promise<void>;
+  /** Whether something has written since the savepoint without going through this object. */
+  hasUnseenWrites(): boolean;
+  /** The transaction stays open while a handler waits. Until `resume`, nobody else's write may come to depend on it. */
+  suspend(): void;
+  resume(): void;
   script(text: string): Promise<void>;
   insert(table: Table, rows: TableRow[]): Promise<void>;
   /** Excludes other processes' holders of these names until the commit. */
   lock(names: Iterable<string>): Promise<void>;
+  /** Must come first. An exclusive transaction runs beside no other that has called this, in any process. */
+  takeTurn(isExclusive: boolean): Promise<void>;
   /** Reaches every process's watcher, if the transaction commits. */
   notify(messages: () => string[]): Promise<void>;
 }
@@ -39,12 +53,22 @@ export interface Watcher {
 
 export interface Database {
   readonly dialect: 'sqlite' | 'postgres';
-  /** Runs `work` again if it loses a deadlock. */
+  /** How many of the app's reads can run at once, and still leave connections for the server's own work. */
+  readonly maxReads: number;
+  /** After this long a read holds others up, and had better start again with `mayTakeLong`. */
+  readonly readAllowanceMs: number;
+  /** How much of a short transaction's time may be only its round trips. */
+  readonly linkMs: number;
+  /** See `HandlingSettings`. */
+  afterPause(callback: () => void): void;
+  /** Runs `work` again if it loses a deadlock. Throws `commit-unknown` if the commit got no answer. */
   write<T>(work: (connection: Connection) => Promise<T>, options?: { mayTakeLong?: boolean }): Promise<T>;
   /** `work` sees one committed state. */
-  read<T>(work: (sql: Sql) => Promise<T>): Promise<T>;
+  read<T>(work: (sql: Sql) => Promise<T>, options?: { mayTakeLong?: boolean }): Promise<T>;
   /** Whether the error is the database's trouble, and no fault of the statement. */
   isTransient(error: unknown): boolean;
+  /** Whether one statement ran out of time, and the transaction can go on without it. */
+  isStatementTimeout(error: unknown): boolean;
   /** Reaches every process's watcher, at most once. */
   broadcast(message: string): void;
   watch(watcher: Watcher): Promise<void>;

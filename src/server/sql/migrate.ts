@@ -1,5 +1,6 @@
 import { TabpostError } from '../../protocol/errors.ts';
-import type { Module } from '../types.ts';
+import type { MigrationContext, Module } from '../handlers.ts';
+import { rewriteLog } from '../streams/revisions.ts';
 import type { Connection, Database } from './database.ts';
 
 /** Any number will do, as long as every process uses it. */
@@ -18,6 +19,7 @@ export async function migrate(
   const rows = await connection.all<{ name: string; version: number }>(
     'SELECT name, version FROM tabpost_schema',
   );
+  const context: MigrationContext = { sql: connection, rewriteLog: (visit) => rewriteLog(connection, visit) };
   for (const { name, migrations = [] } of modules) {
     const version = rows.find((row) => row.name === name)?.version ?? 0;
     if (version === migrations.length) continue;
@@ -27,8 +29,9 @@ export async function migrate(
         `The database has version ${version} of "${name}", and this build knows ${migrations.length}. Run a newer build.`,
       );
     }
-    for (const script of migrations.slice(version)) {
-      await connection.script(dialect === 'postgres' ? script.replaceAll(' WITHOUT ROWID', '') : script);
+    for (const step of migrations.slice(version)) {
+      if (typeof step === 'function') await step(context);
+      else await connection.script(dialect === 'postgres' ? step.replaceAll(' WITHOUT ROWID', '') : step);
     }
     await connection.run(
       'INSERT INTO tabpost_schema VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET version = excluded.version',

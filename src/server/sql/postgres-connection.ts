@@ -6,6 +6,7 @@ import {
   type TableRow,
   transactionEnded,
 } from './database.ts';
+import { lend } from './lend.ts';
 
 interface Result {
   rows: Record<string, unknown>[];
@@ -27,6 +28,10 @@ const NOTIFY = 'SELECT pg_notify(?, message) FROM unnest(?::text[]) AS message';
 // DO UPDATE locks an existing row even when its condition is false, and then writes nothing.
 const LOCK = `INSERT INTO tabpost_locks (name) SELECT unnest(?::text[])
   ON CONFLICT (name) DO UPDATE SET name = excluded.name WHERE false`;
+// A row that this transaction added or locked goes on excluding others after it is deleted, until the commit.
+const FORGET_LOCKS = 'DELETE FROM tabpost_locks WHERE name = ANY(?)';
+/** The key of an advisory lock, apart for each schema. */
+const TURN = "hashtext('tabpost turn'), hashtext(current_schema())";
 
 /** Numbers each `?` outside quotes and comments. A text that has `$1` is left alone, so jsonb's `?` stays usable. */
 const numberPlaceholders = cacheByText((text) => {
@@ -40,14 +45,15 @@ const numberPlaceholders = cacheByText((text) => {
 });
 
 export class PostgresConnection implements Connection {
-  readonly native: PostgresClient;
+  readonly #client: PostgresClient;
   readonly #channel: string;
   /** `pg` takes one statement at a time, and a handler may use `Promise.all`. */
   #turn: Promise<unknown> = Promise.resolve();
+  readonly #locked = new Set<string>();
   #hasEnded = false;
 
   constructor(client: PostgresClient, channel: string) {
-    this.native = client;
+    this.#client = client;
     this.#channel = channel;
   }
 
@@ -91,7 +97,42 @@ export class PostgresConnection implements Connection {
   async lock(names: Iterable<string>): Promise<void> {
     const sorted = [...new Set(names)].sort();
     if (sorted.length > 0) await this.#query(LOCK, [sorted]);
+    for (const name of sorted) this.#locked.add(name);
   }
+
+  /** To be called before the commit, so that the table of locks stays empty. */
+  async forgetLocks(): Promise<void> {
+    if (this.#locked.size > 0) await this.#query(FORGET_LOCKS, [[...this.#locked]]);
+  }
+
+  async takeTurn(isExclusive: boolean): Promise<void> {
+    await this.#query(`SELECT pg_advisory_xact_lock${isExclusive ? '' : '_shared'}(${TURN})`);
+  }
+
+  lend(beforeUse: () => void): unknown {
+    return lend(this.#client, beforeUse);
+  }
+
+  openSavepoint(): Promise<void> {
+    return this.script('SAVEPOINT tabpost_step');
+  }
+
+  releaseSavepoint(): Promise<void> {
+    return this.script('RELEASE tabpost_step');
+  }
+
+  undoSavepoint(): Promise<void> {
+    return this.script('ROLLBACK TO tabpost_step; RELEASE tabpost_step');
+  }
+
+  // Only a handler that was lent the client can reach this transaction, so nobody else needs keeping out.
+  hasUnseenWrites(): boolean {
+    return false;
+  }
+
+  suspend(): void {}
+
+  resume(): void {}
 
   async notify(messages: () => string[]): Promise<void> {
     await this.#query(NOTIFY, [this.#channel, messages()]);
@@ -101,7 +142,7 @@ export class PostgresConnection implements Connection {
     if (this.#hasEnded) throw transactionEnded();
     const numbered = params.length > 0 ? numberPlaceholders(text) : text;
     const result = this.#turn.then(() =>
-      this.native.query(numbered, params.length > 0 ? [...params] : undefined),
+      this.#client.query(numbered, params.length > 0 ? [...params] : undefined),
     );
     this.#turn = result.catch(() => {});
     return result;

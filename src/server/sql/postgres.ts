@@ -1,6 +1,6 @@
 import { TabpostError } from '../../protocol/errors.ts';
 import type { Monitor } from '../monitor.ts';
-import { sleep } from '../timers.ts';
+import { background, sleep } from '../timers.ts';
 import type { Connection, Database, Sql, Watcher } from './database.ts';
 import { type PostgresClient, PostgresConnection } from './postgres-connection.ts';
 import { PostgresListener } from './postgres-listener.ts';
@@ -9,6 +9,7 @@ import { PostgresListener } from './postgres-listener.ts';
 export interface PostgresPool {
   connect(): Promise<PostgresClient>;
   on(event: 'error', listener: (error: Error) => void): unknown;
+  query(text: string, values?: unknown[]): Promise<{ rows: Record<string, unknown>[] }>;
   off(event: 'error', listener: (error: Error) => void): unknown;
   options?: { max?: number };
 }
@@ -17,14 +18,24 @@ interface PostgresSettings {
   isStrict: boolean;
   handlerTimeoutMs: number;
   monitor: Monitor;
+  /** For `LISTEN`, if not the main pool. */
+  listenOn?: PostgresPool;
 }
 
 const DEADLINE_MARGIN_MS = 10_000;
 const MAX_TRIES = 5;
+const DEFAULT_POOL_SIZE = 10;
+/** One each to listen, to commit, to read what is pushed and to notify. */
+const OWN_CONNECTIONS = 4;
+const PAUSE_MS = 5;
+/** `statement_timeout` and `lock_timeout`. */
+const STATEMENT_TIMEOUT = /^(57014|55P03)$/;
+/** What `pg` throws after its `query_timeout`, with no code. The server may still be at work on the statement. */
+const GAVE_UP_WAITING = 'Query read timeout';
 /** Serialisation failure and deadlock. */
 const LOST_RACE = /^(40001|40P01)$/;
-/** Connection trouble, a lost race, resources, shutdown, system errors, a read-only standby, a lock timeout. */
-const TRANSIENT = /^(08|40|53|57P|58|25006|25P03|55P03)/;
+/** Connection trouble, a lost race, resources, shutdown, system errors, a read-only standby, timeouts. */
+const TRANSIENT = /^(08|40|53|57P|57014|58|25006|25P03|55P03)/;
 
 // The timeout frees the locks of a process that froze in mid-transaction.
 const BEGIN_WRITE =
@@ -33,9 +44,20 @@ const BE_STRICT =
   "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'";
 const BEGIN_READ = 'BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY';
 
+/** A statement that outlived its handler would keep its connection, unless the app has a limit of its own. */
+function limitStatements(limitMs: number): string {
+  return `SELECT set_config('statement_timeout', '${Math.min(Math.ceil(limitMs), 2 ** 31 - 1)}', true)
+    WHERE current_setting('statement_timeout') = '0'`;
+}
+
 export class PostgresDatabase implements Database {
   readonly dialect = 'postgres';
+  readonly maxReads: number;
+  readonly readAllowanceMs = Number.POSITIVE_INFINITY;
+  readonly linkMs = 5;
   readonly #pool: PostgresPool;
+  readonly #listenOn: PostgresPool;
+  readonly #limitStatements: string;
   readonly #monitor: Monitor;
   readonly #beginWrite: string;
   readonly #deadlineMs: number;
@@ -46,24 +68,36 @@ export class PostgresDatabase implements Database {
   #unsent: string[] = [];
   #broadcasting: Promise<void> | undefined;
 
-  constructor(pool: PostgresPool, { isStrict, handlerTimeoutMs, monitor }: PostgresSettings) {
-    if ((pool.options?.max ?? 2) < 2) {
+  constructor(
+    pool: PostgresPool,
+    { isStrict, handlerTimeoutMs, monitor, listenOn = pool }: PostgresSettings,
+  ) {
+    const poolSize = pool.options?.max ?? DEFAULT_POOL_SIZE;
+    if (poolSize < 2 && listenOn === pool) {
       throw new TabpostError(
         'invalid-options',
         'One connection is kept for LISTEN. Give the pool a max of 2 or more.',
       );
     }
+    this.maxReads = Math.max(1, poolSize - OWN_CONNECTIONS);
     this.#pool = pool;
+    this.#listenOn = listenOn;
+    this.#limitStatements = limitStatements(handlerTimeoutMs);
     this.#monitor = monitor;
     this.#deadlineMs = 2 * handlerTimeoutMs + DEADLINE_MARGIN_MS;
     this.#beginWrite = isStrict ? `${BEGIN_WRITE}; ${BE_STRICT}` : BEGIN_WRITE;
     pool.on('error', this.#onIdleError);
   }
 
+  afterPause(callback: () => void): void {
+    background(callback, PAUSE_MS);
+  }
+
   async write<T>(work: (connection: Connection) => Promise<T>, { mayTakeLong = false } = {}): Promise<T> {
+    const begin = mayTakeLong ? this.#beginWrite : `${this.#beginWrite}; ${this.#limitStatements}`;
     for (let tries = 1; ; tries++) {
       try {
-        return await this.#transact(this.#beginWrite, work, mayTakeLong);
+        return await this.#transact(begin, work, mayTakeLong);
       } catch (error) {
         if (tries === MAX_TRIES || !LOST_RACE.test(Object(error).code)) throw error;
         await sleep(Math.random() * 20 * tries);
@@ -72,11 +106,16 @@ export class PostgresDatabase implements Database {
   }
 
   read<T>(work: (sql: Sql) => Promise<T>): Promise<T> {
-    return this.#transact(BEGIN_READ, work);
+    return this.#transact(`${BEGIN_READ}; ${this.#limitStatements}`, work);
   }
 
   isTransient(error: unknown): boolean {
-    return this.#connectionErrors.has(Object(error)) || (isFromServer(error) && TRANSIENT.test(error.code));
+    if (this.#connectionErrors.has(Object(error)) || hasGivenUp(error)) return true;
+    return isFromServer(error) && TRANSIENT.test(error.code);
+  }
+
+  isStatementTimeout(error: unknown): boolean {
+    return isFromServer(error) && STATEMENT_TIMEOUT.test(error.code);
   }
 
   broadcast(message: string): void {
@@ -88,7 +127,13 @@ export class PostgresDatabase implements Database {
     // A channel spans the database, so apps in different schemas each get their own.
     const [row] = await this.read((sql) => sql.all<{ hash: string }>('SELECT md5(current_schema()) AS hash'));
     this.#channel = `tabpost_${row?.hash}`;
-    this.#listener = new PostgresListener(this.#pool, this.#channel, watcher, this.#monitor);
+    this.#listener = new PostgresListener({
+      pool: this.#pool,
+      listenOn: this.#listenOn,
+      channel: this.#channel,
+      watcher,
+      monitor: this.#monitor,
+    });
     await this.#listener.start();
   }
 
@@ -144,18 +189,25 @@ export class PostgresDatabase implements Database {
       release();
     };
     const deadline = mayTakeLong ? undefined : setTimeout(giveUp, this.#deadlineMs);
+    let isCommitting = false;
     try {
       await client.query(begin);
       const value = await work(connection);
+      await connection.forgetLocks();
       await connection.end();
+      isCommitting = !begin.startsWith(BEGIN_READ);
       const { command } = await client.query('COMMIT');
+      isCommitting = false;
       if (command !== 'COMMIT')
         throw new TabpostError('rolled-back', 'A statement failed, so nothing was committed.');
       return value;
     } catch (error) {
+      // Only the server's own refusal proves that a commit did not happen.
+      const isUnknown = isCommitting && !(isFromServer(error) && error.severity === 'ERROR');
+      if (isUnknown || hasGivenUp(error)) giveUp();
       await connection.end();
-      await client.query('ROLLBACK').catch(onError);
-      if (isBroken) blameConnection(error);
+      if (!isBroken) await client.query('ROLLBACK').catch(onError);
+      if (isBroken) blameConnection(isUnknown ? commitUnknown(error) : error);
       throw error;
     } finally {
       clearTimeout(deadline);
@@ -164,6 +216,15 @@ export class PostgresDatabase implements Database {
   }
 }
 
-function isFromServer(error: unknown): error is { code: string } {
+function commitUnknown(cause: unknown): TabpostError {
+  const message = 'The commit got no answer, so it may have taken effect. Check before you run it again.';
+  return Object.assign(new TabpostError('commit-unknown', message), { cause });
+}
+
+function hasGivenUp(error: unknown): boolean {
+  return Object(error).message === GAVE_UP_WAITING;
+}
+
+function isFromServer(error: unknown): error is { code: string; severity: string } {
   return typeof Object(error).severity === 'string';
 }

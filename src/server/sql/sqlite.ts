@@ -1,45 +1,48 @@
-import { background, sleep, type Timer } from '../timers.ts';
+import pLimit from 'p-limit';
+import { SLICE_MS } from '../fairness/turns.ts';
+import { background, nextLoop, sleep, type Timer } from '../timers.ts';
+import type { Connection, Database, Sql, Watcher } from './database.ts';
 import {
-  type Connection,
-  cacheByText,
-  type Database,
-  type Sql,
-  type SqlParams,
-  type Table,
-  type TableRow,
-  transactionEnded,
-  type Watcher,
-} from './database.ts';
-
-interface Statement {
-  all(...params: unknown[]): unknown[];
-  run(...params: unknown[]): { changes: number | bigint };
-}
-
-/** `DatabaseSync` from `node:sqlite`, or a better-sqlite3 database. */
-export interface SqliteHandle {
-  exec(text: string): unknown;
-  prepare(text: string): { all(...params: never[]): unknown[]; run(...params: never[]): unknown };
-}
+  firstValue,
+  type Prepare,
+  preparerOf,
+  SqliteConnection,
+  type SqliteHandle,
+} from './sqlite-connection.ts';
 
 const BUSY_TIMEOUT_MS = 5000;
+const MAX_BUSY_PAUSE_MS = 50;
 const MAX_OPEN_TRIES = 10;
 /** SQLite reads a negative size as KiB. */
 const DEFAULT_CACHE_SIZE = -2000;
 const CACHE_SIZE = -32_000;
 const POLL_MS = 1000;
-const ROWS_PER_INSERT = 32;
+const MAX_SECOND_HANDLES = 16;
 /** BUSY, LOCKED, NOMEM, READONLY, IOERR, FULL and CANTOPEN: by number in `node:sqlite`, by name in better-sqlite3. */
 const TRANSIENT_NUMBERS = new Set([5, 6, 7, 8, 10, 13, 14]);
 const TRANSIENT_NAMES = /^SQLITE_(BUSY|LOCKED|NOMEM|READONLY|IOERR|FULL|CANTOPEN)/;
 
-/** One connection, so transactions take turns: a read never sees an async handler's uncommitted rows. */
+type HandleClass = new (file: string) => SqliteHandle & { close(): void };
+
+/** Another process has the write lock, or the app has a transaction of its own open on the handle. */
+class Occupied extends Error {}
+
+/**
+ * One connection, on which transactions take turns. The app may use it too, so a transaction stays open only for one
+ * run of microtasks, in which no timer or request of the app can fire.
+ */
 export class SqliteDatabase implements Database {
   readonly dialect = 'sqlite';
+  readonly maxReads = Number.POSITIVE_INFINITY;
+  readonly linkMs = 0;
   readonly #handle: SqliteHandle;
-  readonly #prepare: (text: string) => Statement;
-  #isShared = false;
-  #turn: Promise<unknown> = Promise.resolve();
+  readonly #prepare: Prepare;
+  readonly #turns = pLimit(1);
+  readonly #secondHandles = pLimit(MAX_SECOND_HANDLES);
+  /** Empty for a database in memory. */
+  #file = '';
+  #busyTimeoutMs = BUSY_TIMEOUT_MS;
+  #sliceStart = 0;
   #poll: Timer | undefined;
 
   static async open(handle: SqliteHandle, isStrict: boolean): Promise<SqliteDatabase> {
@@ -58,23 +61,54 @@ export class SqliteDatabase implements Database {
 
   private constructor(handle: SqliteHandle) {
     this.#handle = handle;
-    this.#prepare = cacheByText(
-      (text) =>
-        handle.prepare(text.replaceAll('= ANY(?)', 'IN (SELECT value FROM json_each(?))')) as Statement,
-    );
+    this.#prepare = preparerOf(handle);
+  }
+
+  get readAllowanceMs(): number {
+    return this.#canOpenAgain ? 2 * SLICE_MS : Number.POSITIVE_INFINITY;
+  }
+
+  /** A tick that a microtask asks for comes when no microtask is left, and before any timer or I/O. */
+  afterPause(callback: () => void): void {
+    process.nextTick(callback);
   }
 
   write<T>(work: (connection: Connection) => Promise<T>): Promise<T> {
-    return this.#transact('BEGIN IMMEDIATE', work);
+    return this.#whenFree(async () => {
+      // From a fresh task, so that none of the app's own microtasks are still to come.
+      await nextLoop();
+      this.#beginWrite();
+      return this.#finish(work, 'ROLLBACK');
+    });
   }
 
-  read<T>(work: (sql: Sql) => Promise<T>): Promise<T> {
-    return this.#transact('BEGIN', work);
+  async read<T>(work: (sql: Sql) => Promise<T>, { mayTakeLong = false } = {}): Promise<T> {
+    if (mayTakeLong && this.#canOpenAgain) {
+      try {
+        return await this.#secondHandles(() => this.#readApart(work));
+      } catch (error) {
+        // A second handle lacks the functions, attachments and key that the app gave to its own.
+        if (!/SQLITE_/.test(Object(error).code)) throw error;
+      }
+    }
+    return this.#whenFree(async () => {
+      if (Math.abs(Date.now() - this.#sliceStart) > SLICE_MS) {
+        await nextLoop();
+        this.#sliceStart = Date.now();
+      }
+      this.#begin('BEGIN');
+      // Whatever was written during a read is the app's own, and stays.
+      return this.#finish(work, 'COMMIT');
+    });
   }
 
   isTransient(error: unknown): boolean {
     const { code, errcode } = Object(error);
-    return TRANSIENT_NUMBERS.has(errcode & 0xff) || TRANSIENT_NAMES.test(code);
+    return error instanceof Occupied || TRANSIENT_NUMBERS.has(errcode & 0xff) || TRANSIENT_NAMES.test(code);
+  }
+
+  isStatementTimeout(): boolean {
+    return false;
   }
 
   broadcast(): void {
@@ -83,7 +117,7 @@ export class SqliteDatabase implements Database {
 
   /** Notices another process's commits, such as an admin script's, within a second. */
   async watch(watcher: Watcher): Promise<void> {
-    if (!this.#isShared) return;
+    if (!this.#file) return;
     let seen = this.#pragma('data_version');
     const poll = () => {
       this.#poll = background(poll, POLL_MS);
@@ -100,13 +134,21 @@ export class SqliteDatabase implements Database {
 
   async close(): Promise<void> {
     clearTimeout(this.#poll);
-    await this.#turn;
+    await this.#turns(() => {});
+  }
+
+  get #canOpenAgain(): boolean {
+    return this.#file !== '' && 'close' in this.#handle.constructor.prototype;
   }
 
   #configure(isStrict: boolean): void {
     const handle = this.#handle;
-    if (!Number(this.#pragma('busy_timeout'))) handle.exec(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}`);
-    this.#isShared = this.#pragma('journal_mode = WAL') !== 'memory';
+    this.#busyTimeoutMs = Number(this.#pragma('busy_timeout')) || BUSY_TIMEOUT_MS;
+    handle.exec(`PRAGMA busy_timeout = ${this.#busyTimeoutMs}`);
+    this.#pragma('journal_mode = WAL');
+    this.#file = String(
+      firstValue(this.#prepare("SELECT file FROM pragma_database_list WHERE name = 'main'")),
+    );
     // A batch that outgrows the default 2 MB writes its pages more than once.
     if (Number(this.#pragma('cache_size')) === DEFAULT_CACHE_SIZE)
       handle.exec(`PRAGMA cache_size = ${CACHE_SIZE}`);
@@ -115,100 +157,79 @@ export class SqliteDatabase implements Database {
   }
 
   #pragma(text: string): unknown {
-    return Object.values(this.#prepare(`PRAGMA ${text}`).all()[0] ?? {})[0];
+    return firstValue(this.#prepare(`PRAGMA ${text}`));
   }
 
-  #transact<T>(begin: string, work: (connection: Connection) => Promise<T>): Promise<T> {
-    const done = this.#turn.then(async () => {
-      const connection = new SqliteConnection(this.#handle, this.#prepare);
-      this.#prepare(begin).run();
+  /** Waits for a lock between turns and off the thread, where SQLite's own wait would stop the whole process. */
+  async #whenFree<T>(transact: () => Promise<T>): Promise<T> {
+    for (let waitedMs = 0; ; ) {
       try {
-        const value = await work(connection);
-        this.#prepare('COMMIT').run();
-        return value;
+        return await this.#turns(transact);
       } catch (error) {
-        this.#rollBack();
-        throw error;
-      } finally {
-        connection.end();
+        if (!(error instanceof Occupied) || waitedMs > this.#busyTimeoutMs) throw error;
+        const pauseMs = Math.min(waitedMs + 1, MAX_BUSY_PAUSE_MS);
+        waitedMs += pauseMs;
+        await sleep(pauseMs);
       }
-    });
-    this.#turn = done.then(ignore, ignore);
-    return done;
+    }
   }
 
-  #rollBack(): void {
+  #beginWrite(): void {
+    if (this.#file) this.#handle.exec('PRAGMA busy_timeout = 0');
     try {
-      this.#handle.exec('ROLLBACK');
+      this.#begin('BEGIN IMMEDIATE');
+    } finally {
+      if (this.#file) this.#handle.exec(`PRAGMA busy_timeout = ${this.#busyTimeoutMs}`);
+    }
+  }
+
+  #begin(text: string): void {
+    const statement = this.#prepare(text);
+    try {
+      statement.run();
+    } catch (cause) {
+      const { code, errcode } = Object(cause);
+      // A plain BEGIN fails with SQLite's general error only inside another transaction.
+      const isOccupied = [1, 5].includes(errcode & 0xff) || /^SQLITE_(ERROR|BUSY)/.test(code);
+      throw isOccupied ? new Occupied('Another transaction has the database.', { cause }) : cause;
+    }
+  }
+
+  async #finish<T>(work: (connection: Connection) => Promise<T>, onError: string): Promise<T> {
+    const connection = new SqliteConnection(this.#handle, this.#prepare);
+    try {
+      const value = await work(connection);
+      this.#prepare('COMMIT').run();
+      return value;
+    } catch (error) {
+      this.#abandon(onError);
+      throw error;
+    } finally {
+      connection.end();
+    }
+  }
+
+  #abandon(statement: string): void {
+    try {
+      this.#handle.exec(statement);
     } catch {
       // After some errors, such as a full disk, SQLite has rolled back by itself.
     }
   }
-}
 
-function ignore(): void {}
-
-function toSqlite(param: SqlParams[number]): unknown {
-  if (Array.isArray(param)) return JSON.stringify(param);
-  return typeof param === 'boolean' ? Number(param) : param;
-}
-
-const insertTexts = new WeakMap<Table, { one: string; many: string }>();
-
-function insertTextsOf(table: Table): { one: string; many: string } {
-  let texts = insertTexts.get(table);
-  if (!texts) {
-    const columns = Object.keys(table.columns);
-    const row = `(${columns.map(() => '?')})`;
-    const text = (count: number) =>
-      `INSERT INTO ${table.name} (${columns}) VALUES ${Array(count).fill(row)} ${table.onConflict ?? ''}`;
-    texts = { one: text(1), many: text(ROWS_PER_INSERT) };
-    insertTexts.set(table, texts);
-  }
-  return texts;
-}
-
-class SqliteConnection implements Connection {
-  readonly native: SqliteHandle;
-  #prepare: (text: string) => Statement;
-
-  constructor(handle: SqliteHandle, prepare: (text: string) => Statement) {
-    this.native = handle;
-    this.#prepare = prepare;
-  }
-
-  end(): void {
-    this.#prepare = () => {
-      throw transactionEnded();
-    };
-  }
-
-  async all<Row>(text: string, params: SqlParams = []): Promise<Row[]> {
-    return this.#prepare(text).all(...params.map(toSqlite)) as Row[];
-  }
-
-  async run(text: string, params: SqlParams = []): Promise<number> {
-    return Number(this.#prepare(text).run(...params.map(toSqlite)).changes);
-  }
-
-  async script(text: string): Promise<void> {
-    this.native.exec(text);
-  }
-
-  async insert(table: Table, rows: TableRow[]): Promise<void> {
-    const { one, many } = insertTextsOf(table);
-    let start = 0;
-    for (; start + ROWS_PER_INSERT <= rows.length; start += ROWS_PER_INSERT) {
-      this.#prepare(many).run(...([] as TableRow).concat(...rows.slice(start, start + ROWS_PER_INSERT)));
+  /** With WAL, a second handle keeps its own state for as long as it likes, and lets others run between statements. */
+  async #readApart<T>(work: (sql: Sql) => Promise<T>): Promise<T> {
+    const handle = new (this.#handle.constructor as HandleClass)(this.#file);
+    const connection = new SqliteConnection(handle, preparerOf(handle));
+    try {
+      handle.exec('PRAGMA query_only = ON; BEGIN');
+      return await work({
+        all: (text, params) => nextLoop().then(() => connection.all(text, params)),
+        run: (text, params) => nextLoop().then(() => connection.run(text, params)),
+      });
+    } finally {
+      connection.end();
+      handle.close();
     }
-    for (const row of rows.slice(start)) this.#prepare(one).run(...row);
-  }
-
-  async lock(): Promise<void> {
-    // BEGIN IMMEDIATE has locked the whole database.
-  }
-
-  async notify(): Promise<void> {
-    // Other processes poll.
   }
 }

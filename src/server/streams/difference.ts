@@ -1,11 +1,12 @@
 import { isChannel } from '../../protocol/channels.ts';
-import type { Confirmation, Cursor, Difference } from '../../protocol/wire.ts';
+import type { Confirmation, Cursor, Difference, Heads } from '../../protocol/wire.ts';
+import type { Handlers } from '../handlers.ts';
+import { MAX_ANSWER_LENGTH } from '../sizes.ts';
 import type { Sql } from '../sql/database.ts';
-import type { Handlers } from '../types.ts';
 import { isAt, type Log } from './log.ts';
 import { renderRows } from './log-row.ts';
-import { isMember, readChannels } from './members.ts';
-import { isSeq, keyOfStream } from './names.ts';
+import { keepReadable, memberSince, readChannels } from './members.ts';
+import { isSeq, keyOfStream, streamOfKey } from './names.ts';
 
 export interface DifferenceRequest {
   account: string;
@@ -23,14 +24,15 @@ export async function readDifference(
   { account, stream, cursor, scale }: DifferenceRequest,
 ): Promise<{ type: Difference['type']; json: string }> {
   const key = keyOfStream(stream, account);
-  if (!key || (isChannel(key) && !(await isMember(sql, account, key))))
-    return { type: 'gone', json: '{"type":"gone"}' };
+  const since = key && isChannel(key) ? await memberSince(sql, account, key) : 0;
+  if (!key || since === undefined) return { type: 'gone', json: '{"type":"gone"}' };
   const head = (await log.readHeads(sql, [key]))(key);
   if (isAt(cursor, head)) return { type: 'empty', json: '{"type":"empty"}' };
 
-  const rows = cursor && cursor.pts < head.pts ? await log.readAfter(sql, key, cursor, scale) : [];
-  if (rows.length > 0) {
-    const updates = renderRows(rows, account);
+  const canContinue = cursor && cursor.pts >= since && cursor.pts < head.pts;
+  const rows = canContinue ? await log.readAfter(sql, key, cursor, scale) : [];
+  const updates = renderRows(rows, account);
+  if (rows.length > 0 && updates.length < MAX_ANSWER_LENGTH) {
     return rows.at(-1)?.pts === head.pts
       ? { type: 'difference', json: `{"type":"difference","updates":${updates}}` }
       : { type: 'slice', json: `{"type":"slice","head":${head.pts},"updates":${updates}}` };
@@ -53,4 +55,17 @@ export async function readDifference(
     channels: isSeq(key) ? (await readChannels(sql, [account])).get(account) : undefined,
   });
   return { type: 'tooLong', json };
+}
+
+/** The newest pts of each of these streams that the account may read. */
+export async function readReadableHeads(
+  sql: Sql,
+  log: Log,
+  account: string,
+  streams: string[],
+): Promise<Heads> {
+  const asked = new Set(streams.flatMap((stream) => keyOfStream(stream, account) ?? []));
+  const keys = [...((await keepReadable(sql, new Map([[account, asked]]))).get(account) ?? [])];
+  const headOf = await log.readHeads(sql, keys);
+  return Object.fromEntries(keys.map((key) => [streamOfKey(key), headOf(key).pts]));
 }

@@ -9,13 +9,14 @@ export interface Subscriber {
   signal(push: Push): void;
   /** The hub cannot continue without a hole. The subscriber must unsubscribe, and may start again. */
   lost(): void;
-  /** Its credentials must be checked again. It must unsubscribe. */
-  revoke(): void;
 }
 
 export interface Push {
   readonly json: string;
+  /** How many subscribers the stream has. */
+  readonly audience: number;
   /** For subscribers to share the frame that they make of it. */
+  frame?: string;
   parts?: string[];
 }
 

@@ -1,5 +1,6 @@
 import type { Cursor, Difference } from '../../protocol/wire.ts';
 import type { Engine } from '../engine.ts';
+import { RetryError, TOO_MANY_SOCKETS } from '../errors.ts';
 import type { DifferenceRequest } from './difference.ts';
 import type { Subscriber } from './feed.ts';
 
@@ -24,6 +25,8 @@ export async function* follow(
   const stop = () => {
     isOver = true;
     engine.hub.unsubscribe(subscriber);
+    engine.intake.remove(account, source);
+    engine.disconnects.unwatch(account, source);
     for (const signal of signals) signal.removeEventListener('abort', stop);
     wake();
   };
@@ -33,9 +36,12 @@ export async function* follow(
     updates: wake,
     signal() {},
     lost: stop,
-    revoke: stop,
   };
+  const source = { throttle() {}, revoke: stop };
+  if (!engine.intake.add(account, source))
+    throw new RetryError(TOO_MANY_SOCKETS.code, TOO_MANY_SOCKETS.message);
   for (const signal of signals) signal.addEventListener('abort', stop);
+  engine.disconnects.watch(account, source);
   engine.hub.subscribe(subscriber);
   try {
     while (!isOver) {

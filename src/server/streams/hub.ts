@@ -6,7 +6,7 @@
  * Nothing is pushed during that read, so no feed is ever ahead of it.
  */
 import type { Heads } from '../../protocol/wire.ts';
-import { chunk, getOrCreate } from '../collections.ts';
+import { chunk, first, getOrCreate } from '../collections.ts';
 import type { Monitor } from '../monitor.ts';
 import type { Database } from '../sql/database.ts';
 import { background } from '../timers.ts';
@@ -14,11 +14,13 @@ import type { Feed, Push, Subscriber } from './feed.ts';
 import { readSync, type Sync } from './hub-sync.ts';
 import { type Appended, follows, type Head, isAt, type Log } from './log.ts';
 import { type LogRow, ownersOf, renderRows } from './log-row.ts';
-import { isSeq, keyOfTarget, streamOfKey } from './names.ts';
+import { isSeq, streamOfKey } from './names.ts';
 
 const RESYNC_MS = 500;
 const MAX_PUSH_LENGTH = 1024 * 1024;
-const MAX_ARRIVALS_PER_SYNC = 500;
+/** These keep one sync short, since it holds up every push. */
+const MAX_ARRIVALS_PER_SYNC = 100;
+const MAX_FEEDS_PER_SYNC = 2000;
 
 interface Subscription {
   feeds: Set<Feed>;
@@ -71,6 +73,10 @@ export class Hub {
     this.#syncIfNeeded();
   }
 
+  audienceOf(key: string): number {
+    return this.#feeds.get(key)?.subscribers.size ?? 0;
+  }
+
   /** These streams may have moved. Without `keys`, any may have. */
   wake(keys?: string[]): void {
     if (!keys) this.#isAllStale = true;
@@ -80,16 +86,11 @@ export class Hub {
   }
 
   signal(key: string, json: string, except: string | undefined): void {
-    const push = { json };
-    for (const subscriber of this.#feeds.get(key)?.subscribers ?? []) {
+    const subscribers = this.#feeds.get(key)?.subscribers ?? new Set();
+    const push = { json, audience: subscribers.size };
+    for (const subscriber of subscribers) {
       if (subscriber.account !== except) subscriber.signal(push);
     }
-  }
-
-  revoke(account: string): void {
-    const started = this.#feeds.get(keyOfTarget({ account }))?.subscribers ?? [];
-    for (const subscriber of [...started, ...this.#arriving])
-      if (subscriber.account === account) subscriber.revoke();
   }
 
   /** The subscriber's streams that have moved since it last asked. */
@@ -110,13 +111,15 @@ export class Hub {
   }
 
   async #sync(): Promise<void> {
-    const keys = [...(this.#isAllStale ? this.#feeds.keys() : this.#stale)];
+    if (this.#isAllStale && this.#stale.size <= MAX_FEEDS_PER_SYNC) {
+      for (const key of this.#feeds.keys()) this.#stale.add(key);
+      this.#isAllStale = false;
+    }
+    const keys = first(this.#stale, MAX_FEEDS_PER_SYNC);
+    for (const key of keys) this.#stale.delete(key);
     const feeds = keys.flatMap((key) => this.#feeds.get(key) ?? []);
-    const arrivals: Subscriber[] = [];
-    for (const subscriber of this.#arriving) if (arrivals.push(subscriber) === MAX_ARRIVALS_PER_SYNC) break;
-    this.#stale.clear();
-    this.#isAllStale = false;
-    if (feeds.length === 0 && arrivals.length === 0) return;
+    const arrivals = first(this.#arriving, MAX_ARRIVALS_PER_SYNC);
+    if (feeds.length === 0 && arrivals.length === 0) return this.#syncIfNeeded();
 
     this.#isSyncing = true;
     try {
@@ -153,6 +156,7 @@ export class Hub {
   }
 
   #push(feed: Feed, rows: LogRow[], head: Head): void {
+    const audience = feed.subscribers.size;
     feed.head = head;
     feed.movedAt = ++this.#clock;
     for (const run of chunk(rows, Number.POSITIVE_INFINITY, MAX_PUSH_LENGTH, (row) => row.updates.length)) {
@@ -160,7 +164,7 @@ export class Hub {
       const pushes = new Map<string | undefined, Push>();
       for (const subscriber of feed.subscribers) {
         const viewer = owners.has(subscriber.account) ? subscriber.account : undefined;
-        subscriber.updates(getOrCreate(pushes, viewer, () => ({ json: renderRows(run, viewer) })));
+        subscriber.updates(getOrCreate(pushes, viewer, () => ({ json: renderRows(run, viewer), audience })));
       }
     }
   }

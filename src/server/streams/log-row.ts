@@ -3,6 +3,24 @@
  * Serving it is concatenation. JSON has no raw line feeds or tabs, so those can separate.
  */
 import type { Update } from '../../protocol/wire.ts';
+import type { Table, TableRow } from '../sql/database.ts';
+
+export const MAX_ROW_LENGTH = 64 * 1024;
+
+export const LOG: Table = {
+  name: 'tabpost_log',
+  columns: {
+    stream: 'text',
+    pts: 'bigint',
+    count: 'bigint',
+    size: 'bigint',
+    created_at: 'bigint',
+    previous: 'text',
+    tag: 'text',
+    owners: 'text',
+    updates: 'text',
+  },
+};
 
 export interface LogRow {
   /** Of the last update. */
@@ -14,6 +32,11 @@ export interface LogRow {
   updates: string;
   /** For each update, an empty line, or the account whose send caused it, a tab, and the fields only it may see. */
   owners: string;
+}
+
+export function toTableRow(key: string, createdAt: number, row: LogRow): TableRow {
+  const { pts, count, previous, tag, owners, updates } = row;
+  return [key, pts, count, updates.length + owners.length, createdAt, previous, tag, owners, updates];
 }
 
 export function ownerLine(account: string, randomId: string, resultJson: string | undefined): string {

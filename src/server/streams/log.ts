@@ -3,32 +3,18 @@ import type { Cursor } from '../../protocol/wire.ts';
 import { chunk, getOrCreate } from '../collections.ts';
 import { randomTag } from '../random.ts';
 import { type Connection, type Sql, selectForPairs, type Table, type TableRow } from '../sql/database.ts';
-import { type LogRow, trimRow } from './log-row.ts';
+import { LOG, type LogRow, MAX_ROW_LENGTH, toTableRow, trimRow } from './log-row.ts';
+import { markJoins } from './members.ts';
 import { streamOfKey } from './names.ts';
+import { applySubjects, type Revision } from './revisions.ts';
 
 const MAX_ROW_UPDATES = 250;
-const MAX_ROW_LENGTH = 64 * 1024;
 const MAX_SLICE_UPDATES = 2000;
 const MAX_SLICE_LENGTH = 1024 * 1024;
 /** What one stream may add to a shared query: this many updates, of this average length. */
 const MAX_SHARED_UPDATES = 50;
 const MAX_SHARED_LENGTH = 4096;
-const PRUNE_ROWS = 1000;
-
-const LOG: Table = {
-  name: 'tabpost_log',
-  columns: {
-    stream: 'text',
-    pts: 'bigint',
-    count: 'bigint',
-    size: 'bigint',
-    created_at: 'bigint',
-    previous: 'text',
-    tag: 'text',
-    owners: 'text',
-    updates: 'text',
-  },
-};
+const PRUNE_ROWS = 250;
 
 const STREAMS: Table = {
   name: 'tabpost_streams',
@@ -49,10 +35,17 @@ export interface Draft {
   fields: string;
   /** Its line of `LogRow.owners`. */
   owner: string;
-  /** The key of the channel that this update leaves. */
-  leave?: string;
+  subject?: string;
+  /** The membership that this update begins or ends. */
+  membership?: { account: string; key: string; isMember: boolean };
   /** Set by `append`. */
   pts: number;
+}
+
+export type Change = Draft | Revision;
+
+export function isDraft(change: Change): change is Draft {
+  return 'fields' in change;
 }
 
 export interface Appended {
@@ -85,12 +78,18 @@ export class Log {
   }
 
   /** Assigns each draft its pts under its stream's lock, so pts order is commit order. */
-  async append(connection: Connection, drafts: Draft[]): Promise<Appended[]> {
+  async append(connection: Connection, changes: Change[]): Promise<Appended[]> {
     const streams = new Map<string, { drafts: Draft[]; leaves: number }>();
     const changesOf = (key: string) => getOrCreate(streams, key, () => ({ drafts: [], leaves: 0 }));
-    for (const draft of drafts) {
-      changesOf(draft.key).drafts.push(draft);
-      if (draft.leave) changesOf(draft.leave).leaves += 1;
+    const memberships: (NonNullable<Draft['membership']> & { draftsBefore: number })[] = [];
+    for (const change of changes) {
+      const { drafts } = changesOf(change.key);
+      if (!isDraft(change)) continue;
+      drafts.push(change);
+      if (!change.membership) continue;
+      const channel = changesOf(change.membership.key);
+      memberships.push({ ...change.membership, draftsBefore: channel.drafts.length });
+      if (!change.membership.isMember) channel.leaves += 1;
     }
     await connection.lock(Array.from(streams.keys(), (key) => `stream ${key}`));
     const headOf = await this.readHeads(connection, streams.keys());
@@ -98,16 +97,20 @@ export class Log {
     const now = Date.now();
     const appended: Appended[] = [];
     const logRows: TableRow[] = [];
-    for (const [key, changes] of streams) {
+    for (const [key, { drafts, leaves }] of streams) {
+      if (drafts.length === 0 && leaves === 0) continue;
       const before = headOf(key);
-      const rows = toRows(key, before, changes.drafts);
+      const rows = toRows(key, before, drafts);
       const { pts, tag } = rows.at(-1) ?? before;
-      appended.push({ key, rows, head: { pts, tag, leaves: before.leaves + changes.leaves } });
-      for (const { pts, count, previous, tag, owners, updates } of rows) {
-        logRows.push([key, pts, count, updates.length + owners.length, now, previous, tag, owners, updates]);
-      }
+      appended.push({ key, rows, head: { pts, tag, leaves: before.leaves + leaves } });
+      for (const row of rows) logRows.push(toTableRow(key, now, row));
     }
     await connection.insert(LOG, logRows);
+    await applySubjects(connection, changes, now);
+    await markJoins(
+      connection,
+      memberships.map((each) => ({ ...each, since: headOf(each.key).pts + each.draftsBefore })),
+    );
     await connection.insert(
       STREAMS,
       appended.map(({ key, head }) => [key, head.pts, head.tag, head.leaves]),
@@ -146,13 +149,17 @@ export class Log {
     return slices;
   }
 
-  /** Deletes a bounded number of rows from `time` or earlier, and returns how many. */
-  prune(sql: Sql, time: number): Promise<number> {
-    return sql.run(
-      `DELETE FROM tabpost_log WHERE (stream, pts) IN
-       (SELECT stream, pts FROM tabpost_log WHERE created_at <= ? ORDER BY created_at LIMIT ${PRUNE_ROWS})`,
-      [time],
-    );
+  /** Deletes a bounded number of rows from `time` or earlier. Returns how many were the log's, or nothing at the end. */
+  async prune(sql: Sql, time: number): Promise<number | undefined> {
+    const deleteOldest = (table: string, key: string) =>
+      sql.run(
+        `DELETE FROM ${table} WHERE (${key}) IN
+         (SELECT ${key} FROM ${table} WHERE created_at <= ? ORDER BY created_at LIMIT ${PRUNE_ROWS})`,
+        [time],
+      );
+    const rows = await deleteOldest('tabpost_log', 'stream, pts');
+    // Subjects go last, so that an update can be revised for as long as it is kept.
+    return rows > 0 || (await deleteOldest('tabpost_subjects', 'stream, subject')) > 0 ? rows : undefined;
   }
 }
 
@@ -172,8 +179,9 @@ function unbroken(rows: LogRow[], cursor: Cursor): LogRow[] {
 
 function toRows(key: string, head: Cursor, drafts: Draft[]): LogRow[] {
   const stream = JSON.stringify(streamOfKey(key));
+  const sizeOf = ({ fields, owner }: Draft) => fields.length + owner.length;
   let { pts, tag } = head;
-  return chunk(drafts, MAX_ROW_UPDATES, MAX_ROW_LENGTH, (draft) => draft.fields.length).map((run) => {
+  return chunk(drafts, MAX_ROW_UPDATES, MAX_ROW_LENGTH, sizeOf).map((run) => {
     const previous = tag;
     tag = randomTag();
     const start = `{"stream":${stream},"tag":"${tag}","pts":`;

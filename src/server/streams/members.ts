@@ -1,13 +1,19 @@
 /** Who may read which channel. An account's own two streams need no row. */
 
 import { isChannel } from '../../protocol/channels.ts';
-import type { Sql } from '../sql/database.ts';
+import type { Connection, Sql, Table, TableRow } from '../sql/database.ts';
 import { ownKeys, scoped } from './names.ts';
 
 interface Member {
   account: string;
   stream: string;
 }
+
+const JOINS: Table = {
+  name: 'tabpost_members',
+  columns: { id: 'text', account: 'text', stream: 'text', since: 'bigint' },
+  onConflict: 'ON CONFLICT (id) DO UPDATE SET since = excluded.since',
+};
 
 export async function addMember(sql: Sql, account: string, key: string): Promise<boolean> {
   const insert = 'INSERT INTO tabpost_members (id, account, stream) VALUES (?, ?, ?) ON CONFLICT DO NOTHING';
@@ -18,8 +24,24 @@ export async function removeMember(sql: Sql, account: string, key: string): Prom
   return (await sql.run('DELETE FROM tabpost_members WHERE id = ?', [scoped(account, key)])) > 0;
 }
 
-export async function isMember(sql: Sql, account: string, key: string): Promise<boolean> {
-  return (await sql.all('SELECT 1 FROM tabpost_members WHERE id = ?', [scoped(account, key)])).length > 0;
+/** Records where in its channel each of a commit's joins fell, unless a later change of the commit has ended it. */
+export function markJoins(
+  connection: Connection,
+  changes: { account: string; key: string; isMember: boolean; since: number }[],
+): Promise<void> {
+  const rows = new Map<string, TableRow>();
+  for (const { account, key, isMember, since } of changes) {
+    const id = scoped(account, key);
+    if (isMember) rows.set(id, [id, account, key, since]);
+    else rows.delete(id);
+  }
+  return connection.insert(JOINS, [...rows.values()]);
+}
+
+/** The channel's pts when the account joined it, or nothing if it is not a member. */
+export async function memberSince(sql: Sql, account: string, key: string): Promise<number | undefined> {
+  const select = 'SELECT since FROM tabpost_members WHERE id = ?';
+  return (await sql.all<{ since: number }>(select, [scoped(account, key)]))[0]?.since;
 }
 
 /** Narrows each account's stream keys to those that it may read. */

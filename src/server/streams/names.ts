@@ -6,11 +6,23 @@ import { CHANNEL, isChannel } from '../../protocol/channels.ts';
 import { TabpostError } from '../../protocol/errors.ts';
 import { isName } from '../../protocol/json.ts';
 import { MAX_NAME_LENGTH } from '../../protocol/limits.ts';
-import type { Target } from '../types.ts';
+import type { Target } from '../handlers.ts';
 
 export function checkName(name: unknown, what: string, maxLength = MAX_NAME_LENGTH): string {
   if (isName(name) && name.length <= maxLength) return name;
   throw new TabpostError('invalid-name', `${what} must be text of 1 to ${maxLength} characters.`);
+}
+
+/** Room for a name and an id. With its stream's key, that still fits PostgreSQL's index. */
+const MAX_SUBJECT_LENGTH = 2 * MAX_NAME_LENGTH;
+
+export function checkSubject(subject: string): string {
+  if (typeof subject === 'string' && subject.length <= MAX_SUBJECT_LENGTH && !subject.includes('\0'))
+    return subject;
+  throw new TabpostError(
+    'invalid-name',
+    `A subject must be text of at most ${MAX_SUBJECT_LENGTH} characters.`,
+  );
 }
 
 export function keyOfTarget(target: Target): string {
@@ -22,10 +34,6 @@ export function keyOfTarget(target: Target): string {
 
 export function isSeq(key: string): boolean {
   return key.startsWith('seq:');
-}
-
-export function channelOf(stream: string): string | undefined {
-  return isChannel(stream) ? stream.slice(CHANNEL.length) : undefined;
 }
 
 export function ownKeys(account: string): string[] {

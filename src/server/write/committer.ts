@@ -1,118 +1,156 @@
 import { toError } from '../../protocol/errors.ts';
 import { SHUTTING_DOWN, UNAVAILABLE } from '../errors.ts';
+import type { Shares } from '../fairness/shares.ts';
 import type { Monitor } from '../monitor.ts';
 import type { Peers } from '../peers.ts';
 import type { Hub } from '../streams/hub.ts';
+import { nextLoop, type Timer } from '../timers.ts';
 import { Batch, type BatchEnvironment, type BatchResult } from './batch.ts';
-import type { Job } from './job.ts';
+import { type Job, postpone } from './job.ts';
+import { JobQueue } from './queue.ts';
 
-const MAX_BATCH_JOBS = 5000;
-const MAX_BATCH_BYTES = 8 * 1024 * 1024;
-const UNAVAILABLE_WAIT_MS = 250;
+/** Roughly what this process can write to its sockets in a millisecond. */
+const PUSHED_BYTES_PER_MS = 200_000;
 
 interface Environment extends BatchEnvironment {
   hub: Hub;
   peers: Peers;
+  shares: Shares;
   monitor: Monitor;
 }
 
-/** Group commit: jobs run first in, first out, and whatever arrives during one transaction shares the next. */
+/** Group commit: whatever arrives during one transaction shares the next. */
 export class Committer {
   readonly #environment: Environment;
-  #queue: Job[] = [];
-  #draining: Promise<void> | undefined;
-  #isClosed = false;
+  readonly #queue: JobQueue;
+  #parked = 0;
+  #isDraining = false;
+  #restTimer: Timer | undefined;
+  /** Set by `close`, and called when no job is left. */
+  #onIdle: (() => void) | undefined;
 
   constructor(environment: Environment) {
     this.#environment = environment;
+    this.#queue = new JobQueue(environment.shares);
   }
 
   get queued(): number {
-    return this.#queue.length;
+    return this.#queue.size + this.#parked;
   }
 
   submit(job: Job): void {
-    if (this.#isClosed) {
+    if (this.#onIdle) {
       postpone(job, toError(SHUTTING_DOWN));
       return;
     }
-    this.#queue.push(job);
-    this.#draining ??= this.#drain();
+    this.#queue.add(job);
+    void this.#drain();
+  }
+
+  /** Drops the account's matching jobs that have not begun. */
+  drop(account: string, matches: (job: Job) => boolean): void {
+    for (const job of this.#queue.remove(account, (each) => !each.parked && matches(each)))
+      postpone(job, toError(UNAVAILABLE));
   }
 
   /** Finishes the queued jobs, and refuses new ones. */
-  async close(): Promise<void> {
-    this.#isClosed = true;
-    await this.#draining;
+  close(): Promise<void> {
+    return new Promise((resolve) => {
+      this.#onIdle = resolve;
+      void this.#drain();
+    });
   }
 
   async #drain(): Promise<void> {
-    while (this.#queue.length > 0) {
+    if (this.#isDraining) return;
+    this.#isDraining = true;
+    clearTimeout(this.#restTimer);
+    for (;;) {
       // Lets every socket that is readable in this turn of the event loop join in.
-      await new Promise((resolve) => setImmediate(resolve));
-      const done = await this.#commit(this.#nextBatch());
-      this.#queue.splice(0, done);
+      await nextLoop();
+      const { jobs, restMs } = this.#queue.take();
+      if (jobs.length === 0) {
+        if (Number.isFinite(restMs)) this.#restTimer = setTimeout(() => this.#drain(), restMs);
+        break;
+      }
+      this.#queue.putBack(await this.#commit(jobs));
     }
-    this.#draining = undefined;
+    this.#isDraining = false;
+    if (this.#onIdle && this.queued === 0) this.#onIdle();
   }
 
-  #nextBatch(): Job[] {
-    const jobs: Job[] = [];
-    let size = 0;
-    for (const job of this.#queue) {
-      size += job.size;
-      if (jobs.push(job) === MAX_BATCH_JOBS || size > MAX_BATCH_BYTES) break;
-    }
-    return jobs;
-  }
-
-  /** Returns how many of the jobs, from the first on, have been answered. */
-  async #commit(jobs: Job[]): Promise<number> {
+  /** Returns the jobs that are still to run. */
+  async #commit(jobs: Job[]): Promise<Job[]> {
     const { database, hub, peers, monitor } = this.#environment;
     const startedAt = Date.now();
     let keys: string[] = [];
+    let batch: Batch | undefined;
+    let isCommitting = false;
     let committed: BatchResult;
     try {
       committed = await database.write(async (connection) => {
-        const result = await new Batch(this.#environment, connection, jobs).run();
+        batch?.abandon();
+        batch = new Batch(this.#environment, connection, jobs);
+        const result = await batch.run();
         keys = result.appended.map(({ key }) => key);
         if (keys.length > 0) await connection.notify(() => peers.encodeWakes(keys));
+        isCommitting = true;
         return result;
       });
     } catch (error) {
+      batch?.abandon();
       // The commit may have landed, and only its answer been lost.
       peers.disownSent();
       hub.wake(keys);
-      return this.#recover(jobs, error);
+      return this.#recover(jobs, error, isCommitting);
     }
-    const { replies, appended, updates } = committed;
+    const { replies, appended, updates, parked, unrun } = committed;
+    this.#charge(committed);
     hub.committed(appended);
     for (const reply of replies) reply();
+    for (const job of parked) void this.#park(job);
     monitor.metric({ name: 'commit', jobs: replies.length, updates, durationMs: Date.now() - startedAt });
-    return replies.length;
+    return unrun;
   }
 
-  async #recover(jobs: Job[], error: unknown): Promise<number> {
+  /** An account pays for its handlers, for its part of the batch's writing, and for pushing what it published. */
+  #charge({ bills, handledAt }: BatchResult): void {
+    const { database, hub, shares } = this.#environment;
+    const writingMs = Math.max(0, Date.now() - handledAt - database.linkMs);
+    let totalBytes = 0;
+    for (const { bytes } of bills.values()) totalBytes += bytes;
+    for (const [account, { handlerMs, bytes, published }] of bills) {
+      let pushedBytes = 0;
+      for (const [key, length] of published) pushedBytes += length * hub.audienceOf(key);
+      const costMs = handlerMs + (writingMs * bytes) / totalBytes + pushedBytes / PUSHED_BYTES_PER_MS;
+      if (account !== undefined) shares.charge(account, costMs);
+    }
+  }
+
+  async #park(job: Job): Promise<void> {
+    this.#parked += 1;
+    this.#queue.block(job);
+    await job.parked?.handling.stirred();
+    // Never in the middle of a batch's ending, which has yet to put this account's later jobs back.
+    await nextLoop();
+    this.#parked -= 1;
+    this.#queue.unblock(job);
+    void this.#drain();
+  }
+
+  async #recover(jobs: Job[], error: unknown, mayHaveCommitted: boolean): Promise<Job[]> {
     const { database, failures, monitor } = this.#environment;
     const [first] = jobs;
     if (database.isTransient(error)) {
       monitor.error('The database is unavailable.', error);
-      for (const job of jobs) postpone(job, error);
-      return jobs.length;
+      for (const job of jobs) postpone(job, error, { mayHaveCommitted });
+      return [];
     }
     // One job spoiled the transaction, say by a deferred constraint. Halving finds it and spares the others.
-    if (jobs.length > 1) return this.#commit(jobs.slice(0, jobs.length >> 1));
-    if (first?.account === undefined) first?.reject(error);
-    else first.settle(failures.record(first, error), false);
-    return 1;
+    const half = jobs.length >> 1;
+    if (half > 0) return (await this.#commit(jobs.slice(0, half))).concat(jobs.slice(half));
+    if (first?.attempt) first.settle(failures.record(first, error), false);
+    else first?.reject(error);
+    return [];
   }
-}
-
-function postpone(job: Job, error: unknown): void {
-  if (job.account === undefined) job.reject(error);
-  else
-    job.settle(
-      { randomId: job.attempt.randomId, status: 'retry', error: UNAVAILABLE, waitMs: UNAVAILABLE_WAIT_MS },
-      false,
-    );
 }

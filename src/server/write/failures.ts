@@ -1,8 +1,7 @@
 import type { Outcome } from '../../protocol/wire.ts';
 import { INTERNAL } from '../errors.ts';
 import type { Monitor } from '../monitor.ts';
-
-import type { KeyedJob } from './job.ts';
+import { type KeyedJob, notRun } from './job.ts';
 
 const MAX_TRACKED = 10_000;
 const FIRST_WAIT_MS = 500;
@@ -22,15 +21,19 @@ export class Failures {
     this.#monitor = monitor;
   }
 
-  record(job: KeyedJob, error: unknown): Outcome {
+  report(job: KeyedJob, error: unknown): void {
     this.#monitor.error('A handler failed.', error, job.account);
+  }
+
+  record(job: KeyedJob, error: unknown): Outcome {
+    this.report(job, error);
     const id = idOf(job);
     const count = (this.#counts.get(id) ?? 0) + 1;
     this.#counts.delete(id);
     this.#counts.set(id, count);
     if (this.#counts.size > MAX_TRACKED) this.#counts.delete(this.#counts.keys().next().value as string);
     const waitMs = count >= this.#max ? 0 : Math.min(MAX_WAIT_MS, FIRST_WAIT_MS * 2 ** (count - 1));
-    return { randomId: job.attempt.randomId, status: 'retry', error: INTERNAL, waitMs };
+    return notRun(job.attempt, INTERNAL, waitMs);
   }
 
   isExhausted(job: KeyedJob): boolean {

@@ -1,158 +1,109 @@
-import { TabpostError } from '../../protocol/errors.ts';
+import type { Json } from '../../protocol/json.ts';
 import type { SentFile } from '../../protocol/wire.ts';
-import { getOrCreate } from '../collections.ts';
-import {
-  type Connection,
-  type Sql,
-  type SqlParams,
-  type Table,
-  type TableRow,
-  transactionEnded,
-} from '../sql/database.ts';
-import type { Draft } from '../streams/log.ts';
-import { addMember, isMember, removeMember } from '../streams/members.ts';
-import { keyOfTarget } from '../streams/names.ts';
-import type { SendContext, Target } from '../types.ts';
+import type { Lookup, Module, SendContext, Target } from '../handlers.ts';
+import { Handling, type HandlingSettings, sqlOf } from '../handling.ts';
+import { checkDataLength, toJson } from '../sizes.ts';
+import { type Sql, type Table, type TableRow, transactionEnded } from '../sql/database.ts';
+import type { Change, Draft } from '../streams/log.ts';
+import { addMember, memberSince, removeMember } from '../streams/members.ts';
+import { checkSubject, keyOfTarget } from '../streams/names.ts';
 import type { Job } from './job.ts';
+import type { Savepoint } from './savepoint.ts';
 
-/** What the steps of one batch share. */
-export class Workspace {
-  readonly connection: Connection;
-  /** Their locks are held from the start. */
-  readonly jobs: Job[];
-  /** For modules to remember what they read and buffered. It is emptied when a step's SQL is undone. */
-  readonly cache = new Map<string, unknown>();
-  readonly #rows = new Map<Table, TableRow[]>();
-
-  constructor(connection: Connection, jobs: Job[]) {
-    this.jobs = jobs;
-    this.connection = connection;
-  }
-
-  buffer(table: Table, row: TableRow): void {
-    getOrCreate(this.#rows, table, () => []).push(row);
-  }
-
-  async flush(): Promise<void> {
-    const tables = [...this.#rows];
-    this.#rows.clear();
-    for (const [table, rows] of tables) await this.connection.insert(table, rows);
-  }
+export interface StepEnvironment {
+  handling: HandlingSettings;
+  modules: Module[];
 }
 
-/** One job's part of a batch. Its updates and rows are buffered, and its SQL runs in a savepoint. */
+/** One run of a job's handler, and the transaction that the handler sees. It may move from batch to batch. */
 export class Step implements SendContext {
   readonly account: string;
   readonly randomId: string;
   readonly files: SentFile[];
-  readonly workspace: Workspace;
-  readonly drafts: Draft[] = [];
-  readonly #rows: [Table, TableRow][] = [];
-  #savepoint: Promise<unknown> | undefined;
-  #hasEnded = false;
+  readonly handling: Handling<Savepoint>;
+  readonly changes: Change[] = [];
+  /** It keeps its transaction while it waits, because what it did could not be repeated in another. */
+  mustHold = false;
+  readonly #modules: Module[];
+  #sql: Sql | undefined;
 
-  constructor(workspace: Workspace, job: Job) {
-    const attempt = job.account === undefined ? undefined : job.attempt;
-    this.workspace = workspace;
+  constructor({ handling, modules }: StepEnvironment, job: Job) {
     this.account = job.account ?? '';
-    this.randomId = attempt?.randomId ?? '';
-    this.files = attempt?.files ?? [];
+    this.randomId = job.attempt?.randomId ?? '';
+    this.files = job.attempt?.files ?? [];
+    this.handling = new Handling(handling, () => job.run(this));
+    this.#modules = modules;
   }
 
   get sql(): Sql {
-    return {
-      all: async <Row>(text: string, params?: SqlParams) => (await this.enter()).all<Row>(text, params),
-      run: async (text, params) => (await this.enter()).run(text, params),
-    };
+    this.#sql ??= sqlOf(this.handling, (savepoint) => savepoint.enter());
+    return this.#sql;
   }
 
-  publish(target: Target, data: unknown): void {
-    this.publishJson(keyOfTarget(target), toJson(data));
+  publish(target: Target, data: unknown, options?: { subject?: string }): void {
+    const subject = options?.subject === undefined ? undefined : checkSubject(options.subject);
+    this.#add({ key: keyOfTarget(target), fields: `"data":${toData(data)}`, owner: '', subject, pts: 0 });
   }
 
-  publishJson(key: string, json: string): void {
-    this.#draft(key, `"data":${json}`);
+  revise(target: Target, subject: string, data: unknown): void {
+    this.#add({ key: keyOfTarget(target), subject: checkSubject(subject), json: toData(data) });
   }
 
   async join(account: string, channel: string, data: unknown = null): Promise<boolean> {
-    const [seq, key, json] = [keyOfTarget({ seq: account }), keyOfTarget({ channel }), toJson(data)];
-    const hasJoined = await addMember(this.sql, account, key);
-    if (hasJoined) this.#draft(seq, `"data":${json},"join":${JSON.stringify(key)}`);
+    const draft = membershipDraft(account, channel, data, true);
+    const hasJoined = await addMember(this.sql, account, draft.membership.key);
+    if (hasJoined) this.#add(draft);
     return hasJoined;
   }
 
   async leave(account: string, channel: string, data: unknown = null): Promise<boolean> {
-    const [seq, key, json] = [keyOfTarget({ seq: account }), keyOfTarget({ channel }), toJson(data)];
-    const hasLeft = await removeMember(this.sql, account, key);
-    if (hasLeft) this.#draft(seq, `"data":${json},"leave":${JSON.stringify(key)}`, key);
+    const draft = membershipDraft(account, channel, data, false);
+    const hasLeft = await removeMember(this.sql, account, draft.membership.key);
+    if (hasLeft) this.#add(draft);
+    for (const module of this.#modules) await module.onLeave?.(this, account, channel);
     return hasLeft;
   }
 
-  isMember(account: string, channel: string): Promise<boolean> {
-    return isMember(this.sql, account, keyOfTarget({ channel }));
+  async isMember(account: string, channel: string): Promise<boolean> {
+    return (await memberSince(this.sql, account, keyOfTarget({ channel }))) !== undefined;
   }
 
-  async lock(name: string): Promise<void> {
-    await (await this.enter()).lock([namedLock(name)]);
+  async releaseFile(media: Json): Promise<void> {
+    for (const module of this.#modules) await module.onReleaseFile?.(this, media);
+  }
+
+  lock(name: string): Promise<void> {
+    return this.handling.call(async (savepoint) => (await savepoint.enter()).lock([namedLock(name)]));
+  }
+
+  insert(table: Table, row: TableRow): Promise<void> {
+    return this.handling.call((savepoint) => savepoint.insert(table, row));
+  }
+
+  lookUp<Value>(lookup: Lookup<Value>, key: string, change?: (value: Value) => Value): Promise<Value> {
+    return this.handling.call((savepoint) => savepoint.lookUp(lookup, key, change));
   }
 
   async connection(): Promise<unknown> {
-    return (await this.enter()).native;
+    let lent: unknown;
+    // The object itself stays out of the journal: this step never moves again, so it is never compared.
+    await this.handling.call(async (savepoint) => {
+      this.mustHold = true;
+      lent = (await savepoint.enter()).lend(() => {
+        this.#checkOpen();
+        this.handling.stir();
+      });
+    });
+    return lent;
   }
 
-  /** Inserts a row in bulk with the batch's others. Any later SQL through a step sees it. */
-  insertLater(table: Table, row: TableRow): void {
+  #add(change: Change): void {
     this.#checkOpen();
-    this.#rows.push([table, row]);
-  }
-
-  /** Opens the savepoint. Earlier steps' rows are written before it, so that undoing this step keeps them. */
-  async enter(): Promise<Connection> {
-    this.#checkOpen();
-    const { workspace } = this;
-    this.#savepoint ??= workspace.flush().then(() => workspace.connection.run('SAVEPOINT tabpost_step'));
-    await this.#savepoint;
-    this.#checkOpen();
-    this.#handOverRows();
-    await workspace.flush();
-    this.#checkOpen();
-    return workspace.connection;
-  }
-
-  /** Returns a promise only if there is a savepoint to release. */
-  keep(): Promise<void> | undefined {
-    this.#hasEnded = true;
-    if (this.#savepoint) return this.#release().then(() => this.#handOverRows());
-    this.#handOverRows();
-    return undefined;
-  }
-
-  async undo(): Promise<void> {
-    this.#hasEnded = true;
-    if (!this.#savepoint) return;
-    await this.#savepoint;
-    await this.workspace.connection.run('ROLLBACK TO tabpost_step');
-    this.workspace.cache.clear();
-    await this.#release();
-  }
-
-  async #release(): Promise<void> {
-    await this.#savepoint;
-    await this.workspace.connection.run('RELEASE tabpost_step');
-  }
-
-  #handOverRows(): void {
-    for (const [table, row] of this.#rows) this.workspace.buffer(table, row);
-    this.#rows.length = 0;
-  }
-
-  #draft(key: string, fields: string, leave?: string): void {
-    this.#checkOpen();
-    this.drafts.push({ key, fields, owner: '', leave, pts: 0 });
+    this.changes.push(change);
   }
 
   #checkOpen(): void {
-    if (this.#hasEnded) throw transactionEnded();
+    if (this.handling.isOver) throw transactionEnded();
   }
 }
 
@@ -161,9 +112,13 @@ export function namedLock(name: string): string {
   return `name ${JSON.stringify(name.slice(0, 300))}`;
 }
 
-export function toJson(data: unknown): string {
-  const json = JSON.stringify(data);
-  if (json === undefined)
-    throw new TabpostError('invalid-data', `Data must be JSON, but it is ${typeof data}.`);
-  return json;
+function toData(data: unknown): string {
+  return checkDataLength(toJson(data), 'An update');
+}
+
+function membershipDraft(account: string, channel: string, data: unknown, isMember: boolean) {
+  const key = keyOfTarget({ channel });
+  const fields = `"data":${toData(data)},"${isMember ? 'join' : 'leave'}":${JSON.stringify(key)}`;
+  const membership = { account, key, isMember };
+  return { key: keyOfTarget({ seq: account }), fields, owner: '', membership, pts: 0 } satisfies Draft;
 }

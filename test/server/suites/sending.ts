@@ -128,7 +128,9 @@ export function sending(openDatabase) {
         note('a', deep),
         note('ok'),
       ];
-      expect(codes(await ann.sendAll(chain(payloads.map((payload) => attempt(payload)))))).toEqual([
+      expect(
+        codes(await ann.sendAll(chain(payloads.map((payload) => attempt(payload, { lastTry: true }))))),
+      ).toEqual([
         'unknown-operation',
         'unknown-operation',
         'forbidden',

@@ -70,11 +70,12 @@ export async function startApp(database, { chat: chatOptions, ...options } = {})
   });
 }
 
-/** Makes the next `note` wait inside its transaction until released. */
-export function holdNextNote(app) {
+/** Makes the next `note` wait until released, after `first`. */
+export function holdNextNote(app, first?) {
   const [entered, released] = [Promise.withResolvers(), Promise.withResolvers()];
-  app.afterNote = (_, tx) => {
+  app.afterNote = async (_, tx) => {
     app.afterNote = () => {};
+    await first?.(tx);
     entered.resolve(tx);
     return released.promise;
   };

@@ -24,10 +24,11 @@ export class Client {
   #waiters = new Set<() => void>();
   #nextId = 1;
 
-  static inProcess(sync, request) {
+  static inProcess(sync, request, options?) {
     const client = new Client();
     client.socket = { send: (message) => client.#receive(message), close: () => client.#closed() };
-    const handle = sync.accept(client.socket, request);
+    const handle = sync.accept(client.socket, request, options);
+    client.handle = handle;
     client.write = handle.receive;
     client.close = handle.closed;
     return client;

@@ -4,6 +4,9 @@ import type { Tab } from '../tab.ts';
 import type { World } from '../world.ts';
 import { streamKey } from './history.ts';
 
+const MESSAGES = `SELECT message, reactions FROM tabpost_messages LEFT JOIN tabpost_reactions USING (chat, position)
+  WHERE chat = ? AND message IS NOT NULL ORDER BY position`;
+
 const essence = ({ id, from, body, replyTo, reactions, files }) =>
   JSON.stringify([id, from, body, replyTo, reactions ?? [], files ?? []]);
 
@@ -44,13 +47,11 @@ function isMember(account: string, chat: string): boolean {
 
 function chatsAmiss({ chats, account }: Tab): string | undefined {
   for (const chat of chats.values()) {
-    const rows = isMember(account, chat.id)
-      ? select('SELECT message FROM tabpost_messages WHERE chat = ? AND size > 0 ORDER BY position', chat.id)
-      : [];
+    const rows = isMember(account, chat.id) ? select(MESSAGES, chat.id) : [];
     const shown = chat.messages.map(essence);
     const expected = rows
       .slice(chat.hasOlder ? Math.max(0, rows.length - shown.length) : 0)
-      .map(({ message }) => essence(JSON.parse(message)));
+      .map(({ message, reactions }) => essence({ ...JSON.parse(message), reactions: JSON.parse(reactions) }));
     if (!chat.loaded) return `has not loaded ${chat.id}`;
     if (`${shown}` !== `${expected}`) return `shows ${chat.id} as ${shown}, and the server has ${expected}`;
   }

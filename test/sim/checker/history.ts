@@ -21,7 +21,7 @@ export interface Posted {
 
 export class History {
   /** Every update there ever was, by its stream's key and its place. */
-  readonly updates = new Map<string, { json: string; follows: string }>();
+  readonly updates = new Map<string, { versions: string[]; follows: string }>();
   readonly messages = new Map<string, Posted>();
   /** The newest place of each stream. */
   heads = new Map<string, string>();
@@ -37,7 +37,10 @@ export class History {
     const { data, pts } = update;
     const follows = placeOf({ pts: pts - 1, tag: previousTag });
     this.#world.trace?.('server', `commits ${stream} ${JSON.stringify(update)}`);
-    this.updates.set(`${stream} ${placeOf(update)}`, { json: JSON.stringify(data), follows });
+    const name = `${stream} ${placeOf(update)}`;
+    // An edit or a delete writes the row of an earlier update again.
+    if (this.updates.get(name)?.versions.push(JSON.stringify(data))) return;
+    this.updates.set(name, { versions: [JSON.stringify(data)], follows });
     this.heads.set(stream, placeOf(update));
     // A direct chat's update is logged once for each member.
     if (stream.endsWith(':cy')) return;

@@ -24,7 +24,7 @@ export function checkEvent(tab: Tab, before: Bookmark, event): Bookmark {
     const place = placeOf(update.data.cursor ?? update);
     const name = `${stream} ${place}`;
     const real = world.history.updates.get(`${streamKey(stream, account)} ${place}`);
-    if (real?.json !== JSON.stringify(update.data))
+    if (!real?.versions.includes(JSON.stringify(update.data)))
       world.fail('invented update', `${page.name} got ${name}, which is not in ${account}'s log`);
     else if (places[stream]?.includes(real.follows) === false)
       world.fail('hole or repeat', `${page.name} got ${name} after ${places[stream]}`);

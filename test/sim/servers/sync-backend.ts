@@ -25,7 +25,7 @@ const audit = {
 };
 
 function rollBack(): void {
-  if (sqlite.isTransaction) sqlite.exec('ROLLBACK');
+  if (sqlite.isTransaction) sqlite.exec('ROLLBACK; PRAGMA query_only = OFF');
 }
 
 function emptyTables(): void {

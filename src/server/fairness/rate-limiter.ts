@@ -1,4 +1,4 @@
-import type { Rate } from './types.ts';
+import type { Rate } from '../types.ts';
 
 const FORGET_EVERY_MS = 60_000;
 

@@ -1,0 +1,78 @@
+import type { Shares } from './shares.ts';
+
+/** How long tasks may run before the event loop gets to poll its sockets again. */
+export const SLICE_MS = 10;
+
+/** An account, which pays for its tasks from its share, or any object whose tasks must keep their order. */
+type Party = string | object;
+
+/** Runs synchronous tasks: at once while the event loop has time, and otherwise one for each party in turn. */
+export class Turns {
+  readonly #shares: Shares;
+  readonly #queues = new Map<Party, (() => void)[]>();
+  /** Parties that have a queue and are not resting, in the order of their turns. */
+  readonly #ready = new Set<Party>();
+  #sliceStart: number | undefined;
+
+  constructor(shares: Shares) {
+    this.#shares = shares;
+  }
+
+  /** `task` must not throw. */
+  run(party: Party, task: () => void): void {
+    const queue = this.#queues.get(party);
+    if (queue) {
+      queue.push(task);
+    } else if (this.#hasTime() && this.#restMs(party) === 0) {
+      this.#perform(party, task);
+    } else {
+      this.#queues.set(party, [task]);
+      this.#line(party);
+    }
+  }
+
+  #line(party: Party): void {
+    const restMs = this.#restMs(party);
+    if (restMs > 0) {
+      setTimeout(() => this.#line(party), restMs);
+    } else {
+      this.#ready.add(party);
+      this.#openSlice();
+    }
+  }
+
+  #openSlice(): number {
+    if (this.#sliceStart === undefined) {
+      this.#sliceStart = Date.now();
+      setImmediate(() => this.#nextSlice());
+    }
+    return this.#sliceStart;
+  }
+
+  #hasTime(): boolean {
+    return Math.abs(Date.now() - this.#openSlice()) < SLICE_MS;
+  }
+
+  #nextSlice(): void {
+    this.#sliceStart = undefined;
+    // A party that lines up again is met again by this loop.
+    for (const party of this.#ready) {
+      if (!this.#hasTime()) return;
+      this.#ready.delete(party);
+      const queue = this.#queues.get(party) ?? [];
+      this.#perform(party, queue.shift() as () => void);
+      if (queue.length > 0) this.#line(party);
+      else this.#queues.delete(party);
+    }
+  }
+
+  #perform(party: Party, task: () => void): void {
+    const startedAt = Date.now();
+    task();
+    if (typeof party === 'string') this.#shares.charge(party, Date.now() - startedAt);
+  }
+
+  #restMs(party: Party): number {
+    return typeof party === 'string' ? this.#shares.restMs(party) : 0;
+  }
+}

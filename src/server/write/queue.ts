@@ -1,0 +1,106 @@
+import { getOrCreate } from '../collections.ts';
+import type { Shares } from '../fairness/shares.ts';
+import type { Job } from './job.ts';
+
+/** What a batch takes in all, and from one account while others are at work. About 25 and 6 ms of processor time. */
+const BATCH = { jobs: 1000, bytes: 1024 * 1024 };
+const PORTION = { jobs: 200, bytes: 128 * 1024 };
+
+/** The app's own transactions have no account. */
+type Owner = string | undefined;
+
+/** Jobs that wait for a batch. Each account's keep their order, and accounts take turns. */
+export class JobQueue {
+  readonly #shares: Shares;
+  /** In the order of their turns. */
+  readonly #lines = new Map<Owner, Job[]>();
+  /** Accounts whose first job is parked. Those behind it must not overtake it. */
+  readonly #blocked = new Set<Owner>();
+
+  constructor(shares: Shares) {
+    this.#shares = shares;
+  }
+
+  get size(): number {
+    let size = 0;
+    for (const line of this.#lines.values()) size += line.length;
+    return size;
+  }
+
+  add(job: Job): void {
+    this.#lineOf(job).push(job);
+  }
+
+  /** Puts jobs that were taken and not run back at the front of their lines. */
+  putBack(jobs: Job[]): void {
+    for (const job of jobs.toReversed()) this.#lineOf(job).unshift(job);
+  }
+
+  block({ account }: Job): void {
+    if (account !== undefined) this.#blocked.add(account);
+  }
+
+  unblock(job: Job): void {
+    this.#blocked.delete(job.account);
+    this.putBack([job]);
+  }
+
+  /** Removes and returns the account's jobs that match. */
+  remove(account: string, matches: (job: Job) => boolean): Job[] {
+    const line = this.#lines.get(account) ?? [];
+    const kept = line.filter((job) => !matches(job));
+    if (kept.length > 0) this.#lines.set(account, kept);
+    else this.#lines.delete(account);
+    return line.filter(matches);
+  }
+
+  /** The next batch. If it is empty, `restMs` is how soon an account that rests may go on. */
+  take(): { jobs: Job[]; restMs: number } {
+    const portions: Job[][] = [];
+    const room = { ...BATCH };
+    let restMs = Number.POSITIVE_INFINITY;
+    for (const [owner, line] of this.#lines) {
+      if (room.jobs <= 0 || room.bytes <= 0) break;
+      if (this.#blocked.has(owner)) continue;
+      const ownRestMs = owner === undefined ? 0 : this.#shares.restMs(owner);
+      if (ownRestMs > 0) restMs = Math.min(restMs, ownRestMs);
+      else portions.push(this.#takePortion(owner, line, room));
+    }
+    for (const [job] of portions) {
+      const line = this.#lines.get(job?.account) ?? [];
+      this.#lines.delete(job?.account);
+      if (line.length > 0) this.#lines.set(job?.account, line);
+    }
+    return { jobs: interleave(portions), restMs };
+  }
+
+  #takePortion(owner: Owner, line: Job[], room: typeof BATCH): Job[] {
+    const most = owner !== undefined && this.#shares.isContended(owner) ? PORTION : BATCH;
+    let count = 0;
+    let bytes = 0;
+    for (const { size } of line) {
+      bytes += size;
+      if (++count === most.jobs || bytes >= most.bytes) break;
+    }
+    room.jobs -= count;
+    // So that one large send does not put off the small ones behind it.
+    room.bytes -= Math.min(bytes, BATCH.bytes / 2);
+    return line.splice(0, count);
+  }
+
+  #lineOf({ account }: Job): Job[] {
+    return getOrCreate(this.#lines, account, () => []);
+  }
+}
+
+/** A batch that runs out of time stops early. In this order, it has by then served as many accounts as it could. */
+function interleave(portions: Job[][]): Job[] {
+  const rounds: Job[][] = [];
+  for (const portion of portions) {
+    for (const [round, job] of portion.entries()) {
+      rounds[round] ??= [];
+      rounds[round].push(job);
+    }
+  }
+  return rounds.flat();
+}
