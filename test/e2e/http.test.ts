@@ -175,6 +175,34 @@ test("without dedup, a CDN's outage only waits on another origin too, where its 
   expect(posted(api)).toEqual(['one', 'two']);
 });
 
+test('without dedup, a header that CORS does not allow is named, and the entry waits unsent', async ({
+  browser,
+}) => {
+  let allowed = 'authorization, content-type, idempotency-key';
+  const api = await startBackend((_request, response) =>
+    response
+      .writeHead(200, { 'access-control-allow-origin': '*', 'access-control-allow-headers': allowed })
+      .end(),
+  );
+  const { tab } = await openWithTransport(browser, `httpTransport({ url: '${api.url}/send' })`);
+  await send(tab, 'one');
+  await expect.poll(() => entries(tab)).toEqual([['one', 'pending', 'cors-refused']]);
+  await expect.poll(() => tab.evaluate(() => client.status.error?.message)).toContain('tabpost-account');
+  allowed += ', tabpost-account, tabpost-generation';
+  await expectDrained(tab);
+  expect(posted(api)).toEqual(['one']);
+});
+
+test('without dedup, a server whose preflight allows only POST gets its sends', async ({ browser }) => {
+  const api = await startBackend(({ method, headers }, response) => {
+    const isRefused = method === 'OPTIONS' && headers['access-control-request-method'] !== 'POST';
+    const cors = { 'access-control-allow-origin': '*', 'access-control-allow-headers': 'authorization, *' };
+    response.writeHead(isRefused ? 400 : 200, cors).end();
+  });
+  const { tab } = await openWithTransport(browser, `httpTransport({ url: '${api.url}/send' })`);
+  expect(await tab.evaluate(() => client.send('main', 'one').settled)).toBe('sent');
+});
+
 test("with cookies and a server that checks nothing, one account's entries and files wait for its return", async ({
   browser,
 }) => {
@@ -186,8 +214,8 @@ test("with cookies and a server that checks nothing, one account's entries and f
       if (!(await fetch('/upload', { method: 'POST', body })).ok) throw new TypeError('Down');
     },
   }`;
-  const site = await startSite(options, ({ headers, body }, response) => {
-    if (!isDown) received.push(`${/user=(\w+)/.exec(headers.cookie)[1]}: ${body}`);
+  const site = await startSite(options, ({ method, headers, body }, response) => {
+    if (!isDown && method === 'POST') received.push(`${/user=(\w+)/.exec(headers.cookie)[1]}: ${body}`);
     response.writeHead(isDown ? 503 : 200).end();
   });
   onTestFinished(() => browser.context.clearCookies());

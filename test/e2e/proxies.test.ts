@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished } from 'vitest';
+import { startBackend } from '../package/http-backend.ts';
 import { openTab, startSite } from '../package/http-site.ts';
 import { startBareApp } from '../support/demo-bare.ts';
 import { test } from '../support/fixtures.ts';
@@ -41,7 +42,45 @@ async function openBehindNginx(browser, url, directives) {
   return { app, tab, requests, upload };
 }
 
-describe.runIf(hasNginx('the tests of uploads behind a proxy'))('behind nginx', () => {
+/** A page behind nginx that posts to a server with no dedup, which dies on the text "fatal". */
+async function openWithApi(browser, directives) {
+  const api = await startBackend(({ body }, response) =>
+    body === '"fatal"' ? response.destroy() : response.end(),
+  );
+  const site = await startSite("{ transport: httpTransport({ url: '/api' }) }");
+  const nginx = await startNginx(
+    `location / { proxy_pass ${site.url}; } location /api { ${directives} proxy_pass ${api.url}; }`,
+    { http: 'limit_req_zone $binary_remote_addr zone=api:1m rate=4r/s;' },
+  );
+  return { api, tab: await openTab(browser, nginx.url) };
+}
+
+const sendAll = (tab, ...texts) =>
+  tab.evaluate((texts) => Promise.all(texts.map((text) => client.send('main', text).settled)), texts);
+const posted = ({ requests }) => requests.filter(({ method }) => method === 'POST').map(({ body }) => body);
+
+describe.runIf(hasNginx('the tests of sends and uploads behind a proxy'))('behind nginx', () => {
+  test.for([503, 429])(
+    'without dedup, sends get through a rate limit that answers %i and counts the probe',
+    async (status, { browser }) => {
+      const { api, tab } = await openWithApi(browser, `limit_req zone=api; limit_req_status ${status};`);
+      expect(await sendAll(tab, 'one', 'two')).toEqual(['sent', 'sent']);
+      expect(posted(api)).toEqual(['"one"', '"two"']);
+    },
+  );
+
+  test('without dedup, sends wait while the server is down, and one that it dies on is in doubt', async ({
+    browser,
+  }) => {
+    const { api, tab } = await openWithApi(browser, '');
+    await api.stop();
+    const settled = sendAll(tab, 'one', 'fatal');
+    await expect.poll(() => tab.evaluate(() => client.status.error?.code)).toBe('http-502');
+    await api.start();
+    expect(await settled).toEqual(['sent', 'unknown']);
+    expect(posted(api)).toEqual(['"one"', '"fatal"']);
+  });
+
   test.for([
     ['its default body limit', '', 2 * MIB + 5, MIB],
     ['a body limit of 300 kB', 'client_max_body_size 300k;', 700_000, MIB / 4],

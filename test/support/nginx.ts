@@ -27,8 +27,11 @@ async function freePort() {
   return port;
 }
 
-/** Runs nginx for one test, with its defaults and these directives in its one `server` block. */
-export async function startNginx(directives: string, { tls = false, onFinished = onTestFinished } = {}) {
+/** Runs nginx for one test, with its defaults and these directives in its one `server` block. `http` goes before that. */
+export async function startNginx(
+  directives: string,
+  { http = '', tls = false, onFinished = onTestFinished } = {},
+) {
   const folder = mkdtempSync(join(tmpdir(), 'tabpost-nginx-'));
   // Under root, its workers run as another user.
   chmodSync(folder, 0o755);
@@ -44,7 +47,7 @@ export async function startNginx(directives: string, { tls = false, onFinished =
     join(folder, 'nginx.conf'),
     `daemon off; pid nginx.pid; events {}
     http {
-      access_log off; ${temporary.join(' ')}
+      access_log off; ${http} ${temporary.join(' ')}
       server {
         listen 127.0.0.1:${port}${tls ? ' ssl; ssl_certificate cert.pem; ssl_certificate_key key.pem' : ''};
         ${directives}

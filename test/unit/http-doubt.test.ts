@@ -87,6 +87,47 @@ test.for([
   expect(posts()).toHaveLength(count);
 });
 
+test('with dedup, what is written offline is in no doubt, so a refusal fails it', async () => {
+  vi.stubGlobal('navigator', { locks: navigator.locks, onLine: false });
+  onTestFinished(() => vi.unstubAllGlobals());
+  const { entry, reaches } = await sendOne({ dedupWindowMs: DAY_MS }, (response) =>
+    (navigator.onLine ? answer(422) : cut)(response),
+  );
+  await eventually(() => expect(entry.error?.code).toBe('network'));
+  navigator.onLine = true;
+  await reaches('failed');
+});
+
+test('with dedup, only the send that finds the server gone is in doubt, and a healthy one gets no probe', async () => {
+  let isDown = false;
+  const { url, requests } = await startBackend((_request, response) => (isDown ? cut : ok)(response));
+  const { link, seen } = openRecorded(httpTransport({ url, dedupWindowMs: DAY_MS }));
+  async function send(attempt) {
+    link.send([attempt]);
+    await eventually(() => expect(seen.outcomes).toHaveLength(1));
+    const { status, unsent } = seen.outcomes.pop();
+    return [status, unsent, requests.splice(0).at(0).method];
+  }
+  expect(await send({ randomId: 'a' })).toEqual(['sent', undefined, 'POST']);
+  isDown = true;
+  expect(await send({ randomId: 'b' })).toEqual(['retry', undefined, 'POST']);
+  expect(await send({ randomId: 'c' })).toEqual(['retry', true, 'HEAD']);
+  isDown = false;
+  expect(await send({ randomId: 'b', inDoubt: true })).toEqual(['sent', undefined, 'POST']);
+  expect(await send({ randomId: 'c' })).toEqual(['sent', undefined, 'POST']);
+});
+
+test('the probe has no query, which a script may act on whatever the method', async () => {
+  const request = (_attempt, { url }) => ({ url: `${url}/say.php?text=hi&token=secret` });
+  const seen = [];
+  const { reaches } = await sendOne({ request }, (response, { method, url }) => {
+    seen.push(`${method} ${url}`);
+    ok(response);
+  });
+  await reaches('sent');
+  expect(seen).toEqual(['HEAD /say.php', 'POST /say.php?text=hi&token=secret']);
+});
+
 test('a repeat that is held up past its time does not leave', async () => {
   const request = async ({ repeatWithinMs = 0 }, parts) => {
     await new Promise((resolve) => setTimeout(resolve, repeatWithinMs + 20));

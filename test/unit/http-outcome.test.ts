@@ -40,7 +40,7 @@ test.for([401, 407, 421, 425, 429, 511, 521, 523, 525, 526, 530])(
   },
 );
 
-test.for([408, 500, 502, 503, 504, 520, 522, 524])(
+test.for([408, 499, 500, 502, 503, 504, 520, 522, 524])(
   '%i is temporary, and may have taken effect',
   async (status) => {
     const outcome = await outcomeOf(status, null, { 'retry-after': '2' });
@@ -51,6 +51,33 @@ test.for([408, 500, 502, 503, 504, 520, 522, 524])(
     });
   },
 );
+
+test.for([
+  ['<center><h1>503 Service Temporarily Unavailable</h1></center>\r\n<hr><center>nginx</center>', true],
+  ['<h1>503 Service Unavailable</h1>\nNo server is available to handle this request.', true],
+  ['no healthy upstream', true],
+  [
+    'upstream connect error or disconnect/reset before headers. reset reason: connection termination',
+    undefined,
+  ],
+  ['<h1>Service Temporarily Unavailable</h1><address>Apache Server</address>', undefined],
+  ['{"message":"The mailer has no healthy upstream"}', undefined],
+])('a 503 that says %j is known to be unsent: %s', async ([body, unsent]) => {
+  const outcome = await outcomeOf(503, body);
+  expect([outcome.status, outcome.unsent]).toEqual(['retry', unsent]);
+});
+
+test.for([
+  [{ errors: [{ message: 'No.', locations: [] }] }, 'rejected'],
+  [{ errors: [{ message: 'No.' }], data: null }, 'unknown'],
+  [{ errors: [{ message: 'No.' }], data: { post: null }, extensions: {} }, 'unknown'],
+  [{ errors: [{ message: 'No.' }], data: { post: { id: 7, author: null } } }, 'sent'],
+  [{ errors: [], data: null }, 'sent'],
+  [{ id: 7, errors: [{ message: 'Row 3 was skipped.' }] }, 'sent'],
+])('the GraphQL answer %j in a 200 is %s', async ([body, status]) => {
+  const outcome = await outcomeOf(200, JSON.stringify(body), JSON_TYPE);
+  expect([outcome.status, outcome.error?.message]).toEqual([status, status === 'sent' ? undefined : 'No.']);
+});
 
 test.for([400, 403, 404, 409, 410, 413, 422])('%i is permanent', async (status) => {
   expect(await outcomeOf(status, '{"code":"unauthorized"}')).toMatchObject({
@@ -63,11 +90,18 @@ test('a 409 is temporary only with a sign that the first request is still runnin
   const outcomes = await Promise.all([
     outcomeOf(409, '{"title":"A request is outstanding for this Idempotency-Key"}'),
     outcomeOf(409, '{"error":{"code":"idempotency_key_in_use"}}'),
+    outcomeOf(409, 'A previous request is still in progress for this key.'),
+    outcomeOf(409, '{"detail":"Request already pending for idempotency key \'a\'"}'),
     outcomeOf(409, null, { 'retry-after': '0' }),
     outcomeOf(409, null, {}, true),
     outcomeOf(409, '{"message":"This email is in use"}'),
+    outcomeOf(409, '{"message":"A friend request is already pending"}'),
+    outcomeOf(409, '{"message":"This idempotency key was used with another body"}'),
   ]);
-  expect(outcomes.map(({ status }) => status)).toEqual(['retry', 'retry', 'retry', 'retry', 'rejected']);
+  expect(outcomes.map(({ status }) => status)).toEqual([
+    ...Array(6).fill('retry'),
+    ...Array(3).fill('rejected'),
+  ]);
   expect(outcomes.some(({ unsent }) => unsent)).toBe(false);
 });
 

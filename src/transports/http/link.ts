@@ -11,8 +11,8 @@ const DEFAULT_MAX_PARALLEL = 4;
 const RESERVED_MS = 1000;
 /** Retries with these codes did not get through to the server. */
 const OUTAGE = /^(network|timeout|unexpected-page|http-(50[234]|511|52\d|530))$/;
-/** Retries with these codes come from the app's own functions. */
-const APP_FAULT = /^((request|outcome|scope)-failed|no-token)$/;
+/** Retries with these codes come from the app's own functions or set-up. */
+const APP_FAULT = /^((request|outcome|scope)-failed|no-token|cors-refused)$/;
 /** While updates arrive, the server is up. Sends must fail this often in a row before the status says otherwise. */
 const OUTAGES_BESIDE_SOURCE = 3;
 

@@ -25,9 +25,18 @@ export type HttpOutcome = WithoutId<Outcome>;
  * connect to. 408, 502, 503, 504, 520, 522 and 524 are not among them: each is also the answer when the server
  * took the request and then went quiet.
  */
-const UNSENT_STATUSES = [407, 421, 425, 429, 511, 521, 523, 525, 526, 530];
+const UNSENT_STATUSES = [407, 421, 425, 511, 521, 523, 525, 526, 530];
+/**
+ * The 503 pages of gateways that have not passed the request on: those of nginx and AWS, of HAProxy, and of Envoy.
+ * They have other words for a server that took it.
+ */
+const TURNED_AWAY =
+  /<h1>503 Service Temporarily Unavailable<\/h1><\/center>|No server is available to handle this request|^no healthy upstream$/;
+/** The request was given up half way. 499 is how gRPC gateways and Google's APIs say that. */
+const ABANDONED_STATUSES = [408, 499];
 /** How servers word the 409 for a key whose first request has not finished. */
-const STILL_RUNNING = /key[ _-]in[ _-]use|request is outstanding|still[ _-](running|being processed)/i;
+const STILL_RUNNING =
+  /key[ _-]in[ _-]use|request is outstanding|still[ _-](running|being processed)|(in progress|pending) (for|with) (this|idempotency) key/i;
 /** How servers mark an answer that they had stored under the key. */
 const REPLAY_HEADERS = ['idempotent-replayed', 'idempotency-replayed', 'x-idempotent-replayed'];
 const MAX_MESSAGE_LENGTH = 300;
@@ -70,17 +79,21 @@ export function httpOutcome(reply: HttpReply, mayBeRunning = false): HttpOutcome
     return status >= 500 ? { status: 'unknown', error } : { status: 'rejected', error, conclusive: true };
   }
   const waitMs = retryAfterMs(headers);
-  if (isAuthFailure(error) || UNSENT_STATUSES.includes(status)) {
-    return { status: 'retry', error, waitMs, unsent: true };
-  }
+  const isUnsent = UNSENT_STATUSES.includes(status) || isTurnedAway(reply);
+  if (isUnsent || isAuthFailure(error)) return { status: 'retry', error, waitMs, unsent: true };
   const isRunning = status === 409 && (mayBeRunning || waitMs !== undefined || STILL_RUNNING.test(text));
-  const isTemporary = status >= 500 || status === 408 || isRunning;
+  const isTemporary = status >= 500 || ABANDONED_STATUSES.includes(status) || isRunning;
   return isTemporary ? { status: 'retry', error, waitMs } : { status: 'rejected', error };
 }
 
 /** The server is down or takes no requests for now. A 500 or 501 is its own answer to this one request. */
 export function isOutage(status: number): boolean {
   return status >= 502 || status === 429;
+}
+
+/** A rate limit, or a gateway with no server to spare, has refused the request unread. */
+export function isTurnedAway({ status, text }: HttpReply): boolean {
+  return status === 429 || (status === 503 && TURNED_AWAY.test(text));
 }
 
 /** The server also runs a rejected request again when its generation is higher, as `sync.idempotent` does. */
@@ -101,7 +114,20 @@ function successOutcome({ headers, text, json }: HttpReply): HttpOutcome {
     if (page.test(text)) return { status: 'retry', error: UNEXPECTED_PAGE };
     if (/json/i.test(type) && /^\s*[[{]/.test(text)) return { status: 'retry', error: INVALID_REPLY };
   }
-  return { status: 'sent', result: json };
+  return graphQlFailure(json) ?? { status: 'sent', result: json };
+}
+
+/** GraphQL reports errors in a 200. It leaves `data` out if nothing ran, and a field null if its resolver threw. */
+function graphQlFailure(json: Json | undefined): HttpOutcome | undefined {
+  if (!isObject(json)) return undefined;
+  const { errors, data, extensions: _, ...others } = json;
+  const [first] = Array.isArray(errors) ? errors : [];
+  const message = isObject(first) && firstText(first.message);
+  if (!message || Object.keys(others).length > 0) return undefined;
+  const error = { code: 'graphql-error', message };
+  if (data === undefined) return { status: 'rejected', error };
+  const hasResult = isObject(data) ? Object.values(data).some((field) => field !== null) : data !== null;
+  return hasResult ? undefined : { status: 'unknown', error };
 }
 
 /** Takes the server's own code and message from the usual JSON shapes, problem+json included. */

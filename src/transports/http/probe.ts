@@ -4,16 +4,12 @@
  */
 import { type HttpOutcome, httpOutcome, isOutage, NETWORK, readReply } from './outcome.ts';
 
-/** An answer this recent stands in for a probe, so that a backlog costs one request for each entry. */
-const FRESH_MS = 250;
-
-const METHODS = ['HEAD', 'OPTIONS'] as const;
-type ProbeMethod = (typeof METHODS)[number];
+export type ProbeMethod = 'HEAD' | 'OPTIONS';
 
 /** Either the outcome that holds the send back, which is always an unsent `retry`, or the server's answer. */
 export type Probed = { down: HttpOutcome } | { down?: undefined; status: number; headers: Headers };
 
-const UNREACHABLE: Probed = { down: { status: 'retry', error: NETWORK, unsent: true } };
+export const UNREACHABLE: Probed = { down: { status: 'retry', error: NETWORK, unsent: true } };
 
 /**
  * One request without credentials. Any answer will do, a 404 or 405 included, except a gateway's word that the
@@ -23,41 +19,19 @@ export async function probe(url: string, method: ProbeMethod, signal: AbortSigna
   return (await ask(url, { method, signal, redirect: 'manual' })) ?? UNREACHABLE;
 }
 
-/** What is known of each origin, from its probes and its answers to sends. */
-export class Reachability {
-  readonly #answeredAt = new Map<string, number>();
-  /** For each origin, a probe whose answer it has let this worker read. */
-  readonly #readable = new Map<string, { url: string; method: ProbeMethod }>();
+/** For a server that lets the worker read nothing. It tells only whether something answered. */
+export async function probeBlindly(url: string, signal: AbortSignal): Promise<Probed> {
+  return (await ask(url, { method: 'HEAD', signal, mode: 'no-cors' })) ?? UNREACHABLE;
+}
 
-  /** Call after each send, with the reply's status if there was one. */
-  note(url: string, status: number | undefined): void {
-    const { origin } = new URL(url);
-    if (status === undefined || isOutage(status)) this.#answeredAt.delete(origin);
-    else this.#answeredAt.set(origin, Date.now());
-  }
-
-  /** Whether the origin answered a moment ago, and later than `since`. */
-  isKnownUp(url: string, since = -Infinity): boolean {
-    const answeredAt = this.#answeredAt.get(new URL(url).origin) ?? -Infinity;
-    return answeredAt > since && Math.abs(Date.now() - answeredAt) < FRESH_MS;
-  }
-
-  /** Probes for a caller that is bound by CORS. Returns the outcome that holds the send back, if any. */
-  async check(url: string, signal: AbortSignal): Promise<HttpOutcome | undefined> {
-    if (this.isKnownUp(url)) return undefined;
-    const { origin } = new URL(url);
-    const known = this.#readable.get(origin);
-    for (const method of known ? [known.method] : METHODS) {
-      const probed = await probe(url, method, signal);
-      if (probed === UNREACHABLE) continue;
-      if (!probed.down) this.#readable.set(origin, { url, method });
-      return probed.down;
-    }
-    // A gateway's error page has no CORS headers. So once a server has been readable, nothing less will do.
-    if (known) return (known.url === url ? UNREACHABLE : await probe(known.url, known.method, signal)).down;
-    // Another origin may well allow the send and nothing else.
-    return ((await ask(url, { method: 'HEAD', signal, mode: 'no-cors' })) ?? UNREACHABLE).down;
-  }
+/** Whether CORS lets a request with these headers through. They are empty, so that no server acts on them. */
+export async function passesPreflight(url: string, names: string[], signal: AbortSignal): Promise<boolean> {
+  // A JSON body's type makes the browser ask first, even if there are no names.
+  const headers = {
+    ...Object.fromEntries(names.map((name) => [name, ''])),
+    'content-type': 'application/json',
+  };
+  return (await ask(url, { method: 'HEAD', headers, signal, redirect: 'manual' })) !== undefined;
 }
 
 async function ask(url: string, init: RequestInit): Promise<Probed | undefined> {

@@ -25,6 +25,18 @@ export interface HeaderNames {
   generation?: string | false;
 }
 
+const USUAL_NAMES = { key: 'idempotency-key', account: 'tabpost-account', generation: 'tabpost-generation' };
+
+/** The headers of a send that an app's server may not expect. */
+export function addedHeaders({ key, account, generation }: HeaderNames = {}): string[] {
+  const names = [
+    key ?? USUAL_NAMES.key,
+    account ?? USUAL_NAMES.account,
+    generation ?? USUAL_NAMES.generation,
+  ];
+  return names.filter((name) => name !== false);
+}
+
 /** Adds the headers that the app has not set itself. Without `send`, it is a request for updates. */
 export function buildRequest(
   { url, json, ...init }: HttpRequest,
@@ -39,9 +51,9 @@ export function buildRequest(
     };
     add('authorization', token && `Bearer ${token}`);
     add('content-type', json === undefined ? undefined : 'application/json');
-    add(names.account ?? 'tabpost-account', encodeURIComponent(account));
-    add(names.key ?? 'idempotency-key', send?.key);
-    add(names.generation ?? 'tabpost-generation', send && String(send.generation ?? 0));
+    add(names.account ?? USUAL_NAMES.account, encodeURIComponent(account));
+    add(names.key ?? USUAL_NAMES.key, send?.key);
+    add(names.generation ?? USUAL_NAMES.generation, send && String(send.generation ?? 0));
     const body = json === undefined ? init.body : JSON.stringify(json);
     const method = init.method ?? (send || body ? 'POST' : 'GET');
     // A send that followed a redirect could take a sign-in page's answer for its own.

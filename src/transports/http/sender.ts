@@ -12,8 +12,8 @@ import {
   readReply,
   TIMEOUT,
 } from './outcome.ts';
-import { Reachability } from './probe.ts';
-import { buildRequest, type HttpContext } from './request.ts';
+import { Reachability } from './reachability.ts';
+import { addedHeaders, buildRequest, type HttpContext } from './request.ts';
 import { awaitDeploy, keyOf, lacksRoute, renewKey } from './second-chance.ts';
 import { confirmAuthor } from './sign-ins.ts';
 import { Silences } from './silences.ts';
@@ -66,14 +66,18 @@ export class HttpSender {
 
   /** The app's check, or else the probe. */
   async check(attempt: Attempt, host: LinkHost): Promise<HttpOutcome | undefined> {
-    const { check } = this.#options;
+    const { check, headerNames } = this.#options;
     if (!check && !this.hasShortWindow(attempt)) return undefined;
     const deadline = new Deadline(host.signal, this.#options.timeoutMs ?? DEFAULT_TIMEOUT_MS);
     try {
       return await deadline.race(async () => {
         const context = { account: host.account, token: await askToken(host), signal: deadline.signal };
         if (check) return check(withKey(attempt), context);
-        return this.#reachability.check((await this.#build(attempt, context)).url, deadline.signal);
+        const { url } = await this.#build(attempt, context);
+        return (
+          (await this.#reachability.check(url, deadline.signal)) ??
+          this.#reachability.checkHeaders(url, addedHeaders(headerNames), deadline.signal)
+        );
       });
     } catch (error) {
       return unsentOutcome(error, attempt, deadline);
@@ -111,6 +115,7 @@ export class HttpSender {
       request = await deadline.race(async () => {
         const context = { account: host.account, token: await getToken(), signal: deadline.signal };
         const built = await this.#build(attempt, context);
+        await this.#avoidOutage(attempt, built, context);
         await this.#confirmScope(attempt, context, host);
         await confirmAuthor(built, context, this.#signIns).catch(holdBack('storage-unavailable'));
         if (Date.now() > startBy) throw temporary(TOO_LATE);
@@ -130,7 +135,7 @@ export class HttpSender {
       .then(readReply)
       .catch(() => undefined);
     const timedOut = deadline.signal.aborted;
-    this.#reachability.note(request.url, reply?.status);
+    this.#reachability.note(request.url, reply);
     if (!reply || isOutage(reply.status)) this.#silences.note(attempt.randomId, timedOut);
     if (!reply) return { status: 'retry', error: timedOut ? TIMEOUT : NETWORK };
     return deadline
@@ -159,6 +164,17 @@ export class HttpSender {
     const parts = request ? await request(keyed, context) : { url, json: attempt.payload };
     if (!parts) throw new TabpostError('unknown-operation', '`request` returned nothing for this payload.');
     return buildRequest(parts, context, headerNames, keyed);
+  }
+
+  /**
+   * With a long dedup window no probe goes first, since a repeat is safe. But doubt outlasts that window, and turns
+   * a later refusal or a cancel into `unknown`. So an entry that has none is not sent into a known outage.
+   */
+  async #avoidOutage(attempt: Attempt, { url }: Request, { signal }: HttpContext): Promise<void> {
+    const isUnchecked = this.#options.check === undefined && !this.hasShortWindow(attempt);
+    if (!isUnchecked || attempt.inDoubt || !this.#reachability.seemsDown(url)) return;
+    const down = await this.#reachability.check(url, signal);
+    if (down?.status === 'retry') throw { ...temporary(down.error), waitMs: down.waitMs };
   }
 
   /** An attempt leaves only in the scope that it was recorded under. The worker decides what a change means. */

@@ -55,7 +55,8 @@ export interface HttpOptions<Payload = Json> {
   ): Awaitable<HttpOutcome | undefined>;
   /**
    * Runs before each attempt, and returns an outcome to hold it back. By default, where the dedup window is
-   * under an hour, a HEAD request makes sure that the server can be reached. `false` turns that off.
+   * under an hour, a HEAD request makes sure that the server can be reached. With a longer window it does
+   * so only during an outage. `false` turns both off.
    */
   check?:
     | false
