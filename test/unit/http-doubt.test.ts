@@ -241,6 +241,20 @@ test.for([
   );
 });
 
+test.for([
+  ['outcome', { outcome: () => 'sent' }],
+  ['outcome', { outcome: () => ({ status: 'rejected' }) }],
+  ['outcome', { outcome: () => ({ status: 'failed', error: { code: 'no', message: 'No.' } }) }],
+  ['check', { check: () => true }],
+  ['dedupWindowMs', { dedupWindowMs: () => '24h' }],
+  ['dedupWindowMs', { dedupWindowMs: () => Number.NaN }],
+  ['windowMs', { dedupWindowMs: ({ rule }) => rule.windowMs }],
+])('a faulty function is named in the status, and its entry waits: %s (%#)', async ([name, options]) => {
+  const { owner, entry } = await sendOne({ dedupWindowMs: DAY_MS, ...options }, ok);
+  await eventually(() => expect(owner.status.error?.message).toContain(name));
+  expect(entry.state).toBe('queued');
+});
+
 // Last, because the worker's clock never goes back.
 test('a route that no deploy brings fails with the server’s own answer', async () => {
   const { entry, reaches } = await sendOne({ check: false }, answer(404));

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import * as fc from 'fast-check';
 import { httpTransport, longPolling, serverSentEvents } from 'tabpost/worker';
 import { expect, test } from 'vitest';
@@ -148,6 +149,27 @@ test('a server that holds its headers does not hold the sends, and pts streams a
   await until(() => seen.ready).toEqual([{ main: 0 }]);
   expect(await link.difference('main', { pts: 1, tag: '' })).toEqual({ type: 'empty' });
   await expect(link.difference('main')).rejects.toThrow('malformed');
+});
+
+test('a reply to a poll may take longer than the silence, as long as its bytes keep coming', async () => {
+  const { url } = await startBackend(async (_request, response) => {
+    for (let count = 0; count < 24; count++) await sleep(50).then(() => response.write('x'));
+    response.end();
+  });
+  const updates = longPolling({
+    request: () => ({ url }),
+    receive: ({ text }, host) => host.append('main', [text], text),
+    silenceMs: 1000,
+  });
+  const { seen } = openRecorded(httpTransport({ url, updates }));
+  await until(() => [...seen.lost, ...seen.appended][0]).toBe('x'.repeat(24));
+});
+
+test('a difference that misses its deadline gets twice as long', async () => {
+  const { url } = await startBackend((_request, response) => response.writeHead(204).end());
+  const { link } = listen(url, { silenceMs: 200, difference: () => sleep(300, { type: 'empty' }) });
+  await expect(link.difference('main')).rejects.toMatchObject({ code: 'timeout' });
+  expect(await link.difference('main')).toEqual({ type: 'empty' });
 });
 
 test('polls follow the cursor at once, and wait when there is nothing new', async () => {

@@ -1,3 +1,12 @@
+/** A deadline that was missed doubles, this many times. */
+const MAX_DOUBLINGS = 3;
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+/** Gives a slow link more time with each miss. */
+export function grownMs(firstMs: number, misses: number): number {
+  return Math.min(firstMs * 2 ** Math.min(misses, MAX_DOUBLINGS), MAX_TIMER_MS);
+}
+
 /** A signal that aborts with its parent, or after `timeoutMs` without a call to `extend`. */
 export class Deadline {
   readonly #controller = new AbortController();

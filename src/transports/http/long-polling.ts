@@ -15,8 +15,8 @@ export function longPolling(options: LongPollingOptions): UpdateSource {
   const { receive, intervalMs = 1000 } = options;
   return httpSource(options, async ({ host, fetch, ready, pause, fail }) => {
     const poll = () =>
-      fetch(async (response) => {
-        const reply = await readWhole(response);
+      fetch(async (response, deadline) => {
+        const reply = await readWhole(response, deadline);
         if (httpOutcome(reply).status !== 'sent') {
           await fail(reply);
           return false;

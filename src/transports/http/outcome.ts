@@ -59,9 +59,10 @@ const INVALID_REPLY: Failure = {
   message: 'The answer is not the JSON it claims to be.',
 };
 
-export async function readReply(response: Response): Promise<HttpReply> {
+/** `body` stands in for the response's own, if that has been piped. */
+export async function readReply(response: Response, body?: ReadableStream): Promise<HttpReply> {
   const { status, statusText, headers } = response;
-  const bytes = new Uint8Array(await response.arrayBuffer());
+  const bytes = new Uint8Array(await (body ? new Response(body) : response).arrayBuffer());
   const text = new TextDecoder().decode(bytes);
   return { status, statusText, headers, bytes, text, json: parseJson(text) };
 }

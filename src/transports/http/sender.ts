@@ -2,7 +2,8 @@ import { type Failure, isAuthFailure, retryTerms, TabpostError, toFailure } from
 import type { Json } from '../../protocol/json.ts';
 import type { Attempt } from '../../protocol/wire.ts';
 import type { LinkHost, SignIns } from '../transport.ts';
-import { Deadline } from './deadline.ts';
+import { checkOutcome, windowOf } from './callbacks.ts';
+import { Deadline, grownMs } from './deadline.ts';
 import {
   type HttpOutcome,
   type HttpReply,
@@ -22,9 +23,6 @@ import type { HttpAttempt, HttpOptions } from './transport.ts';
 const DEFAULT_TIMEOUT_MS = 30_000;
 /** The default deadline lets a payload travel this slowly: 32 kbit/s. */
 const SLOWEST_BYTES_PER_MS = 4;
-/** An entry's deadline doubles each time that it is missed, this many times. */
-const MAX_DOUBLINGS = 3;
-const MAX_TIMER_MS = 2 ** 31 - 1;
 /** A shorter dedup window may not outlast an ordinary outage. */
 const SHORT_WINDOW_MS = 3_600_000;
 
@@ -55,9 +53,13 @@ export class HttpSender {
     return typeof dedupWindowMs !== 'number' || dedupWindowMs < SHORT_WINDOW_MS;
   }
 
+  /** A faulty function allows no repeat. Its error is reported when the request is built. */
   dedupWindowMs(payload: Json): number {
-    const { dedupWindowMs } = this.#options;
-    return (typeof dedupWindowMs === 'function' ? dedupWindowMs(payload) : dedupWindowMs) ?? 0;
+    try {
+      return windowOf(this.#options, payload);
+    } catch {
+      return 0;
+    }
   }
 
   hasShortWindow({ payload }: Attempt): boolean {
@@ -72,7 +74,7 @@ export class HttpSender {
     try {
       return await deadline.race(async () => {
         const context = { account: host.account, token: await askToken(host), signal: deadline.signal };
-        if (check) return check(withKey(attempt), context);
+        if (check) return checkOutcome('check', await check(withKey(attempt), context));
         const { url } = await this.#build(attempt, context);
         return (
           (await this.#reachability.check(url, deadline.signal)) ??
@@ -150,7 +152,8 @@ export class HttpSender {
     if ('error' in usual && !isFinal && lacksRoute(reply, usual.error, method)) {
       usual = awaitDeploy(attempt, usual.error);
     }
-    const outcome = (await this.#options.outcome?.(reply, { attempt: withKey(attempt), usual })) ?? usual;
+    const own = await this.#options.outcome?.(reply, { attempt: withKey(attempt), usual });
+    const outcome = checkOutcome('outcome', own) ?? usual;
     const hasKey = deduplicates && this.#options.headerNames?.key !== false;
     return (outcome.status === 'rejected' && hasKey && renewKey(attempt, reply)) || outcome;
   }
@@ -160,6 +163,7 @@ export class HttpSender {
     if (!request && attempt.files?.length) {
       throw new TabpostError('invalid-request', 'To send files, give httpTransport a `request` function.');
     }
+    windowOf(this.#options, attempt.payload);
     const keyed = withKey(attempt);
     const parts = request ? await request(keyed, context) : { url, json: attempt.payload };
     if (!parts) throw new TabpostError('unknown-operation', '`request` returned nothing for this payload.');
@@ -192,7 +196,7 @@ export class HttpSender {
     const firstMs =
       this.#options.timeoutMs ??
       DEFAULT_TIMEOUT_MS + JSON.stringify(payload ?? null).length / SLOWEST_BYTES_PER_MS;
-    return Math.min(firstMs * 2 ** Math.min(this.#silences.timeouts(randomId), MAX_DOUBLINGS), MAX_TIMER_MS);
+    return grownMs(firstMs, this.#silences.timeouts(randomId));
   }
 }
 

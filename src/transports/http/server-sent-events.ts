@@ -89,7 +89,7 @@ class EventStream {
     }
     const isStream = /^text\/event-stream/i.test(response.headers.get('content-type') ?? '');
     if (!response.ok || !isStream || !response.body) {
-      if (await fail(await readWhole(response))) this.#memory.lastEventId.forget();
+      if (await fail(await readWhole(response, deadline))) this.#memory.lastEventId.forget();
       return false;
     }
     ready();

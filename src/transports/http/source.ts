@@ -4,7 +4,7 @@ import { type Failure, toError, toFailure } from '../../protocol/errors.ts';
 import { parseDifference } from '../../protocol/parse-server-frame.ts';
 import type { Cursor, Difference } from '../../protocol/wire.ts';
 import type { LinkHost } from '../transport.ts';
-import { Deadline } from './deadline.ts';
+import { Deadline, grownMs } from './deadline.ts';
 import { type HttpReply, httpOutcome, NETWORK, readReply, TIMEOUT } from './outcome.ts';
 import { buildRequest, type HeaderNames, type HttpContext, type HttpRequest } from './request.ts';
 import { retryAfterMs } from './retry-after.ts';
@@ -57,6 +57,7 @@ export function httpSource(
   run: (connection: SourceConnection) => Promise<void>,
 ): UpdateSource {
   const { request, refused, difference, streams = [], headerNames, silenceMs = DEFAULT_SILENCE_MS } = options;
+  let missedDifferences = 0;
   return (host, signIns) => {
     let isReady = false;
     let readyTimer: ReturnType<typeof setTimeout> | undefined;
@@ -68,8 +69,11 @@ export function httpSource(
       host.ready(Object.fromEntries(behind.map((stream) => [stream, 0])));
     }
 
-    async function withDeadline<Value>(task: (context: HttpContext, deadline: Deadline) => Promise<Value>) {
-      const deadline = new Deadline(host.signal, silenceMs);
+    async function withDeadline<Value>(
+      timeoutMs: number,
+      task: (context: HttpContext, deadline: Deadline) => Promise<Value>,
+    ) {
+      const deadline = new Deadline(host.signal, timeoutMs);
       const { account } = host;
       try {
         return await deadline.race(async () =>
@@ -82,6 +86,21 @@ export function httpSource(
       }
     }
 
+    /** The app reads this reply, so its progress can't be seen, and the deadline grows instead. */
+    async function fetchDifference(stream: string, cursor: Cursor | undefined): Promise<Difference> {
+      const timeoutMs = grownMs(silenceMs, missedDifferences);
+      try {
+        const answer = await withDeadline(timeoutMs, async (context) =>
+          difference?.(stream, cursor, context),
+        );
+        missedDifferences = 0;
+        return parseDifference(answer);
+      } catch (error) {
+        if (toFailure(error, '').code === TIMEOUT.code) missedDifferences += 1;
+        throw error;
+      }
+    }
+
     const connection: SourceConnection = {
       host,
       ready,
@@ -89,7 +108,7 @@ export function httpSource(
         if (difference) isReady = false;
       },
       fetch: (read, adapt = (parts) => parts) =>
-        withDeadline(async (context, deadline) => {
+        withDeadline(silenceMs, async (context, deadline) => {
           const parts = adapt(await request({ ...context, cursors: host.cursors() }));
           const built = buildRequest({ cache: 'no-store', ...parts }, context, headerNames);
           await confirmAuthor(built, context, signIns);
@@ -114,17 +133,19 @@ export function httpSource(
       .catch(connection.lose)
       .finally(() => clearTimeout(readyTimer));
 
-    return {
-      difference:
-        difference &&
-        ((stream, cursor) =>
-          withDeadline(async (context) => parseDifference(await difference(stream, cursor, context)))),
-    };
+    return { difference: difference && fetchDifference };
   };
 }
 
-export function readWhole(response: Response): Promise<HttpReply> {
-  return readReply(response).catch(raiseNetwork);
+/** Takes as long as it must, while bytes keep coming. */
+export function readWhole(response: Response, deadline: Deadline): Promise<HttpReply> {
+  const watch = new TransformStream({
+    transform(chunk, controller) {
+      deadline.extend();
+      controller.enqueue(chunk);
+    },
+  });
+  return readReply(response, response.body?.pipeThrough(watch)).catch(raiseNetwork);
 }
 
 export function raiseNetwork(): never {
