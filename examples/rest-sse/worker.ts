@@ -1,7 +1,7 @@
 import { httpTransport, serverSentEvents, startWorker } from 'tabpost/worker';
 import type { Change } from './todos.ts';
 
-const transport = httpTransport<Change>({
+const transport = httpTransport<{ operation: Change }>({
   request({ payload: { type, ...fields } }) {
     if (type === 'add') return { url: '/api/todos', json: fields };
     const url = `/api/todos/${fields.id}`;

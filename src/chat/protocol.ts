@@ -66,6 +66,19 @@ export type ChatUpdate<Body = Json> =
       | { type: 'chat.read'; user: string; position?: number; id?: MessageId }
     ));
 
+/** The declaration for a transport that carries chat to a backend other than `tabpost/server`. */
+export interface ChatSchema<Body = Json> {
+  body: Body;
+  operation: ChatOperation<Body>;
+  update: ChatUpdate<Body>;
+  queries: {
+    'chat.history': {
+      params: { chat: string; before?: number | string; limit: number };
+      result: Pick<ChatPage<Body, IncomingMessage<Body>>, 'messages' | 'more' | 'older' | 'reads'>;
+    };
+  };
+}
+
 export type ChatInfo =
   { id: string; kind: 'channel'; name: string } | { id: string; kind: 'direct'; members: string[] };
 

@@ -9,6 +9,7 @@ import type {
   ResultOf,
   Schema,
   SnapshotItem,
+  UndeclaredQuery,
 } from '../protocol/schema.ts';
 import type { OwnerMessage, Status, ViewNews } from '../worker/api.ts';
 import { checkName } from './draft.ts';
@@ -27,6 +28,8 @@ export interface ModuleTypes {
   operation: unknown;
   update: unknown;
 }
+
+type OutboxOf<S extends Schema, Operation> = Outbox<Operation, ResultOf<S, Operation>>;
 
 /** One tab's way to the owner of an account. */
 export class BaseClient<S extends Schema, Module extends ModuleTypes> {
@@ -81,8 +84,8 @@ export class BaseClient<S extends Schema, Module extends ModuleTypes> {
     return this.#status;
   }
 
-  get outbox(): Outbox<Declared<S, 'operation'> | Module['operation']> {
-    return this.#outbox;
+  get outbox(): OutboxOf<S, Declared<S, 'operation'> | Module['operation']> {
+    return this.#outbox as Outbox<unknown, unknown> as OutboxOf<S, never>;
   }
 
   /** Returns a function that unsubscribes. */
@@ -121,7 +124,7 @@ export class BaseClient<S extends Schema, Module extends ModuleTypes> {
 
   /** Reads from the server. Rejects with the code `offline` without a connection. */
   query<Name extends QueryName<S>>(name: Name, params?: QueryParams<S, Name>): Promise<QueryResult<S, Name>>;
-  query<Result>(name: QueryName<S>, params?: QueryParams<S, QueryName<S>>): Promise<Result>;
+  query<Result>(name: UndeclaredQuery<S>, params?: unknown): Promise<Result>;
   async query(name: string, params: unknown = null): Promise<unknown> {
     checkName('query', name);
     return this.#session.call('query', [name, copyPayload(params).payload]);

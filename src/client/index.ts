@@ -4,6 +4,7 @@ export type { Message } from '../chat/messages.ts';
 export {
   type ChatOperation,
   type ChatPage,
+  type ChatSchema,
   type ChatUpdate,
   directChatId,
   type MessageId,
@@ -15,6 +16,7 @@ export type { EntryFile } from '../core/entry.ts';
 export type { OutboxEntry, SendState } from '../core/outbox-entry.ts';
 export type { Parent } from '../core/parents.ts';
 export type {
+  EntryOf,
   LoadContext,
   Loaded,
   OperationOf,

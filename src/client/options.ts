@@ -1,5 +1,12 @@
 import type { TabpostError } from '../protocol/errors.ts';
 
+declare global {
+  interface WorkerOptions {
+    /** Chromium keeps the SharedWorker for a while after its last tab closes. TypeScript's own types lack it. */
+    extendedLifetime?: boolean;
+  }
+}
+
 export interface ConnectOptions {
   /** Who is signed in. Each account has its own database, owner and socket. */
   account: string;

@@ -12,14 +12,14 @@ export interface SendOptions {
 }
 
 /** `client.outbox`: the entries of all tabs. */
-export interface Outbox<Payload = Json> {
+export interface Outbox<Payload = Json, Result = Json> {
   /** An immutable snapshot, in sending order. The stored entries join it a moment after `connect()`. */
-  readonly entries: readonly OutboxEntry<Payload>[];
+  readonly entries: readonly OutboxEntry<Payload, Result>[];
   subscribe(listener: () => void): () => void;
   /** The entries of all tabs, once they are known. */
-  list(): Promise<readonly OutboxEntry<Payload>[]>;
+  list(): Promise<readonly OutboxEntry<Payload, Result>[]>;
   /** Sends a failed or unknown entry again with the same randomId, or ends a waiting one's backoff. */
-  retry(key: string): SendHandle;
+  retry(key: string): SendHandle<Result>;
   /** Withdraws an entry, at the server if need be. It is `sent` after all if it had already taken effect. */
   cancel(key: string): Promise<void>;
   /** Forgets an entry without asking the server. */

@@ -23,6 +23,9 @@ interface Subscription {
 
 const toCursor = ({ log, at }: FeedPosition) => `${log}:${at}`;
 
+/** A join or leave that the server gave no data. It has none of the app's types, and the stream's reset tells of it. */
+const isBareMembership = ({ data, join, leave }: Update) => data === null && (join ?? leave) !== undefined;
+
 /** Follows the feed for this tab, and for each subscriber from its own cursor. */
 export class Subscriptions {
   position: FeedPosition | undefined;
@@ -96,7 +99,7 @@ export class Subscriptions {
       updates = [];
     };
     for (const [index, item] of items.entries()) {
-      if (isUpdate(item)) updates.push(item);
+      if (isUpdate(item) && !isBareMembership(item)) updates.push(item);
       if (!isReset(item)) continue;
       const at = end - items.length + index;
       flush(at);

@@ -1,5 +1,4 @@
-import type { OutboxEntry } from '../core/outbox-entry.ts';
-import type { AnyView, OperationOf, ParamsOf, ValueOf, ViewTypes } from '../core/view.ts';
+import type { AnyView, EntryOf, ParamsOf, ValueOf, ViewTypes } from '../core/view.ts';
 import type { Failure } from '../protocol/errors.ts';
 import { copyPayload } from '../protocol/json.ts';
 import type { Replica, ViewStatus } from './replica.ts';
@@ -15,7 +14,7 @@ export interface View<T extends ViewTypes> {
   /** Why it can't be opened, or why its last fill failed. A fill is tried again by itself. */
   readonly error: Failure | undefined;
   /** Its entries from all tabs, failed ones too, in sending order. */
-  readonly entries: readonly OutboxEntry<OperationOf<T>>[];
+  readonly entries: readonly EntryOf<T>[];
   subscribe(listener: () => void): () => void;
   /** Resolves once the stored record has been read, so `status` is past `opening`. */
   opened(): Promise<void>;

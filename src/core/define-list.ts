@@ -1,9 +1,9 @@
 import { defineView, freeze } from './define-view.ts';
-import type { OutboxEntry } from './outbox-entry.ts';
 import type {
+  EntryOf,
+  NeedsOverlay,
   OperationOf,
   Origin,
-  ParamsOf,
   UpdateOf,
   ViewDefinition,
   ViewOptions,
@@ -16,16 +16,12 @@ export interface ListTypes extends Omit<ViewTypes, 'state' | 'value'> {
   item: unknown;
 }
 
-type AsView<T extends ListTypes> = T & { state: unknown };
 type Shared = 'name' | 'version' | 'keyOf' | 'load' | 'streamOf' | 'idempotent' | 'isMoot';
 
-export interface ListView<T extends ListTypes> {
+export type ListView<T extends ListTypes> = Omit<T, 'item'> & {
   state: Map<ItemId, T['item']>;
-  update: UpdateOf<AsView<T>>;
-  operation: OperationOf<AsView<T>>;
-  params: ParamsOf<AsView<T>>;
   value: readonly T['item'][];
-}
+};
 
 type Reducer<T extends ListTypes, Input> = (
   item: T['item'] | undefined,
@@ -35,25 +31,30 @@ type Reducer<T extends ListTypes, Input> = (
 
 export interface ListOptions<T extends ListTypes> extends Pick<ViewOptions<ListView<T>>, Shared> {
   /** The item that it changes. An entry that names none makes a new item, under the entry's `id`. */
-  idOf(data: ListView<T>['update'] | ListView<T>['operation']): ItemId | undefined;
+  idOf(data: UpdateOf<ListView<T>> | OperationOf<ListView<T>>): ItemId | undefined;
   /** Returns the next item, or nothing to remove it. */
-  apply: Reducer<T, ListView<T>['update']>;
-  overlay?: Reducer<T, OutboxEntry<ListView<T>['operation']>>;
-  overlayFailed?: Reducer<T, OutboxEntry<ListView<T>['operation']>>;
+  apply: Reducer<T, UpdateOf<ListView<T>>>;
+  overlay?: Reducer<T, EntryOf<ListView<T>>>;
+  overlayFailed?: Reducer<T, EntryOf<ListView<T>>>;
 }
 
+type AnyList = Required<ListTypes>;
+type Items = ListView<AnyList>['state'];
+type ListEntry = EntryOf<ListView<AnyList>>;
+
 /** A view of items with ids, in the order in which they came. An update costs the same however long the list is. */
-export function defineList<T extends ListTypes>(options: ListOptions<T>): ViewDefinition<ListView<T>> {
-  type Items = ListView<T>['state'];
-  type ListEntry = OutboxEntry<ListView<T>['operation']>;
+export function defineList<T extends ListTypes>(
+  options: ListOptions<T> & NeedsOverlay<ListView<T>>,
+): ViewDefinition<ListView<T>>;
+export function defineList(options: ListOptions<AnyList>): object {
   const { idOf, apply, overlayFailed } = options;
-  const overlay: Reducer<T, ListEntry> =
-    options.overlay ?? ((item, { payload }, origin) => apply(item, payload as ListView<T>['update'], origin));
+  const overlay: Reducer<AnyList, ListEntry> =
+    options.overlay ?? ((item, { payload }, origin) => apply(item, payload, origin));
 
   function change<Input>(
     items: Items,
     id: ItemId | undefined,
-    reduce: Reducer<T, Input>,
+    reduce: Reducer<AnyList, Input>,
     input: Input,
     origin: Origin,
   ) {
@@ -63,29 +64,29 @@ export function defineList<T extends ListTypes>(options: ListOptions<T>): ViewDe
     else items.set(id, item);
     return items;
   }
-  const inPlace = (reduce: Reducer<T, ListEntry>) => (items: Items, entry: ListEntry, origin: Origin) =>
+  const inPlace = (reduce: Reducer<AnyList, ListEntry>) => (items: Items, entry: ListEntry, origin: Origin) =>
     change(items, idOf(entry.payload) ?? entry.id, reduce, entry, origin);
 
-  return defineView<ListView<T>>({
+  return defineView<ListView<AnyList>>({
     ...options,
     initial: () => new Map(),
     apply: (items, update, origin) => change(items, idOf(update), apply, update, origin),
     overlay: inPlace(overlay),
     overlayFailed: overlayFailed && inPlace(overlayFailed),
     present(items, entries, { account }) {
-      const changed = new Map<ItemId, T['item'] | undefined>();
+      const changed = new Map<ItemId, unknown>();
       for (const entry of entries) {
         const reduce = entry.state === 'failed' ? overlayFailed : overlay;
         const id = idOf(entry.payload) ?? entry.id;
         const item = changed.has(id) ? changed.get(id) : freeze(items.get(id));
         if (reduce) changed.set(id, freeze(reduce(item, entry, { account, randomId: entry.key })));
       }
-      const list: (T['item'] | undefined)[] = [];
+      const list: unknown[] = [];
       items.forEach((item, id) => void list.push(changed.has(id) ? changed.get(id) : item));
       for (const [id, item] of changed) if (!items.has(id)) list.push(item);
       return list.filter((item) => item !== undefined);
     },
     encode: (items) => [...items],
-    decode: (stored) => new Map(stored as [ItemId, T['item']][]),
+    decode: (stored) => new Map(stored as [ItemId, unknown][]),
   });
 }

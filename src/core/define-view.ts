@@ -1,12 +1,26 @@
 import { TabpostError } from '../protocol/errors.ts';
 import { isName } from '../protocol/json.ts';
 import type { OutboxEntry } from './outbox-entry.ts';
-import type { AnyView, Origin, ViewDefinition, ViewOptions, ViewTypes } from './view.ts';
+import type {
+  AnyView,
+  NeedsOverlay,
+  Origin,
+  ValueOf,
+  ViewDefinition,
+  ViewOptions,
+  ViewTypes,
+} from './view.ts';
 import { checkState } from './view-record.ts';
 
+type AnyOptions = ViewOptions<Required<ViewTypes>>;
+/** Without `present`, the value is the state. */
+type NeedsPresent<T extends ViewTypes> = [T['state']] extends [ValueOf<T>] ? unknown : { present: unknown };
+
 /** Describes a view. Pass the result to `startWorker({ views })` and to `client.view()`. See docs/views.md. */
-export function defineView<T extends ViewTypes>(options: ViewOptions<T>): ViewDefinition<T> {
-  const view = options as AnyView;
+export function defineView<T extends ViewTypes>(
+  options: ViewOptions<T> & NeedsOverlay<T> & NeedsPresent<T>,
+): ViewDefinition<T>;
+export function defineView(view: AnyOptions): AnyOptions {
   if (!isName(view.name) || !Number.isInteger(view.version)) {
     throw new TabpostError('invalid-option', 'A view needs a `name`, and a whole number as its `version`.');
   }
@@ -14,10 +28,10 @@ export function defineView<T extends ViewTypes>(options: ViewOptions<T>): ViewDe
     if (typeof view[member] !== 'function')
       throw new TabpostError('invalid-option', `The view "${view.name}" needs the function \`${member}\`.`);
   }
-  return (options.present ? view : withOverlays(view)) as ViewDefinition<T>;
+  return view.present ? view : withOverlays(view);
 }
 
-function withOverlays(view: AnyView): AnyView {
+function withOverlays(view: AnyOptions): AnyView {
   const overlay: NonNullable<AnyView['overlay']> =
     view.overlay ?? ((state, entry, origin) => view.apply(state, entry.payload, origin));
   const protect = view.encode ? (state: unknown) => state : freeze;

@@ -5,12 +5,13 @@ import type { Draft, Entry } from './entry.ts';
 export type SendState = 'sending' | 'pending' | 'sent' | 'failed' | 'unknown';
 
 /** An entry as a tab sees it. The owner's fields are absent until it is saved. */
-export interface OutboxEntry<Payload = Json>
+export interface OutboxEntry<Payload = Json, Result = unknown extends Payload ? unknown : Json>
   extends Omit<Draft, 'payload'>,
-    Partial<Omit<Entry, keyof Draft | 'state'>> {
+    Partial<Omit<Entry, keyof Draft | 'state' | 'result'>> {
   /** The randomId. */
   key: string;
   payload: Payload;
+  result?: Result;
   /** The `id` of its result once it is sent. Until then a provisional id, which other sends may hold in its place. */
   id: string | number;
   /** For display only. It counts up from 1e9 in each tab. */

@@ -1,13 +1,15 @@
 /** What an app says to get a view: state that opens from disk, follows updates, and has the outbox laid over it. */
 import { type Failure, toFailure } from '../protocol/errors.ts';
 import type { Json } from '../protocol/json.ts';
+import type { Field, QueryFunction, ResultOf, Schema } from '../protocol/schema.ts';
 import type { Cursor } from '../protocol/wire.ts';
 import type { OutboxEntry } from './outbox-entry.ts';
 
-export interface ViewTypes {
+/** Add these to the app's declaration: `defineView<App & { state: Todo[] }>`. */
+export interface ViewTypes extends Pick<Schema, 'snapshot' | 'results' | 'queries'> {
   /** What the server has said of one key. */
   state: unknown;
-  /** The `data` of an update, and an item of a snapshot. */
+  /** The `data` of an update. */
   update?: unknown;
   /** The payload of an entry. Defaults to `update`. */
   operation?: unknown;
@@ -17,8 +19,11 @@ export interface ViewTypes {
   value?: unknown;
 }
 
-export type UpdateOf<T extends ViewTypes> = 'update' extends keyof T ? T['update'] : Json;
-export type OperationOf<T extends ViewTypes> = 'operation' extends keyof T ? T['operation'] : UpdateOf<T>;
+type DataOf<T extends ViewTypes> = 'update' extends keyof T ? T['update'] : Json;
+/** What `apply` gets: the `data` of an update, or an item of a snapshot. */
+export type UpdateOf<T extends ViewTypes> = DataOf<T> | ('snapshot' extends keyof T ? T['snapshot'] : never);
+export type OperationOf<T extends ViewTypes> = 'operation' extends keyof T ? T['operation'] : DataOf<T>;
+export type EntryOf<T extends ViewTypes> = OutboxEntry<OperationOf<T>, ResultOf<T, OperationOf<T>>>;
 export type ParamsOf<T extends ViewTypes> = 'params' extends keyof T ? T['params'] : Json;
 export type ValueOf<T extends ViewTypes> = 'value' extends keyof T ? T['value'] : T['state'];
 
@@ -28,14 +33,14 @@ export interface Origin {
   randomId?: string;
 }
 
-export interface LoadContext<State = unknown> {
+export interface LoadContext<State = unknown, Query = QueryFunction<Schema>> {
   account: string;
   /** The state as it is when the load begins. */
   state: State;
   /** Where each stream stands when the load begins. */
   cursors: Record<string, Cursor>;
   /** As `client.query()`. If a load makes one query, and the server says where its answer stands, that is `at`. */
-  query<Result = Json>(name: string, params?: unknown): Promise<Result>;
+  query: Query;
   token(refresh?: boolean): Promise<string | undefined>;
   signal: AbortSignal;
 }
@@ -59,14 +64,14 @@ export interface ViewOptions<T extends ViewTypes> {
   /** Returns the next state. It may change `state` in place only if the view has a `present` of its own. */
   apply(state: T['state'], update: UpdateOf<T>, origin: Origin): T['state'];
   /** Shows an entry that has not failed. By default its payload goes to `apply`. */
-  overlay?(state: T['state'], entry: OutboxEntry<OperationOf<T>>, origin: Origin): T['state'];
+  overlay?(state: T['state'], entry: EntryOf<T>, origin: Origin): T['state'];
   /** Shows a failed entry. Where `overlay` has no such partner, the change is taken back and `onError` hears of it. */
-  overlayFailed?(state: T['state'], entry: OutboxEntry<OperationOf<T>>, origin: Origin): T['state'];
+  overlayFailed?(state: T['state'], entry: EntryOf<T>, origin: Origin): T['state'];
   /** Runs in the worker: a first fill without `params`, a page with them. Throw the code `forbidden` to say so. */
   load?(
     key: string,
     params: ParamsOf<T> | undefined,
-    context: LoadContext<T['state']>,
+    context: LoadContext<T['state'], QueryFunction<{ queries: Field<T, 'queries', object> }>>,
   ): Loaded<T> | Promise<Loaded<T>>;
   /** The stream that carries a key's updates. It is fetched first while the key is open. */
   streamOf?(key: string): string;
@@ -76,11 +81,16 @@ export interface ViewOptions<T extends ViewTypes> {
   isMoot?(entry: { payload: OperationOf<T>; error?: Failure }): boolean;
 
   /** In place of the overlays: makes the value from the state and all of its entries, and changes neither. */
-  present?(state: T['state'], entries: readonly OutboxEntry<OperationOf<T>>[], origin: Origin): ValueOf<T>;
+  present?(state: T['state'], entries: readonly EntryOf<T>[], origin: Origin): ValueOf<T>;
   /** For a state that is not JSON, or of which only a part is to be stored. */
   encode?(state: T['state']): unknown;
   decode?(stored: unknown): T['state'];
 }
+
+/** The default overlay hands a payload to `apply`, so it needs every operation to be an update too. */
+export type NeedsOverlay<T extends ViewTypes> = [OperationOf<T>] extends [UpdateOf<T>]
+  ? unknown
+  : { overlay: unknown } | { present: unknown };
 
 /** What `defineView` returns. */
 export type ViewDefinition<T extends ViewTypes> = ViewOptions<T> & Required<Pick<ViewOptions<T>, 'present'>>;

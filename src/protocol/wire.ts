@@ -11,13 +11,13 @@ export interface Cursor {
 }
 
 /** The server's word that a send took effect. */
-export interface Confirmation {
+export interface Confirmation<Result = Json> {
   randomId: string;
-  result?: Json;
+  result?: Result;
 }
 
 /** One stored change. `randomId` and `result` are present only for the account whose send caused it. */
-export interface Update<Data = Json> extends Partial<Confirmation> {
+export interface Update<Data = Json, Result = Json> extends Partial<Confirmation<Result>> {
   stream: string;
   pts: number;
   /** How far this update moves the stream. Defaults to 1. */
@@ -30,16 +30,22 @@ export interface Update<Data = Json> extends Partial<Confirmation> {
   leave?: string;
 }
 
-export type Difference =
+export type Difference<Data = Json, Item = Data, Result = Json> =
   | { type: 'empty' }
-  | { type: 'difference'; updates: Update[] }
+  | { type: 'difference'; updates: Update<Data, Result>[] }
   /** Part of the difference; `head` is the stream's newest pts. */
-  | { type: 'slice'; updates: Update[]; head: number }
+  | { type: 'slice'; updates: Update<Data, Result>[]; head: number }
   /**
    * The cursor is absent, pruned or from another history: start again from this snapshot. On the `seq` stream,
    * `channels` are the streams that the account has joined and not left.
    */
-  | { type: 'tooLong'; cursor: Cursor; snapshot: Json[]; confirmed?: Confirmation[]; channels?: string[] }
+  | {
+      type: 'tooLong';
+      cursor: Cursor;
+      snapshot: Item[];
+      confirmed?: Confirmation<Result>[];
+      channels?: string[];
+    }
   /** The account may not read the stream. */
   | { type: 'gone' };
 
@@ -52,10 +58,10 @@ export interface SentFile {
 }
 
 /** One try at delivering an entry. */
-export interface WireAttempt {
+export interface WireAttempt<Payload = Json> {
   randomId: string;
   lane: string;
-  payload: Json;
+  payload: Payload;
   files?: SentFile[];
   /** Raised by the user's retry of a rejected entry. Defaults to 0. */
   generation?: number;
@@ -69,7 +75,7 @@ export interface WireAttempt {
 }
 
 /** An attempt as a transport gets it. The added fields are not for the wire. */
-export interface Attempt extends WireAttempt {
+export interface Attempt<Payload = Json> extends WireAttempt<Payload> {
   /** An earlier attempt may have taken effect. */
   inDoubt?: boolean;
   /** If it can't start within this time, answer `retry` with `unsent`: the server may forget the key meanwhile. */
@@ -80,8 +86,8 @@ export interface Attempt extends WireAttempt {
   keyGeneration?: number;
 }
 
-export type Outcome =
-  | (Confirmation & {
+export type Outcome<Result = Json> =
+  | (Confirmation<Result> & {
       status: 'sent';
       /** The last update that the send caused and this account can read. */
       at?: { stream: string; pts: number };

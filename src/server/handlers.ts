@@ -1,18 +1,11 @@
 /** What an app's handlers look like, and what they are handed. */
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { Json, JsonObject } from '../protocol/json.ts';
-import type { QueryName, Schema } from '../protocol/schema.ts';
+import type { Field, QueryName, Schema } from '../protocol/schema.ts';
 import type { Confirmation, SentFile } from '../protocol/wire.ts';
 import type { Sql, Table, TableRow } from './sql/database.ts';
 
 export type Awaitable<T> = T | Promise<T>;
-
-/** The declared type of `Key`, or else `Default`. */
-type Field<Holder, Key, Default = unknown> = Key extends keyof Holder
-  ? unknown extends Holder[Key]
-    ? Default
-    : Holder[Key]
-  : Default;
 
 /** An account's own stream, an account's `seq` stream, or a channel's stream. */
 export type Target = { account: string } | { seq: string } | { channel: string };
@@ -33,9 +26,9 @@ export interface Transaction<S extends Schema = Schema> {
   /** Replaces, in the log, the data of the stream's latest update with this subject. Nothing is pushed. */
   revise(target: Target, subject: string, data: Field<S, 'update'>): void;
   /** Lets the account read the channel, and tells it so on `seq`, with `data`. False if it already could. */
-  join(account: string, channel: string, data?: unknown): Promise<boolean>;
+  join(account: string, channel: string, data?: Field<S, 'update'>): Promise<boolean>;
   /** The opposite of `join`. False if the account was not a member. */
-  leave(account: string, channel: string, data?: unknown): Promise<boolean>;
+  leave(account: string, channel: string, data?: Field<S, 'update'>): Promise<boolean>;
   isMember(account: string, channel: string): Promise<boolean>;
   /** Gives up one claim on an uploaded file. A file with none left expires. */
   releaseFile(media: Json): Promise<void>;

@@ -1,15 +1,27 @@
 import type { Failure } from '../protocol/errors.ts';
 import type { Json } from '../protocol/json.ts';
+import type {
+  AnyResult,
+  Declared,
+  QueryName,
+  QueryParams,
+  QueryResult,
+  Schema,
+  SnapshotItem,
+} from '../protocol/schema.ts';
 import type { Attempt, Cursor, Difference, Heads, Outcome, Update } from '../protocol/wire.ts';
 
+type UpdateOf<S extends Schema> = Update<Declared<S, 'update'>, AnyResult<S>>;
+export type DifferenceOf<S extends Schema> = Difference<Declared<S, 'update'>, SnapshotItem<S>, AnyResult<S>>;
+
 /** How the worker reaches a backend. The worker does the storing, ordering, retrying and reconnecting. */
-export interface Transport {
+export interface Transport<S extends Schema = Schema> {
   /** The server honours `after`, so a lane's sends need not wait for each other. Otherwise one is in flight. */
   pipelined?: boolean;
   /** The server honours `cancel`. Otherwise cancelling an attempted entry leaves it `unknown`. */
   cancels?: boolean;
   /** For how long after its first attempt a payload can be repeated safely. Defaults to 0: never. */
-  dedupWindowMs?(payload: Json): number;
+  dedupWindowMs?(payload: Declared<S, 'operation'>): number;
   /**
    * How a send's own update is known, for which its entry stays in a view. `randomId`, the default: the update
    * carries that. `at`: the outcome names the update if there is one. `none`: the transport brings no updates.
@@ -21,7 +33,7 @@ export interface Transport {
    * Opens one connection. After `host.lost()`, or if `host.ready()` takes too long, the worker calls this again,
    * with backoff and a new host.
    */
-  open(host: LinkHost): Link;
+  open(host: LinkHost<S>): Link<S>;
 }
 
 /** Which account the browser's cookies belong to, as far as the worker can tell. */
@@ -32,18 +44,22 @@ export interface SignIns {
   confirm(account: string): Promise<void>;
 }
 
-export interface Link {
+export interface Link<S extends Schema = Schema> {
   /** Every attempt must end in `host.outcomes()` or `host.lost()`. */
-  send(attempts: Attempt[]): void;
+  send(attempts: Attempt<Declared<S, 'operation'>>[]): void;
   /**
    * Runs before an attempt is recorded, for a backend that can't deduplicate. A `retry` or `rejected`
    * outcome is taken in place of the attempt, and the entry still counts as never sent.
    */
-  check?(attempt: Attempt): Promise<Outcome | undefined>;
+  check?(attempt: Attempt<Declared<S, 'operation'>>): Promise<Outcome<AnyResult<S>> | undefined>;
   /** Needed if updates carry pts. */
-  difference?(stream: string, cursor: Cursor | undefined): Promise<Difference>;
-  query?(name: string, params: Json, place?: QueryPlace): Promise<Json>;
-  signal?(data: Json): void;
+  difference?(stream: string, cursor: Cursor | undefined): Promise<DifferenceOf<S>>;
+  query?(
+    name: QueryName<S>,
+    params: QueryParams<S, QueryName<S>, Json>,
+    place?: QueryPlace,
+  ): Promise<QueryResult<S, QueryName<S>>>;
+  signal?(data: Declared<S, 'signal'>): void;
   /** The network may have changed: make sure that the connection is alive. */
   probe?(): void;
 }
@@ -56,7 +72,7 @@ export interface QueryPlace {
 }
 
 /** The worker's side of one connection. Calls made after the connection has ended are ignored. */
-export interface LinkHost {
+export interface LinkHost<S extends Schema = Schema> {
   readonly account: string;
   /** Names this browser profile's database. */
   readonly device: string;
@@ -74,9 +90,9 @@ export interface LinkHost {
   lost(error: Failure, waitMs?: number): void;
   /** For a link with no connection to lose: shows as `offline` in the status, and pauses nothing. */
   trouble(error: Failure | undefined): void;
-  outcomes(outcomes: Outcome[]): void;
+  outcomes(outcomes: Outcome<AnyResult<S>>[]): void;
   /** Confirms a send by any other route. */
-  acknowledge(randomId: string, result?: Json): void;
+  acknowledge(randomId: string, result?: AnyResult<S>): void;
   /**
    * Names the scope within which the server now deduplicates, such as a login's device. It is stored, so never pass
    * a token. An entry whose unanswered attempt was made in another scope becomes `unknown`.
@@ -86,14 +102,14 @@ export interface LinkHost {
   wake(): void;
 
   /** Updates with pts, in any order, repeats included. */
-  updates(updates: Update[]): void;
+  updates(updates: UpdateOf<S>[]): void;
   /** The server's newest pts. A stream that stays behind it is fetched. */
   heads(heads: Heads): void;
   /** Updates from a source that keeps its own order. `cursor` comes back as the stream's `tag`. */
-  append(stream: string, updates: Pick<Update, 'data' | 'randomId' | 'result'>[], cursor: string): void;
+  append(stream: string, updates: Pick<UpdateOf<S>, 'data' | 'randomId' | 'result'>[], cursor: string): void;
   /** That source can't resume: subscribers get a reset, and the stream goes on from `cursor`. */
-  reset(stream: string, cursor: string, snapshot?: Json[]): void;
-  signalled(data: Json): void;
+  reset(stream: string, cursor: string, snapshot?: SnapshotItem<S>[]): void;
+  signalled(data: Declared<S, 'signal'>): void;
 }
 
 export interface UploadContext {

@@ -3,6 +3,7 @@ import type { Json } from '../protocol/json.ts';
 import { MAX_SENDS_PER_FRAME } from '../protocol/limits.ts';
 import { parseDifference, parseServerFrame } from '../protocol/parse-server-frame.ts';
 import { FrameJoiner, splitFrame } from '../protocol/parts.ts';
+import type { Schema } from '../protocol/schema.ts';
 import {
   type Attempt,
   type ClientFrame,
@@ -32,6 +33,7 @@ export interface WebSocketOptions {
 }
 
 /** Speaks docs/protocol.md to `tabpost/server`, or to any server that follows it. */
+export function webSocketTransport<S extends Schema = Schema>(options: WebSocketOptions): Transport<S>;
 export function webSocketTransport({ url }: WebSocketOptions): Transport {
   return {
     pipelined: true,

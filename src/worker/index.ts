@@ -1,9 +1,10 @@
-export type { ChatOperation, ChatPage, ChatUpdate, IncomingMessage } from '../chat/protocol.ts';
+export type { ChatOperation, ChatPage, ChatSchema, ChatUpdate, IncomingMessage } from '../chat/protocol.ts';
 export { startWorker } from '../chat/worker.ts';
 export { defineList } from '../core/define-list.ts';
 export { defineView } from '../core/define-view.ts';
 export { type Failure, TabpostError } from '../protocol/errors.ts';
 export type { Json } from '../protocol/json.ts';
+export type { Schema } from '../protocol/schema.ts';
 export type { Attempt, Cursor, Difference, Heads, Outcome, Update } from '../protocol/wire.ts';
 export type { ServerSentEvent } from '../transports/http/event-parser.ts';
 export { type LongPollingOptions, longPolling } from '../transports/http/long-polling.ts';

@@ -182,6 +182,15 @@ test('every entry point has its code and its types', () => {
   expect(paths.filter((path) => !existsSync(join(installed, path)))).toEqual([]);
 });
 
+test('no declaration file has the type `any`', () => {
+  const dist = join(packed, 'node_modules/tabpost/dist');
+  const files = readdirSync(dist, { recursive: true }).filter((path) => path.endsWith('.d.ts'));
+  const codeOf = (path) =>
+    readFileSync(join(dist, path), 'utf8').replace(/\/\*.*?\*\/|'[^'\n]*'|"[^"\n]*"/gs, '');
+  expect(files).toContain(join('client', 'index.d.ts'));
+  expect(files.filter((path) => /\bany\b/.test(codeOf(path)))).toEqual([]);
+});
+
 async function bundle(contents: string) {
   const options = { stdin: { contents, resolveDir: packed }, absWorkingDir: packed, format: 'esm' };
   const { metafile } = await build({ ...options, bundle: true, write: false, metafile: true });

@@ -233,3 +233,11 @@ test.for([
 ])('the options %o are refused by name', ([options, name]) => {
   expect(() => httpTransport(options)).toThrow(name);
 });
+
+test('a query gets its parameters and the token, and ends at the deadline', async () => {
+  const queries = { echo: (params, { token }) => ({ params, token }), hang: () => new Promise(() => {}) };
+  const { link } = openRecorded(httpTransport({ url: '/unused', queries, timeoutMs: 200 }), {});
+  expect(await link.query('echo', [1])).toEqual({ params: [1], token: 'token-0' });
+  await expect(link.query('hang', null)).rejects.toMatchObject({ code: 'timeout' });
+  await expect(link.query('toString', null)).rejects.toMatchObject({ code: 'unknown-query' });
+});

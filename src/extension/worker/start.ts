@@ -14,7 +14,7 @@ export function startExtensionWorker(): void {
   const of = ({ site }: Captured) => replayers.get(site) as Replayer;
 
   const transport = {
-    ...httpTransport<Captured>({
+    ...httpTransport<{ operation: Captured }>({
       headerNames: { key: false, account: false, generation: false },
       // Each site is an account, with cookies of its own.
       concurrentAccounts: true,
@@ -27,7 +27,7 @@ export function startExtensionWorker(): void {
   };
 
   startWorker({
-    transport,
+    transport: transport as never,
     // A body that is stored as a file goes out with its request.
     upload: async () => 'stored',
     plugins: {

@@ -2,6 +2,7 @@ import { type Failure, isAuthFailure } from '../../protocol/errors.ts';
 import type { Attempt, Outcome } from '../../protocol/wire.ts';
 import type { Link, LinkHost, SignIns } from '../transport.ts';
 import type { HttpOutcome } from './outcome.ts';
+import { runQuery } from './query.ts';
 import { type HttpSender, NEW_SCOPE } from './sender.ts';
 import { Slots } from './slots.ts';
 import type { HttpOptions } from './transport.ts';
@@ -35,7 +36,9 @@ export function openHttpLink(shared: Shared, host: LinkHost): Link {
   if (!options.updates) host.ready();
   return {
     difference: source?.difference?.bind(source),
-    query: source?.query?.bind(source),
+    query: options.queries
+      ? (name, params) => runQuery(options, host, name, params)
+      : source?.query?.bind(source),
     signal: source?.signal?.bind(source),
     probe: source?.probe?.bind(source),
     send: (attempts) => {

@@ -1,16 +1,18 @@
+import type { Schema } from '../../protocol/schema.ts';
 import type { LinkHost } from '../transport.ts';
 import { type HttpReply, httpOutcome } from './outcome.ts';
 import { httpSource, readWhole, type SourceOptions } from './source.ts';
 import type { Awaitable, UpdateSource } from './transport.ts';
 
-export interface LongPollingOptions extends SourceOptions {
+export interface LongPollingOptions<S extends Schema = Schema> extends SourceOptions<S> {
   /** Hands a successful reply's updates to the host. A throw reconnects from the last cursor. */
-  receive(reply: HttpReply, host: LinkHost): Awaitable<void>;
+  receive(reply: HttpReply, host: LinkHost<S>): Awaitable<void>;
   /** The least time from a poll that moved no cursor to the next. Defaults to 1000. */
   intervalMs?: number;
 }
 
 /** Asks again after each reply. It also suits a server that answers at once. */
+export function longPolling<S extends Schema = Schema>(options: LongPollingOptions<S>): UpdateSource<S>;
 export function longPolling(options: LongPollingOptions): UpdateSource {
   const { receive, intervalMs = 1000 } = options;
   return httpSource(options, async ({ host, fetch, ready, pause, fail }) => {

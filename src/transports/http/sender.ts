@@ -20,7 +20,7 @@ import { confirmAuthor } from './sign-ins.ts';
 import { Silences } from './silences.ts';
 import type { HttpAttempt, HttpOptions } from './transport.ts';
 
-const DEFAULT_TIMEOUT_MS = 30_000;
+export const DEFAULT_TIMEOUT_MS = 30_000;
 /** The default deadline lets a payload travel this slowly: 32 kbit/s. */
 const SLOWEST_BYTES_PER_MS = 4;
 /** A shorter dedup window may not outlast an ordinary outage. */

@@ -1,3 +1,4 @@
+import type { Schema } from '../../protocol/schema.ts';
 import type { LinkHost } from '../transport.ts';
 import type { Deadline } from './deadline.ts';
 import { blockReader, type ServerSentEvent } from './event-parser.ts';
@@ -11,9 +12,9 @@ const DEFAULT_RETRY_MS = 1000;
 /** Sends wait with a connection that is down, so `retry:` delays that one by at most this. */
 const MAX_OFFLINE_RETRY_MS = 30_000;
 
-export interface ServerSentEventsOptions extends SourceOptions {
+export interface ServerSentEventsOptions<S extends Schema = Schema> extends SourceOptions<S> {
   /** Hands one event's updates to the host. A throw reconnects from the last cursor. */
-  receive(event: ServerSentEvent, host: LinkHost): Awaitable<void>;
+  receive(event: ServerSentEvent, host: LinkHost<S>): Awaitable<void>;
 }
 
 /** What `EventSource` keeps from one request to the next. */
@@ -28,6 +29,9 @@ interface Memory {
  * Behaves as `EventSource` does, and reads with `fetch`, because `EventSource` can't send a token, tell a 401 from
  * an outage or notice silence.
  */
+export function serverSentEvents<S extends Schema = Schema>(
+  options: ServerSentEventsOptions<S>,
+): UpdateSource<S>;
 export function serverSentEvents(options: ServerSentEventsOptions): UpdateSource {
   const memories = new Map<string, Memory>();
   return httpSource(options, (connection) => {

@@ -2,8 +2,9 @@
 import { MAX_WAIT_MS } from '../../core/backoff.ts';
 import { type Failure, toError, toFailure } from '../../protocol/errors.ts';
 import { parseDifference } from '../../protocol/parse-server-frame.ts';
+import type { Schema } from '../../protocol/schema.ts';
 import type { Cursor, Difference } from '../../protocol/wire.ts';
-import type { LinkHost } from '../transport.ts';
+import type { DifferenceOf, LinkHost } from '../transport.ts';
 import { Deadline, grownMs } from './deadline.ts';
 import { type HttpReply, httpOutcome, NETWORK, readReply, TIMEOUT } from './outcome.ts';
 import { buildRequest, type HeaderNames, type HttpContext, type HttpRequest } from './request.ts';
@@ -20,13 +21,13 @@ const NOT_A_STREAM: Failure = {
   message: 'The answer is not an event stream. Check the URL.',
 };
 
-export interface SourceOptions {
+export interface SourceOptions<S extends Schema = Schema> {
   /** An opaque cursor is its stream's `tag`. A stream that was never heard of has no cursor. */
   request(context: HttpContext & { cursors: Record<string, Cursor> }): Awaitable<HttpRequest>;
   /** Sees a final 4xx before the source reconnects. If it means "can't resume", call `host.reset()`. */
-  refused?(reply: HttpReply, host: LinkHost): Awaitable<void>;
+  refused?(reply: HttpReply, host: LinkHost<S>): Awaitable<void>;
   /** Needed if updates carry pts. It is called after each connect, and for each gap. */
-  difference?(stream: string, cursor: Cursor | undefined, context: HttpContext): Promise<Difference>;
+  difference?(stream: string, cursor: Cursor | undefined, context: HttpContext): Promise<DifferenceOf<S>>;
   /** The streams whose `difference` is wanted before any update has named them. */
   streams?: string[];
   headerNames?: Pick<HeaderNames, 'account'>;

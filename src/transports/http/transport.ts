@@ -1,5 +1,6 @@
 import { TabpostError } from '../../protocol/errors.ts';
 import type { Json } from '../../protocol/json.ts';
+import type { Declared, QueryName, QueryParams, QueryResult, Schema } from '../../protocol/schema.ts';
 import type { Attempt } from '../../protocol/wire.ts';
 import type { Link, LinkHost, SignIns, Transport } from '../transport.ts';
 import { openHttpLink } from './link.ts';
@@ -14,17 +15,17 @@ export type Awaitable<Value> = Value | Promise<Value>;
  * Feeds one connection with updates. It calls `host.ready()` once it is connected, which lets sends start,
  * and `host.lost()` when it ends. The worker then calls it again, with backoff.
  */
-// biome-ignore lint/suspicious/noConfusingVoidType: most sources return nothing
-export type UpdateSource = (host: LinkHost, signIns?: SignIns) => Omit<Link, 'send' | 'check'> | void;
+export type UpdateSource<S extends Schema = Schema> = (host: LinkHost<S>, signIns?: SignIns) => SourceLink<S>;
 
-/** An attempt whose payload has the app's own type. */
-export type HttpAttempt<Payload = Json> = Omit<Attempt, 'payload'> & {
-  payload: Payload;
+// biome-ignore lint/suspicious/noConfusingVoidType: most sources return nothing
+type SourceLink<S extends Schema> = Omit<Link<S>, 'send' | 'check'> | void;
+
+export type HttpAttempt<Payload = Json> = Attempt<Payload> & {
   /** For `Idempotency-Key`: the randomId, with a suffix once the server has stored a refusal under that. */
   key: string;
 };
 
-export interface HttpOptions<Payload = Json> {
+export interface HttpOptions<S extends Schema = Schema> {
   /** Where each payload is posted as JSON. For anything else, use `request`. */
   url?: string;
   /**
@@ -32,12 +33,15 @@ export interface HttpOptions<Payload = Json> {
    * `temporary: true` is tried again with backoff, and no sooner than its `waitMs`. Any other error fails the entry.
    * Return nothing for a payload that this build doesn't know: it waits for a newer one.
    */
-  request?(attempt: HttpAttempt<Payload>, context: HttpContext): Awaitable<HttpRequest | undefined>;
+  request?(
+    attempt: HttpAttempt<Declared<S, 'operation'>>,
+    context: HttpContext,
+  ): Awaitable<HttpRequest | undefined>;
   /**
    * For how long the server remembers a key. Defaults to 0: an attempt that may have arrived is never
    * repeated, and its entry is `unknown` until the user decides.
    */
-  dedupWindowMs?: number | ((payload: Payload) => number);
+  dedupWindowMs?: number | ((payload: Declared<S, 'operation'>) => number);
   /**
    * Names the scope within which the server remembers keys, if that is narrower than the account: a login's
    * device, say. It runs before each request, and its answer is stored, so never return a token.
@@ -51,7 +55,7 @@ export interface HttpOptions<Payload = Json> {
   /** Says what a reply means. Return nothing to keep `usual`. */
   outcome?(
     reply: HttpReply,
-    context: { attempt: HttpAttempt<Payload>; usual: HttpOutcome },
+    context: { attempt: HttpAttempt<Declared<S, 'operation'>>; usual: HttpOutcome },
   ): Awaitable<HttpOutcome | undefined>;
   /**
    * Runs before each attempt, and returns an outcome to hold it back. By default, where the dedup window is
@@ -60,9 +64,19 @@ export interface HttpOptions<Payload = Json> {
    */
   check?:
     | false
-    | ((attempt: HttpAttempt<Payload>, context: HttpContext) => Awaitable<HttpOutcome | undefined>);
+    | ((
+        attempt: HttpAttempt<Declared<S, 'operation'>>,
+        context: HttpContext,
+      ) => Awaitable<HttpOutcome | undefined>);
   /** Leave out to only send. */
-  updates?: UpdateSource;
+  updates?: UpdateSource<S>;
+  /** By name, what answers `client.query()` and a view's `query`. */
+  queries?: {
+    [Name in QueryName<S>]?: (
+      params: QueryParams<S, Name, Json>,
+      context: HttpContext,
+    ) => Awaitable<QueryResult<S, Name>>;
+  };
   headerNames?: HeaderNames;
   /**
    * For one attempt, from building the request to the reply's last byte. Defaults to 30,000, and 250 more for each
@@ -74,8 +88,8 @@ export interface HttpOptions<Payload = Json> {
 }
 
 /** Sends each entry as one HTTP request, one at a time in each lane. See docs/backends.md. */
-export function httpTransport<Payload = Json>(typedOptions: HttpOptions<Payload>): Transport {
-  const options = typedOptions as unknown as HttpOptions;
+export function httpTransport<S extends Schema = Schema>(options: HttpOptions<S>): Transport<S>;
+export function httpTransport(options: HttpOptions): Transport {
   checkOptions(options);
   const signIns = options.concurrentAccounts ? undefined : new LatestSignIn();
   const sender = new HttpSender(options, signIns);
