@@ -206,7 +206,8 @@ export class Lanes {
         if (route.checks && lane.checked !== entry) {
           if (previous) return { entry, reason: 'replies' };
           lane.flying.set(entry, 'check');
-          work.checks.push({ ...toAttempt(entry, undefined), ...termsOf(entry, memory) });
+          const waitedMs = now - entry.createdAt;
+          work.checks.push({ ...toAttempt(entry, undefined), ...termsOf(entry, memory), waitedMs });
         } else {
           lane.checked = undefined;
           const isRepeat = entry.doubt?.open !== undefined;

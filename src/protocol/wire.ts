@@ -80,6 +80,8 @@ export interface Attempt<Payload = Json> extends WireAttempt<Payload> {
   inDoubt?: boolean;
   /** If it can't start within this time, answer `retry` with `unsent`: the server may forget the key meanwhile. */
   repeatWithinMs?: number;
+  /** For a check: how long the entry has been queued. */
+  waitedMs?: number;
   /** The dedup scope that it was recorded under. See `LinkHost.dedupScope`. */
   scope?: string;
   /** The generation at which a `retry` with the code `key-spent` asked for a new idempotency key. */

@@ -166,8 +166,6 @@ test("without dedup, a CDN's outage only waits on another origin too, where its 
   await send(tab, 'one');
   await expectDrained(tab);
   isDown = true;
-  // Past the time for which the last answer stands in for a probe.
-  await tab.waitForTimeout(300);
   await send(tab, 'two');
   await expect.poll(() => entries(tab)).toEqual([['two', 'pending', 'network']]);
   isDown = false;

@@ -22,11 +22,19 @@ const PAGE = `
   client.subscribe((event) => events.push(event));`;
 
 /** Serves a page with a `client`, whose worker has the options that the code `options` makes. */
-export function startSite(options: string, answer = (_request, response) => response.end(), headers = {}) {
+export function startSite(options: string, answer?, headers?) {
   const worker = `
     import { tusUpload } from 'tabpost/tus';
     import { httpTransport, longPolling, serverSentEvents, startWorker, webSocketTransport } from 'tabpost/worker';
     startWorker(${options});`;
+  return startSiteWithWorker(worker, answer, headers);
+}
+
+export function startSiteWithWorker(
+  worker: string,
+  answer = (_request, response) => response.end(),
+  headers = {},
+) {
   const files = {
     '/': ['text/html', '<script type="module" src="/page.js"></script>'],
     '/page.js': ['text/javascript', bundle(PAGE)],

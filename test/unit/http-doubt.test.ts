@@ -117,6 +117,20 @@ test('with dedup, only the send that finds the server gone is in doubt, and a he
   expect(await send({ randomId: 'c' })).toEqual(['sent', undefined, 'POST']);
 });
 
+test('without dedup, a send made just after an answer has a probe of its own', async () => {
+  const { url, stop, start } = await startBackend((_request, response) => ok(response));
+  const { owner, send } = await startOwner({ transport: httpTransport({ url, concurrentAccounts: true }) });
+  const drained = () => eventually(() => expect(owner.outbox.entries.size).toBe(0));
+  await send(['one']);
+  await drained();
+  await stop();
+  const entry = owner.outbox.entries.get((await send(['two']))[0]);
+  await eventually(() => expect(entry.error).toBeDefined());
+  expect(entry.doubt).toBeUndefined();
+  await start();
+  await drained();
+});
+
 test('the probe has no query, which a script may act on whatever the method', async () => {
   const request = (_attempt, { url }) => ({ url: `${url}/say.php?text=hi&token=secret` });
   const seen = [];

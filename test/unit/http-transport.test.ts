@@ -1,5 +1,5 @@
 import { httpTransport } from 'tabpost/worker';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { openRecorded, startBackend } from '../package/http-backend.ts';
 
 const attempt = (randomId, more = {}) => ({ randomId, lane: randomId, payload: { text: randomId }, ...more });
@@ -186,6 +186,15 @@ test('without a dedup window nothing is repeated, and a HEAD with no credentials
     Array(2).fill(['HEAD', undefined]),
   );
   expect(openRecorded(httpTransport({ url, dedupWindowMs: 86_400_000 })).link.check).toBeUndefined();
+});
+
+test('the answer to one send stands in for the probe of an entry that was waiting behind it', async () => {
+  vi.useFakeTimers({ toFake: ['Date'] });
+  onTestFinished(() => vi.useRealTimers());
+  const { url, requests } = await startBackend(ok);
+  const { link } = await sendOne({ url });
+  expect(await link.check(attempt('b', { waitedMs: 1e9 }))).toBeUndefined();
+  expect(requests.map(({ method }) => method)).toEqual(['POST']);
 });
 
 test('a check keeps its slot for the attempt, and gives it up if none follows', async () => {

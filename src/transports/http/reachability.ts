@@ -1,7 +1,7 @@
 import { type HttpOutcome, type HttpReply, isOutage, isTurnedAway } from './outcome.ts';
 import { type ProbeMethod, passesPreflight, probe, probeBlindly, UNREACHABLE } from './probe.ts';
 
-/** An answer this recent stands in for a probe, so that a backlog costs one request for each entry. */
+/** For an entry that was waiting already, an answer this recent stands in for a probe. So a backlog needs only one. */
 const FRESH_MS = 250;
 /** Longer than any backoff, so an outage stays known for as long as some entry keeps meeting it. */
 const OUTAGE_MS = 60_000;
@@ -40,9 +40,10 @@ export class Reachability {
   }
 
   /** Probes the address of a send. Returns the outcome that holds the send back, if any. */
-  async check(address: string, signal: AbortSignal): Promise<HttpOutcome | undefined> {
+  async check(address: string, signal: AbortSignal, waitedMs = 0): Promise<HttpOutcome | undefined> {
     const origin = this.#originOf(address);
-    if (isWithin(FRESH_MS, origin.answeredAt) || origin.rateLimited >= MAX_RATE_LIMITED) return undefined;
+    const isFresh = isWithin(Math.min(FRESH_MS, waitedMs), origin.answeredAt);
+    if (isFresh || origin.rateLimited >= MAX_RATE_LIMITED) return undefined;
     const url = withoutQuery(address);
     const known = origin.readable;
     for (const method of known ? [known.method] : METHODS) {

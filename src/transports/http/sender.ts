@@ -77,7 +77,7 @@ export class HttpSender {
         if (check) return checkOutcome('check', await check(withKey(attempt), context));
         const { url } = await this.#build(attempt, context);
         return (
-          (await this.#reachability.check(url, deadline.signal)) ??
+          (await this.#reachability.check(url, deadline.signal, attempt.waitedMs)) ??
           this.#reachability.checkHeaders(url, addedHeaders(headerNames), deadline.signal)
         );
       });
