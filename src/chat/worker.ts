@@ -6,5 +6,9 @@ import { chatView } from './view.ts';
 /** Call once, at the top level of the app's worker file. It runs as a SharedWorker or a dedicated worker. */
 export function startWorker<S extends Schema = Schema>(options: WorkerOptions<S>): void;
 export function startWorker(options: WorkerOptions): void {
-  startBaseWorker({ ...options, views: [chatView(), ...(options.views ?? [])] });
+  startBaseWorker(withChat(options));
+}
+
+export function withChat(options: WorkerOptions): WorkerOptions {
+  return { ...options, views: [chatView(), ...(options.views ?? [])] };
 }

@@ -31,6 +31,8 @@ export class Election {
   readonly #account: string;
   readonly #options: WorkerOptions;
   readonly #deploy: Deploy;
+  /** Read once: `tabpost/testing` gives each test its own, and the last test's worker must not queue there. */
+  readonly #locks = navigator.locks;
   readonly #channel: BroadcastChannel;
   /** For a moment a tab can have two ports here, and the one that attached last may be the one it gave up on. */
   readonly #tabs = new Map<string, Set<Recipient>>();
@@ -89,7 +91,7 @@ export class Election {
       this.#queued = undefined;
       return this.#serve(term);
     };
-    navigator.locks
+    this.#locks
       .request(accountScope(this.#account), steal ? { steal } : { signal: queued.signal }, serve)
       // Rejected when the lock is stolen.
       .catch(() => term.abort())

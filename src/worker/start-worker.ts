@@ -12,13 +12,25 @@ const LAST_WORDS_MS = 2000;
 
 /** Call once, at the top level of the app's worker file. It runs as a SharedWorker or a dedicated worker. */
 export function startWorker(options: WorkerOptions): void {
+  const serve = createWorker(options);
+  if ('onconnect' in globalThis) {
+    addEventListener('connect', (event) => {
+      for (const port of (event as MessageEvent).ports) serve(port, () => port.close());
+    });
+  } else {
+    serve(globalThis as Endpoint);
+  }
+}
+
+/** Returns the function that serves one tab's port. */
+export function createWorker(options: WorkerOptions): (port: Endpoint, close?: () => void) => void {
   const instance = randomId();
   const alive = announceLife(instance);
   const build = `${TAB_PROTOCOL_VERSION}:${options.build ?? location.href}`;
   const startedAt = Date.now();
   const elections = new Map<string, Election>();
 
-  function serve(port: Endpoint, close?: () => void): void {
+  return (port, close) => {
     // Dropped with the tab: Comlink keeps a port for as long as a proxy of it lives, and the port keeps this scope.
     let deliver: Remote<TabApi>['deliver'] | undefined = wrap<TabApi>(port).deliver;
     const recipient = paced(async (owner, messages) => deliver?.(owner, messages));
@@ -55,15 +67,7 @@ export function startWorker(options: WorkerOptions): void {
       retire: () => globalThis.close(),
     };
     expose(api, port);
-  }
-
-  if ('onconnect' in globalThis) {
-    addEventListener('connect', (event) => {
-      for (const port of (event as MessageEvent).ports) serve(port, () => port.close());
-    });
-  } else {
-    serve(globalThis as Endpoint);
-  }
+  };
 }
 
 function raise(message: string): never {

@@ -1,0 +1,21 @@
+// @vitest-environment jsdom
+import { createElement as h, StrictMode } from 'react';
+import { createRoot, hydrateRoot } from 'react-dom/client';
+import Probe from './probe-react.ts';
+import { EMPTY } from './state.ts';
+import { testBindings } from './suite.ts';
+
+testBindings((target, first, hydrates) => {
+  let props = first;
+  const page = () => h(StrictMode, null, h(Probe, props));
+  if (hydrates) target.innerHTML = `<p>${EMPTY}</p>`;
+  const root = hydrates ? hydrateRoot(target, page()) : createRoot(target);
+  if (!hydrates) root.render(page());
+  return {
+    update(changes) {
+      props = { ...props, ...changes };
+      root.render(page());
+    },
+    unmount: () => root.unmount(),
+  };
+});

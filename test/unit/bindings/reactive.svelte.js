@@ -1,0 +1,4 @@
+export function reactive(value) {
+  const state = $state(value);
+  return state;
+}
