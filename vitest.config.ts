@@ -1,3 +1,4 @@
+import { svelte } from '@sveltejs/vite-plugin-svelte';
 import { defineConfig } from 'vitest/config';
 
 const conditions = ['tabpost-source'];
@@ -14,6 +15,17 @@ export default defineConfig({
           name: 'unit',
           include: ['test/{unit,server,sim,docs}/**/*.test.{ts,tsx}'],
           testTimeout: 30_000,
+        },
+      },
+      {
+        extends: true,
+        plugins: [svelte({ configFile: false })],
+        resolve: { conditions: ['browser'] },
+        test: {
+          name: 'bindings',
+          include: ['test/bindings/*.test.{ts,tsx}'],
+          testTimeout: 30_000,
+          expect: { poll: { timeout: 20_000, interval: 5 } },
         },
       },
       {

@@ -75,8 +75,8 @@ export class Replica {
       this.#shown = undefined;
     }
     const origin = { account: this.#account, randomId };
-    this.state =
-      this.#attempt(() => ({ next: this.view.apply(this.state, data, origin) }))?.next ?? this.state;
+    const next = this.#attempt(() => this.view.apply(this.state, data, origin));
+    if (next !== undefined) this.state = next;
     this.#changed();
   }
 

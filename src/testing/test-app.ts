@@ -12,7 +12,7 @@ import {
   type SyncServer,
 } from '../server/index.ts';
 import type { WorkerOptions } from '../worker/options.ts';
-import type { Plugin } from '../worker/plugins.ts';
+import type { Plugin, PluginHost } from '../worker/plugins.ts';
 import { createWorker } from '../worker/start-worker.ts';
 import { Browser } from './browser.ts';
 import { Network } from './network.ts';
@@ -58,14 +58,17 @@ export async function startTestApp<S extends Schema = Schema>(
   if (!profile) throw new TabpostError('invalid-option', 'tabpost/testing needs the test environment jsdom.');
   // A fake one runs tasks with no microtasks between them, which breaks every IndexedDB transaction.
   if ('clock' in setImmediate)
-    throw new TabpostError('invalid-option', "Leave setImmediate real: pass `toNotFake: ['setImmediate']` to useFakeTimers.");
+    throw new TabpostError(
+      'invalid-option',
+      "Leave setImmediate real: pass `toNotFake: ['setImmediate']` to useFakeTimers.",
+    );
   const { views, plugins, transport, upload, ...serverOptions } = options;
   const { server, chat } = await startServer(serverOptions);
   const lifetime = new AbortController();
   const network = new Network();
-  const accounts = new Set<string>();
-  const testing: Plugin = ({ account }) => {
-    accounts.add(account);
+  const owners = new Set<PluginHost>();
+  const testing: Plugin = (owner) => {
+    owners.add(owner);
     return {
       wrapOpen: (open) => (host) => network.open(open, host),
       wrapUpload: (inner) => network.wrapUpload(inner),
@@ -85,10 +88,12 @@ export async function startTestApp<S extends Schema = Schema>(
   let closing: Promise<void> | undefined;
   const close = async () => {
     // A client left open would join the next test's worker, and bring its sends along. Once a new client
-    // has been through the worker, so have all the older ones, and their accounts are known.
+    // has been through the worker, so have all the older ones, and their owners are known.
     const signOut = (account: string) => app.connect(account).signOut({ discard: true });
     await signOut(randomId());
-    await Promise.all([...accounts].map(signOut));
+    await Promise.all(
+      [...owners].filter(({ signal }) => !signal.aborted).map(({ account }) => signOut(account)),
+    );
     profile.close();
     browser = new Browser();
     lifetime.abort();

@@ -18,4 +18,3 @@ export function describeState({ client, status, entries, chatStatus, messages, v
   const account = client?.account ?? 'nobody';
   return `${account}|${status.connection}|${entries.length} waiting|${chatStatus}: ${bodies}|${viewStatus}: ${value}`;
 }
-

@@ -5,7 +5,9 @@ import { describeState, totals, worker } from './state.ts';
 export default {
   props: ['account', 'id', 'getToken', 'onRender', 'given'],
   setup(props) {
-    const own = useClient(() => props.account && { account: props.account, getToken: props.getToken, worker });
+    const own = useClient(
+      () => props.account && { account: props.account, getToken: props.getToken, worker },
+    );
     const client = computed(() => props.given ?? own.value);
     // It runs again for a new getToken, as a getter of a route does for any navigation.
     const id = () => ({ ...props }).id;

@@ -12,13 +12,15 @@ interface Mounted {
  * `mount` renders a component with the props `account`, `id`, `getToken` and `onRender`. It calls `useClient`, follows
  * the chat and the total named `id`, and shows `describeState`. With `markup` it hydrates what the server made.
  */
-export function testBindings(mount: (target: Element, props: object, markup: boolean) => Mounted | Promise<Mounted>) {
+export function testBindings(
+  mount: (target: Element, props: object, markup: boolean) => Mounted | Promise<Mounted>,
+) {
   let app;
   let target;
   let renders;
   let mounted: Mounted;
   let complaints;
-  const shows = (text) => expect.poll(() => target.textContent, { timeout: 20_000, interval: 5 }).toBe(text);
+  const shows = (text) => expect.poll(() => target.textContent).toBe(text);
   const client = () => renders.findLast((state) => state.client).client;
   const render = async (props = {}, markup = false) => {
     const onRender = (state) => void renders.push(state);
@@ -27,7 +29,11 @@ export function testBindings(mount: (target: Element, props: object, markup: boo
 
   beforeEach(async () => {
     const add = { allow: () => true, run: (tx, operation) => tx.publish({ account: tx.account }, operation) };
-    app = await startTestApp({ chats: { a: ['ann'], b: ['ann', 'bob'] }, views: [totals], operations: { add } });
+    app = await startTestApp({
+      chats: { a: ['ann'], b: ['ann', 'bob'] },
+      views: [totals],
+      operations: { add },
+    });
     await app.say('ann', 'a', 'in a');
     await app.say('bob', 'b', 'in b');
     target = document.createElement('div');
@@ -68,7 +74,9 @@ export function testBindings(mount: (target: Element, props: object, markup: boo
     mounted.update({ id: 'b' });
     await shows('ann|online|0 waiting|ready: in b|ready: 0');
     expect([chat.status, view.status]).toEqual(['opening', 'opening']);
-    expect(renders.filter(({ id, messages }) => messages.some(({ body }) => body !== `in ${id}`))).toEqual([]);
+    expect(renders.filter(({ id, messages }) => messages.some(({ body }) => body !== `in ${id}`))).toEqual(
+      [],
+    );
     mounted.update({ id: undefined });
     await shows('ann|online|0 waiting|opening: |opening: 0');
   });
@@ -80,15 +88,15 @@ export function testBindings(mount: (target: Element, props: object, markup: boo
     const getToken = vi.fn();
     mounted.update({ getToken });
     const reconnect = () => {
- app.server.disconnect("ann");
- return getToken;
-};
-await expect.poll(reconnect, { timeout: 20_000, interval: 200 }).toHaveBeenCalled();
+      app.server.disconnect('ann');
+      return getToken;
+    };
+    await expect.poll(reconnect, { interval: 200 }).toHaveBeenCalled();
     expect(renders.at(-1).client).toBe(before.client);
     expect(renders.at(-1).view).toBe(before.view);
   });
 
-  test("a new account closes the old client and never renders its data, and so does signing out", async () => {
+  test('a new account closes the old client and never renders its data, and so does signing out', async () => {
     await render();
     await shows('ann|online|0 waiting|ready: in a|ready: 0');
     const first = client();
@@ -111,6 +119,6 @@ await expect.poll(reconnect, { timeout: 20_000, interval: 200 }).toHaveBeenCalle
     mounted = undefined;
     await expect.poll(() => client().status.connection).toBe('closed');
     const chat = app.connect('ann').chat('a');
-    await expect.poll(() => chat.messages.at(-1), { timeout: 20_000 }).toMatchObject({ body: 'last words', state: 'sent' });
+    await expect.poll(() => chat.messages.at(-1)).toMatchObject({ body: 'last words', state: 'sent' });
   });
 }

@@ -10,7 +10,6 @@ const early = connect({ account: 'ann', worker: () => new SharedWorker('worker.j
 const shown = (chat) => () => chat.messages.map(({ body, state }) => `${body} (${state})`);
 const stored = async () =>
   (await app.server.read((sql) => app.chat.history(sql, 'general'))).messages.map(({ body }) => body);
-const poll = (read) => expect.poll(read, { timeout: 20_000, interval: 5 });
 
 let app;
 afterEach(async () => {
@@ -34,24 +33,24 @@ test("offline, sends wait and another user's message is missed, and both arrive 
   app.goOffline();
   chat.send('three');
   await app.say('bob', 'general', 'two');
-  await poll(() => client.status).toMatchObject({ connection: 'offline', waiting: 1 });
-  await poll(shown(chat)).toEqual(['one (sent)', 'three (pending)']);
+  await expect.poll(() => client.status).toMatchObject({ connection: 'offline', waiting: 1 });
+  await expect.poll(shown(chat)).toEqual(['one (sent)', 'three (pending)']);
   expect(await stored()).toEqual(['one', 'two']);
   app.goOnline();
-  await poll(shown(chat)).toEqual(['one (sent)', 'two (sent)', 'three (sent)']);
+  await expect.poll(shown(chat)).toEqual(['one (sent)', 'two (sent)', 'three (sent)']);
 });
 
 test('a send whose reply is lost is on the server and unconfirmed, and ends up there once', async () => {
   app = await startTestApp({ chats });
   const client = app.connect('ann', { pendingDelayMs: 0 });
   const chat = client.chat('general');
-  await poll(() => chat.status).toBe('ready');
+  await expect.poll(() => chat.status).toBe('ready');
   const handle = chat.send('once');
   await app.loseNextReply();
   app.goOffline();
   expect(await stored()).toEqual(['once']);
-  await poll(() => client.status.connection).toBe('offline');
-  await poll(shown(chat)).toEqual(['once (pending)']);
+  await expect.poll(() => client.status.connection).toBe('offline');
+  await expect.poll(shown(chat)).toEqual(['once (pending)']);
   app.goOnline();
   expect(await handle.settled).toBe('sent');
   expect(await stored()).toEqual(['once']);
@@ -88,10 +87,10 @@ test("the app's own views and handlers run, and a refusal rejects with its reaso
   });
   const client = app.connect('ann');
   const view = client.view(total, 'all');
-  await poll(() => view.status).toBe('ready');
+  await expect.poll(() => view.status).toBe('ready');
   client.send('sums', { type: 'add', amount: 1 });
   await app.send('ann', 'sums', { type: 'add', amount: 10 });
-  await poll(() => [view.state, view.value]).toEqual([11, 11]);
+  await expect.poll(() => [view.state, view.value]).toEqual([11, 11]);
   await expect(app.say('bob', 'general', 'no')).rejects.toMatchObject({ code: 'rude', message: 'Be kind.' });
 });
 
@@ -107,7 +106,9 @@ test("jsdom's files are stored whole, and wait while offline", async () => {
   expect(await (await otherTab.outbox.file(handle.key, 0)).text()).toBe('bytes');
   app.goOnline();
   expect(await handle.settled).toBe('sent');
-  await poll(() => otherTab.chat('general').messages[0]?.files).toMatchObject([{ name: 'a.txt', size: 5 }]);
+  await expect
+    .poll(() => otherTab.chat('general').messages[0]?.files)
+    .toMatchObject([{ name: 'a.txt', size: 5 }]);
 });
 
 test("the switches work on an app's own transport, where a lost reply leaves a doubt", async () => {

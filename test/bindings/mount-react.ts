@@ -1,11 +1,9 @@
-// @vitest-environment jsdom
 import { createElement as h, StrictMode } from 'react';
 import { createRoot, hydrateRoot } from 'react-dom/client';
 import Probe from './probe-react.ts';
 import { EMPTY } from './state.ts';
-import { testBindings } from './suite.ts';
 
-testBindings((target, first, hydrates) => {
+export function mount(target, first, hydrates) {
   let props = first;
   const page = () => h(StrictMode, null, h(Probe, props));
   if (hydrates) target.innerHTML = `<p>${EMPTY}</p>`;
@@ -18,4 +16,4 @@ testBindings((target, first, hydrates) => {
     },
     unmount: () => root.unmount(),
   };
-});
+}
