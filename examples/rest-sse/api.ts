@@ -84,12 +84,7 @@ async function change({ sync, account, request, response }: Call, type: string, 
   if (!parsed.success) return refuse(response, 400, 'invalid-todo', parsed.error.issues[0]?.message ?? '');
 
   const { status, headers, body, at } = await sync.idempotent(
-    {
-      account,
-      key: request.headers['idempotency-key'],
-      generation: Number(request.headers['tabpost-generation']) || 0,
-      payload: parsed.data,
-    },
+    { account, headers: request.headers, payload: parsed.data },
     async (tx) => {
       await store(tx.sql, account, parsed.data);
       tx.publish({ account }, parsed.data);

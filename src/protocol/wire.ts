@@ -102,6 +102,7 @@ export type Outcome<Result = Json> =
       error: Failure;
       /** The server's own word about this key, so it holds for earlier attempts too. A proxy's refusal is not. */
       conclusive?: boolean;
+      repeat?: boolean;
     }
   /** The attempt may have taken effect, and repeating it would not tell. */
   | { status: 'unknown'; randomId: string; error: Failure }

@@ -23,6 +23,12 @@ export const UNAUTHORIZED = {
   code: 'unauthorized',
   message: 'The credentials are missing, wrong or expired. Sign in again.',
 };
+/** Names the account that made an HTTP request's entry, percent-encoded. */
+export const ACCOUNT_HEADER = 'tabpost-account';
+export const ACCOUNT_MISMATCH = {
+  code: 'account-mismatch',
+  message: 'The credentials belong to another account. Sign in again.',
+};
 export const UNAVAILABLE = { code: 'unavailable', message: 'The server is unavailable. Try again shortly.' };
 export const RATE_LIMITED = { code: 'rate-limited', message: 'Too many requests. Try again shortly.' };
 export const TOO_MANY_SOCKETS = {

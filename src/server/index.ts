@@ -16,12 +16,8 @@ export type { Cursor, Difference, Outcome, SentFile, Update } from '../protocol/
 export * from './api.ts';
 export { type ChatModule, createChatModule } from './chat/module.ts';
 export type { ChatOptions } from './chat/types.ts';
-export type {
-  HandlerResponse,
-  IdempotentHandler,
-  IdempotentRequest,
-  IdempotentResponse,
-} from './idempotent.ts';
+export type { HandlerResponse, IdempotentResponse } from './idempotent/response.ts';
+export type { IdempotentHandler, IdempotentRequest } from './idempotent/run.ts';
 export type { AcceptOptions, ServerSocket, SocketHandle } from './socket/socket.ts';
 export { createSyncServer, type SyncServer } from './sync-server.ts';
 export type * from './types.ts';

@@ -6,12 +6,8 @@ import type { Cursor, Difference } from '../protocol/wire.ts';
 import { Engine } from './engine.ts';
 import { SHUTTING_DOWN, UNAVAILABLE } from './errors.ts';
 import type { Awaitable, Target, Transaction } from './handlers.ts';
-import {
-  type IdempotentHandler,
-  type IdempotentRequest,
-  type IdempotentResponse,
-  runIdempotent,
-} from './idempotent.ts';
+import type { IdempotentResponse } from './idempotent/response.ts';
+import { type IdempotentHandler, type IdempotentRequest, runIdempotent } from './idempotent/run.ts';
 import { isOriginAllowed } from './socket/origin.ts';
 import { Session } from './socket/session.ts';
 import type { AcceptOptions, ServerSocket, SocketHandle } from './socket/socket.ts';

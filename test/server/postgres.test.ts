@@ -1,11 +1,15 @@
 import pg from 'pg';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
+import { hasPgBouncer, startPgBouncer } from '../support/pgbouncer.ts';
 import { hasPostgres, startPostgres } from '../support/postgres.ts';
 import { chats } from './suites/chats.ts';
 import { idempotency } from './suites/idempotency.ts';
+import { privacy } from './suites/privacy.ts';
 import { processes, startProcess } from './suites/processes.ts';
 import { sending } from './suites/sending.ts';
 import { streams } from './suites/streams.ts';
+import { upgrade } from './suites/upgrade.ts';
+import { counter, waiting } from './suites/waiting.ts';
 import { holdNextNote, note, range, startApp, useFakeClock } from './support/app.ts';
 import { attempt, Client } from './support/client.ts';
 import { Device } from './support/device.ts';
@@ -19,23 +23,23 @@ describe.runIf(hasPostgres("the server's tests on PostgreSQL"))('PostgreSQL', ()
   }, 60_000);
   afterAll(() => postgres?.stop());
 
-  async function openPool(url) {
-    const pool = new pg.Pool({ connectionString: url ?? (await postgres.freshUrl()) });
+  async function openPool(url?, options?) {
+    const pool = new pg.Pool({ connectionString: url ?? (await postgres.freshUrl()), ...options });
     onTestFinished(() => pool.end());
     return pool;
   }
 
   /** Two servers that share nothing but the database. */
-  async function startPair() {
+  async function startPair(options?) {
     const url = await postgres.freshUrl();
-    return Promise.all([startApp(await openPool(url)), startApp(await openPool(url))]);
+    return Promise.all([startApp(await openPool(url), options), startApp(await openPool(url), options)]);
   }
 
   const terminate = (where) =>
     postgres.query(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE ${where}`);
   const dropListeners = () => terminate("query LIKE 'LISTEN%'");
 
-  for (const suite of [sending, streams, chats, idempotency]) suite(openPool);
+  for (const suite of [sending, streams, chats, idempotency, privacy, waiting, upgrade]) suite(openPool);
   processes(async () => ({ databaseUrl: await postgres.freshUrl() }));
 
   it('runs a send once when two servers get it at the same time', async () => {
@@ -156,6 +160,130 @@ describe.runIf(hasPostgres("the server's tests on PostgreSQL"))('PostgreSQL', ()
     expect(await ann.sendAll([send])).toMatchObject([{ status: 'sent' }]);
   });
 
+  it('loses no update of a handler that reads and then writes, in two servers and without locks', async () => {
+    const apps = await startPair({ modules: [counter((tx) => tx.sql.all('SELECT pg_sleep(0.02)'))] });
+    const clients = await Promise.all(apps.map((app, n) => app.connect(`user${n}`)));
+    const outcomes = await Promise.all(
+      clients.map((client) => client.sendAll(range(4).map(() => attempt({ type: 'add' })))),
+    );
+    expect(
+      outcomes
+        .flat()
+        .map(({ result }) => result)
+        .sort(),
+    ).toEqual(range(8, 1));
+  });
+
+  it('obeys a disconnect that was made while LISTEN was down', async () => {
+    const [here, there] = await startPair();
+    const ann = await here.connect('ann');
+    await dropListeners();
+    await there.sync.disconnect('ann');
+    expect((await ann.error()).code).toBe('unauthorized');
+  });
+
+  it('runs nothing twice when a commit outlasts query_timeout', async () => {
+    const url = await postgres.freshUrl();
+    const patient = await startApp(await openPool(url));
+    await patient.sync.transaction((tx) =>
+      tx.sql.run(`CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(1.5); RETURN NULL; END';
+        CREATE CONSTRAINT TRIGGER slow AFTER INSERT ON notes DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION dawdle()`),
+    );
+    const app = await startApp(await openPool(url, { query_timeout: 1000 }));
+    const writing = app.sync.transaction((tx) =>
+      tx.sql.run("INSERT INTO notes SELECT COUNT(*) + 1, 'own' FROM notes"),
+    );
+    await expect(writing).rejects.toMatchObject({ code: 'commit-unknown' });
+    await expect.poll(app.notes, PATIENCE).toEqual(['own']);
+
+    const send = attempt(note('sent'));
+    expect(await (await app.connect('ann')).sendAll([send])).toMatchObject([
+      { status: 'retry', unsent: false },
+    ]);
+    expect(await (await patient.connect('ann')).sendAll([send])).toMatchObject([
+      { status: 'sent', repeat: true },
+    ]);
+    expect(await app.notes()).toEqual(['own', 'sent']);
+  });
+
+  it('never rejects a send whose statement times out behind a lock', async () => {
+    const url = await postgres.freshUrl();
+    const pool = await openPool(url);
+    await startApp(pool);
+    const app = await startApp(await openPool(url, { statement_timeout: 500 }), {
+      limits: { maxHandlerFailures: 1 },
+    });
+    const ann = await app.connect('ann');
+    const blocker = await pool.connect();
+    await blocker.query('BEGIN; LOCK notes');
+    const send = attempt(note('one'));
+    for (const _ of range(2))
+      expect(await ann.sendAll([send])).toMatchObject([{ error: { code: 'unavailable' } }]);
+    await blocker.query('COMMIT');
+    blocker.release();
+    expect(await ann.sendAll([send])).toMatchObject([{ status: 'sent' }]);
+  });
+
+  it('serves others while slow statements take all the connections that one account may have', async () => {
+    const blocked = {
+      allow: () => true,
+      run: ({ sql }) => sql.all('SELECT pg_advisory_xact_lock_shared(7)'),
+    };
+    const pool = await openPool();
+    const app = await startApp(pool, { queries: { blocked } });
+    const blocker = await pool.connect();
+    await blocker.query('BEGIN; SELECT pg_advisory_xact_lock(7)');
+    const sockets = await Promise.all(range(12).map(() => app.connect('eve')));
+    const answers = sockets.map((eve) => eve.query('blocked'));
+    const ann = await app.connect('ann');
+    expect((await ann.send(note('served'))).status).toBe('sent');
+    expect((await ann.query('notes')).value).toEqual(['served']);
+    await blocker.query('COMMIT');
+    blocker.release();
+    expect((await Promise.all(answers)).filter(({ error }) => error)).toEqual([]);
+  });
+
+  it('keeps nothing of its locks', async () => {
+    const app = await startApp(await openPool());
+    const eve = await app.connect('eve');
+    await eve.sendAll(range(50).map((n) => attempt({ type: 'chat.send', chat: `made up ${n}`, body: 'x' })));
+    expect(await app.sync.read((sql) => sql.all('SELECT * FROM tabpost_locks'))).toEqual([]);
+  });
+
+  describe.runIf(hasPgBouncer('the tests behind a pooler'))('behind PgBouncer in transaction mode', () => {
+    async function startPooled(listensDirectly) {
+      const name = `pooled_${listensDirectly}`;
+      await postgres.query(`CREATE DATABASE ${name}`);
+      const directUrl = postgres.url.replace(/postgres$/, name);
+      const pooledUrl = await startPgBouncer(directUrl);
+      const listenOn = listensDirectly ? await openPool(directUrl) : undefined;
+      const start = async () => startApp(await openPool(pooledUrl), { listenOn });
+      const [here, there] = await Promise.all([start(), start()]);
+      await here.channel('general', 'ann', 'bob');
+      return { here, there, ann: await here.connect('ann'), bob: await there.connect('bob') };
+    }
+
+    it('carries updates and disconnects across servers, and says in the log what it cannot', async () => {
+      const { here, there, ann, bob } = await startPooled(false);
+      await expect
+        .poll(() => here.logs, PATIENCE)
+        .toMatchObject([{ message: expect.stringContaining('listenOn') }]);
+      for (const n of range(3)) {
+        await bob.send({ type: 'chat.send', chat: 'general', body: n });
+        expect((await ann.untilUpdates('channel:general', n + 1))[n].data.message.body).toBe(n);
+      }
+      await there.sync.disconnect('ann');
+      expect((await ann.error()).code).toBe('unauthorized');
+    });
+
+    it('carries signals too with listenOn', async () => {
+      const { here, ann, bob } = await startPooled(true);
+      bob.post({ t: 'signal', data: { type: 'chat.typing', chat: 'general' } });
+      expect((await ann.until(() => ann.all('signal')[0])).data.user).toBe('bob');
+      expect(here.logs).toEqual([]);
+    });
+  });
+
   it('commits durably where the database would not, and keeps a quoted question mark', async () => {
     const url = (await postgres.freshUrl()) + encodeURIComponent(' -c synchronous_commit=off');
     const app = await startApp(await openPool(url));
@@ -168,10 +296,14 @@ describe.runIf(hasPostgres("the server's tests on PostgreSQL"))('PostgreSQL', ()
   it('loses, doubles and reorders nothing across three processes, through a kill, a restart and a dropped LISTEN', async () => {
     const databaseUrl = await postgres.freshUrl();
     const servers = await Promise.all(range(3).map(() => startProcess({ databaseUrl })));
-    const scout = await Client.overWebSocket(servers[0].socketUrl);
-    await scout.hello('scout');
-    const origin = await scout.cursor('channel:general');
-    scout.close();
+    // An account joins at its first hello, and is given the log from there on.
+    let origin;
+    for (const n of range(6)) {
+      const scout = await Client.overWebSocket(servers[0].socketUrl);
+      await scout.hello(`user${n}`);
+      origin = await scout.cursor('channel:general');
+      scout.close();
+    }
     const devices = range(6).map((n) => new Device(`user${n}`, origin));
     onTestFinished(() => devices.map((device) => device.stop()));
     for (const [n, device] of devices.entries()) device.run(servers, n);

@@ -2,14 +2,18 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
+import { setImmediate as nextLoop } from 'node:timers/promises';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { RejectError } from '../../src/server/index.ts';
 import { chats } from './suites/chats.ts';
 import { idempotency } from './suites/idempotency.ts';
+import { privacy } from './suites/privacy.ts';
 import { processes, startProcess } from './suites/processes.ts';
 import { sending } from './suites/sending.ts';
 import { streams } from './suites/streams.ts';
-import { cursorOf, inMemory, note, range, startApp } from './support/app.ts';
+import { upgrade } from './suites/upgrade.ts';
+import { waiting } from './suites/waiting.ts';
+import { cursorOf, holdNextNote, inMemory, note, range, startApp } from './support/app.ts';
 import { attempt, Client } from './support/client.ts';
 
 function temporaryDir() {
@@ -18,7 +22,7 @@ function temporaryDir() {
   return dir;
 }
 
-for (const suite of [sending, streams, chats, idempotency]) suite(inMemory);
+for (const suite of [sending, streams, chats, idempotency, privacy, waiting, upgrade]) suite(inMemory);
 processes(() => ({ dir: temporaryDir() }));
 
 describe('SQLite', () => {
@@ -38,6 +42,52 @@ describe('SQLite', () => {
     const app = await startApp(database, { operations: { direct: { allow: () => true, run } } });
     expect((await (await app.connect('ann')).send({ type: 'direct' })).status).toBe('rejected');
     expect(await app.notes()).toEqual([]);
+  });
+
+  it('keeps what the app writes on its handle while a handler waits and then rejects', async () => {
+    const app = await startApp(inMemory());
+    const hold = holdNextNote(app);
+    const sent = (await app.connect('ann')).send(note('undone'));
+    await hold.entered;
+    await nextLoop();
+    app.database.exec("INSERT INTO notes VALUES (7, 'of the app')");
+    hold.fail(new RejectError('no', 'No.'));
+    expect((await sent).status).toBe('rejected');
+    expect(await app.notes()).toEqual(['of the app']);
+  });
+
+  it("fails the app's write, and does not undo it later, while a waiting handler has written on the handle", async () => {
+    const app = await startApp(inMemory());
+    const hold = holdNextNote(app, (tx) => tx.connection());
+    const sent = (await app.connect('ann')).send(note('undone'));
+    await hold.entered;
+    await nextLoop();
+    const write = () => app.database.exec("INSERT INTO notes VALUES (7, 'of the app')");
+    expect(write).toThrow('readonly');
+    hold.fail(new RejectError('no', 'No.'));
+    await sent;
+    write();
+    expect(await app.notes()).toEqual(['of the app']);
+  });
+
+  it('serves reads while another process has the write lock, and sends once it lets go', async () => {
+    const file = join(temporaryDir(), 'app.db');
+    const app = await startApp(new DatabaseSync(file));
+    const ann = await app.connect('ann');
+    const other = new DatabaseSync(file);
+    other.exec('BEGIN IMMEDIATE');
+    const sent = ann.send(note('patient'));
+    for (const _ of range(5)) expect((await (await app.connect('bob')).query('notes')).value).toEqual([]);
+    other.exec('COMMIT');
+    expect((await sent).status).toBe('sent');
+  });
+
+  it("obeys another process's disconnect", async () => {
+    const file = join(temporaryDir(), 'app.db');
+    const [app, script] = [await startApp(new DatabaseSync(file)), await startApp(new DatabaseSync(file))];
+    const ann = await app.connect('ann');
+    await script.sync.disconnect('ann');
+    expect((await ann.error()).code).toBe('unauthorized');
   });
 
   it('never rejects a send because the disk is full', async () => {

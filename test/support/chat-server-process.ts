@@ -116,19 +116,16 @@ async function greet(account) {
 async function deposit(request, response) {
   const { account } = identify(undefined, request);
   const payload = JSON.parse(await buffer(request));
-  const reply = await sync.idempotent(
-    { account, key: request.headers['idempotency-key'], payload },
-    async (tx) => {
-      const [{ amount }] = await tx.sql.all(
-        `INSERT INTO balances VALUES (?, ?) ON CONFLICT (account) DO UPDATE SET amount = balances.amount + excluded.amount
+  const reply = await sync.idempotent({ account, headers: request.headers, payload }, async (tx) => {
+    const [{ amount }] = await tx.sql.all(
+      `INSERT INTO balances VALUES (?, ?) ON CONFLICT (account) DO UPDATE SET amount = balances.amount + excluded.amount
        RETURNING amount`,
-        [account, payload.amount],
-      );
-      tx.publish({ account }, { balance: amount });
-      if (request.headers['x-hang']) await new Promise(() => process.send({ log: 'hanging' }));
-      return { status: 201, body: { balance: amount } };
-    },
-  );
+      [account, payload.amount],
+    );
+    tx.publish({ account }, { balance: amount });
+    if (request.headers['x-hang']) await new Promise(() => process.send({ log: 'hanging' }));
+    return { status: 201, body: { balance: amount } };
+  });
   response.writeHead(reply.status, reply.headers).end(reply.body);
 }
 

@@ -37,7 +37,7 @@ export function hasPostgres(what: string) {
   return false;
 }
 
-async function freePort() {
+export async function freePort() {
   const server = createServer().listen(0, '127.0.0.1');
   await once(server, 'listening');
   const { port } = server.address();
@@ -45,16 +45,18 @@ async function freePort() {
   return port;
 }
 
+/** PostgreSQL and PgBouncer refuse to run as root. */
+export function unprivilegedUser() {
+  if (process.getuid?.() !== 0) return undefined;
+  return { uid: +output('id', '-u', 'postgres'), gid: +output('id', '-g', 'postgres') };
+}
+
 /** Without `fsync`, commits survive a restart of PostgreSQL but not of the machine. Benchmarks turn it on. */
 export async function startPostgres({ fsync = false } = {}) {
   const binaries = findBinaries();
   if (!binaries) throw new Error('PostgreSQL is not installed.');
   const dir = mkdtempSync(join(tmpdir(), 'tabpost-postgres-'));
-  // PostgreSQL refuses to run as root.
-  const user =
-    process.getuid?.() === 0
-      ? { uid: +output('id', '-u', 'postgres'), gid: +output('id', '-g', 'postgres') }
-      : undefined;
+  const user = unprivilegedUser();
   if (user) chownSync(dir, user.uid, user.gid);
   const run = (name: string, ...args: string[]) =>
     promisify(execFile)(join(binaries, name), ['-D', join(dir, 'data'), ...args], { ...user, cwd: dir });

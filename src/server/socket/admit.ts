@@ -1,16 +1,18 @@
 import { type Failure, TabpostError } from '../../protocol/errors.ts';
 import type { ClientFrame } from '../../protocol/wire.ts';
 import type { Engine } from '../engine.ts';
-import { RATE_LIMITED, RejectError, RetryError, UNAUTHORIZED, UNAVAILABLE } from '../errors.ts';
+import {
+  ACCOUNT_MISMATCH,
+  RATE_LIMITED,
+  RejectError,
+  RetryError,
+  UNAUTHORIZED,
+  UNAVAILABLE,
+} from '../errors.ts';
 import { withDeadline } from '../timers.ts';
 import type { Credentials, Identity, UpgradeRequest } from '../types.ts';
 
 export type Hello = Extract<ClientFrame, { t: 'hello' }>;
-
-const MISMATCH = {
-  code: 'account-mismatch',
-  message: 'The credentials belong to another account. Sign in again.',
-};
 
 /** Decides whether a hello's credentials let it in as the account that it names, and until when. */
 export async function admit(
@@ -32,7 +34,7 @@ export async function admit(
     engine.monitor.log({ level: 'warn', message: 'expiresAt looks like seconds. Give it in milliseconds.' });
   }
   if (!identity || !(Date.now() < expiresAt)) return { refusal: UNAUTHORIZED };
-  if (identity.account !== account) return { refusal: MISMATCH };
+  if (identity.account !== account) return { refusal: ACCOUNT_MISMATCH };
   const { granted, waitMs } = engine.rates.requests.take(account);
   return granted ? { expiresAt } : { refusal: RATE_LIMITED, waitMs };
 }

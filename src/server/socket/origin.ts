@@ -11,7 +11,11 @@ export function isOriginAllowed({ headers }: UpgradeRequest, origins: ServerOpti
   const forwardedHost = String(headers['x-forwarded-host'] ?? '').split(',')[0];
   if (isSameHost(origin, host) || isSameHost(origin, forwardedHost)) return true;
   if (typeof origins === 'function') return origins(origin) === true;
-  return origins?.some((listed) => listed.trim().replace(/\/$/, '').toLowerCase() === origin) ?? false;
+  return isListed(origin, origins);
+}
+
+export function isListed(origin: string, origins: string[] = []): boolean {
+  return origins.some((listed) => listed.trim().replace(/\/$/, '').toLowerCase() === origin);
 }
 
 function isSameHost(origin: string, host: string | undefined): boolean {

@@ -76,7 +76,7 @@ export function answers(stored: StoredOutcome | undefined, generation = 0): stor
 
 export function toOutcome(randomId: string, { status, detail }: StoredOutcome, isRepeat: boolean): Outcome {
   const outcome = { randomId, status, ...detail } as Outcome;
-  if (isRepeat && outcome.status === 'sent') outcome.repeat = true;
   if (outcome.status === 'rejected') outcome.conclusive = true;
+  if (isRepeat && (outcome.status === 'sent' || outcome.status === 'rejected')) outcome.repeat = true;
   return outcome;
 }

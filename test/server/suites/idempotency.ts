@@ -50,9 +50,95 @@ export function idempotency(openDatabase) {
       expect([broken.status, JSON.parse(broken.body).code]).toEqual([503, 'internal']);
       const refused = await request({}, () => Promise.reject(new RejectError('forbidden', 'No.')));
       expect(refused).toMatchObject({ status: 403, body: '{"code":"forbidden","message":"No."}' });
-      expect(await request()).toEqual(refused);
+      expect(await request()).toEqual({
+        ...refused,
+        headers: { ...refused.headers, 'idempotent-replayed': 'true' },
+      });
       expect(await app.notes()).toEqual([]);
       expect((await request({ generation: 1 })).status).toBe(201);
+    });
+
+    it("reads the key, the generation and the author from the request's headers", async () => {
+      const { app, request } = await start();
+      const withHeaders = (headers, respond?) =>
+        request({ key: undefined, headers: new Headers({ 'Idempotency-Key': 'k', ...headers }) }, respond);
+      const declined = () => ({ status: 402, body: { reason: 'card' } });
+      const first = await withHeaders({ 'Tabpost-Generation': '0' }, declined);
+      expect(first).toMatchObject({
+        status: 402,
+        body: '{"reason":"card"}',
+        headers: { 'tabpost-outcome': 'stored' },
+      });
+      expect(await withHeaders({ 'Tabpost-Generation': '0' })).toMatchObject({
+        status: 402,
+        body: first.body,
+      });
+      const stranger = await withHeaders({ 'Tabpost-Generation': '1', 'Tabpost-Account': 'bob' });
+      expect([stranger.status, JSON.parse(stranger.body).code]).toEqual([401, 'account-mismatch']);
+      expect(await app.notes()).toEqual([]);
+
+      const headers = { 'idempotency-key': 'k', 'tabpost-generation': '1', 'tabpost-account': 'ann' };
+      expect((await request({ key: undefined, headers })).status).toBe(201);
+      expect(await app.notes()).toEqual(['run']);
+    });
+
+    it('promises a second run only to a request that has a generation', async () => {
+      const { request } = await start();
+      const declined = await request({}, () => ({ status: 402 }));
+      expect(declined.headers).toEqual({});
+      expect((await request()).headers).toEqual({ 'idempotent-replayed': 'true' });
+    });
+
+    it('stores no 401, so the repeat with a fresh token runs', async () => {
+      const { app, request } = await start();
+      const expired = await request({}, () => ({ status: 401, headers: { 'WWW-Authenticate': 'Bearer' } }));
+      expect(expired).toEqual({ status: 401, headers: { 'www-authenticate': 'Bearer' }, body: undefined });
+      const thrown = await request({}, () => Promise.reject(new RejectError('unauthorized', 'Sign in.')));
+      expect([thrown.status, (await request()).status]).toEqual([401, 201]);
+      expect(await app.notes()).toEqual(['run']);
+    });
+
+    it('tells apart the bodies that JSON cannot', async () => {
+      const { request } = await start();
+      const form = (text) => {
+        const data = new FormData();
+        data.append('photo', new File([text], 'a.png'));
+        return data;
+      };
+      const kinds = [
+        (text) => new TextEncoder().encode(text).buffer,
+        (text) => new DataView(new TextEncoder().encode(text).buffer),
+        (text) => new URLSearchParams({ text }),
+        (text) => new Blob([text]),
+        (text) => new Map([[text, 1n]]),
+        form,
+      ];
+      const payloads = kinds.flatMap((make) => [make, (text) => ['POST', '/photos', make(text)]]);
+      for (const [key, make] of payloads.entries()) {
+        const statuses = [];
+        for (const text of ['one', 'one', 'two'])
+          statuses.push((await request({ key: `${key}`, payload: make(text) })).status);
+        expect([key, ...statuses]).toEqual([key, 201, 201, 422]);
+      }
+      await expect(request({ payload: new Blob(['unread']).stream() })).rejects.toThrow(
+        'once it has been read',
+      );
+    });
+
+    it('replays text, bytes, no content and a Response as they were', async () => {
+      const { request } = await start();
+      const cases = [
+        [() => ({ headers: { 'content-type': 'text/html' }, body: '<p>"Hi"</p>' }), 200, '<p>"Hi"</p>'],
+        [() => ({ body: 'json' }), 200, '"json"'],
+        [() => ({ body: Uint8Array.of(0, 255) }), 200, Buffer.of(0, 255)],
+        [() => ({ status: 204, body: { ignored: true } }), 204, undefined],
+        [() => Response.json({ id: 1 }, { status: 201 }), 201, '{"id":1}'],
+        [() => new Response('No.', { status: 409 }), 409, Buffer.from('No.')],
+      ];
+      for (const [key, [respond, status, body]] of cases.entries()) {
+        for (const _ of ['first', 'repeat'])
+          expect(await request({ key: `${key}` }, respond)).toMatchObject({ status, body });
+      }
     });
 
     it('undoes a handler whose response could not be sent', async () => {

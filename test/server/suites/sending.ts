@@ -141,6 +141,24 @@ export function sending(openDatabase) {
       expect(await app.notes()).toEqual(['ok']);
     });
 
+    it('has an unknown operation wait for a newer server, and says what is certain of each refusal', async () => {
+      const { app, ann } = await start();
+      const send = attempt({ type: 'new.verb' });
+      const waits = { status: 'retry', error: { code: 'unknown-operation' }, unsent: true };
+      expect(await ann.sendAll([send])).toMatchObject([waits]);
+      expect(await ann.send(note('next'), { after: send.randomId })).toMatchObject({
+        status: 'retry',
+        unsent: true,
+      });
+      expect(await ann.send(note('forbidden'))).toMatchObject({ status: 'rejected', conclusive: true });
+
+      const newer = await startApp(app.database, {
+        operations: { 'new.verb': { allow: () => true, run: () => 1 } },
+      });
+      expect(await (await newer.connect('ann')).sendAll([send])).toMatchObject([{ status: 'sent' }]);
+      expect(await ann.sendAll([send])).toMatchObject([{ status: 'sent', repeat: true }]);
+    });
+
     it("hides an unexpected error's text, and rejects the send after five", async () => {
       const { app, ann } = await start();
       throwOn(app, 'bad', new Error('password=hunter2'));

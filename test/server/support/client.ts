@@ -105,8 +105,8 @@ export class Client {
     return (await this.difference(stream)).cursor;
   }
 
-  query(name, params = null) {
-    return this.#ask({ t: 'query', name, params });
+  query(name, params = null, streams?) {
+    return this.#ask({ t: 'query', name, params, streams });
   }
 
   ping() {
