@@ -1,8 +1,9 @@
 /** What users do. Each runs inside a task of its tab, and returns false if there is nothing to do it to. */
+import { LISTS } from './app/notes.ts';
 import { Blob } from './browser/platform.ts';
 import type { Send } from './checker/sends.ts';
-import { checkChat } from './checker/views.ts';
-import { LISTS } from './servers/backend.ts';
+import { checkChat } from './checker/chat.ts';
+import type { ViewWatch } from './checker/views.ts';
 import type { Tab } from './tab.ts';
 
 function submit(tab: Tab, kind: Send['kind'], fields: Partial<Send>, call: (mark: string) => unknown): Send {
@@ -12,6 +13,7 @@ function submit(tab: Tab, kind: Send['kind'], fields: Partial<Send>, call: (mark
   tab.sends.push(send);
   world.trace?.(tab.page.name, `sends ${send.mark} (${send.key}) on ${send.lane} ${send.targetMark ?? ''}`);
   if (send.chat) checkChat(tab, tab.chat(send.chat));
+  else for (const watch of tab.views) if (watch.list === send.lane) watch.check(send);
   return send;
 }
 
@@ -26,11 +28,12 @@ function sendMessage(tab: Tab, { chat = tab.chat(), files = [], replyTo, ordered
   return submit(tab, 'message', fields, (mark) => chat.send({ mark }, options));
 }
 
-/** `about` is an earlier note, whose id the server will make. */
-export function sendNote(tab: Tab, { list = tab.world.random.pick(LISTS), about, maxAgeMs } = {}): Send {
+/** `about` and `liked` are earlier notes, whose ids the server will make. */
+export function sendNote(tab: Tab, { list = tab.world.random.pick(LISTS), about, liked = [], maxAgeMs } = {}): Send {
   const options = { parent: about && { randomId: about.key, field: 'about' }, maxAgeMs };
-  return submit(tab, 'note', { lane: list, targetMark: about?.mark }, (mark) =>
-    tab.client.send(list, { type: 'note', list, mark }, options),
+  const likes = liked.length > 0 && { likes: liked.map(({ handle }) => ({ id: handle.id })) };
+  return submit(tab, 'note', { lane: list, targetMark: about?.mark, liked }, (mark) =>
+    tab.client.send(list, { type: 'note', list, mark, ...likes }, options),
   );
 }
 
@@ -97,6 +100,12 @@ export const OUTBOX_ACTIONS: Record<string, Action> = {
     const about = tab.sends.findLast(({ kind, settled }) => kind === 'note' && !settled);
     return about !== undefined && sendNote(tab, { list: about.lane, about });
   },
+  'send with provisional ids'(tab) {
+    const { random } = tab.world;
+    const recent = tab.sends.filter(({ kind }) => kind === 'note').slice(-3);
+    const liked = random.sample(recent, random.int(1, 3));
+    return liked.length > 0 && sendNote(tab, { list: liked[0].lane, liked });
+  },
   cancel: onEntry('cancel', (tab, entry) => withdraw(tab, entry, 'cancel')),
   discard: onEntry('discard', (tab, entry) => withdraw(tab, entry, 'discard')),
   retry: onEntry('retry', retry),
@@ -129,4 +138,24 @@ const CHAT_ACTIONS: Record<string, Action> = {
   },
 };
 
-export const ACTIONS = { ...OUTBOX_ACTIONS, ...CHAT_ACTIONS };
+const onView = (act: (tab: Tab, watch: ViewWatch) => unknown) => (tab: Tab) => {
+  const watch = tab.world.random.pick([...tab.views]);
+  return watch !== undefined && act(tab, watch);
+};
+
+export const VIEW_ACTIONS: Record<string, Action> = {
+  'open a view': (tab) => tab.openView(),
+  'close a view': onView((tab, watch) => {
+    tab.world.trace?.(tab.page.name, `closes ${watch.name} of ${watch.list}`);
+    tab.views.delete(watch);
+    watch.view.close();
+  }),
+  'load again': onView((tab, { view }) => tab.expect('load', view.load())),
+  'load a page': onView((tab, { name, list, view }) => {
+    const ids = tab.world.history.notesOf(tab.account, list).map(({ noteId }) => noteId);
+    const before = name === 'cards' && ids.find((id) => view.state.has(id));
+    return Boolean(before) && tab.expect('load of a page', view.load({ before }));
+  }),
+};
+
+export const ACTIONS = { ...OUTBOX_ACTIONS, ...VIEW_ACTIONS, ...CHAT_ACTIONS };

@@ -1,5 +1,6 @@
 import { isStopped, retry, withdraw } from './actions.ts';
 import { findDisagreement } from './checker/agreement.ts';
+import { targetsOf } from './checker/sends.ts';
 import { Tab } from './tab.ts';
 import type { World } from './world.ts';
 
@@ -104,6 +105,8 @@ export class Aftermath {
       tab === tabs.findLast((other) => other.sharesOutboxWith(tab))
     )
       new Tab(device, account);
+    // With no updates, a view learns what others did when its tab is focused.
+    if (!world.backend.hasUpdates) page.dispatch('focus');
     world.outcomes.check(tab);
     for (const entry of client.outbox.entries.filter(isStopped)) {
       const tries = this.#retries.get(entry.key) ?? 0;
@@ -131,8 +134,7 @@ export class Aftermath {
     // Its message is gone, or never arrived.
     if (error.code === 'not-found') return !target?.landed || target.withdrawn || target.excuse !== undefined;
     // The owner learns how a parent ended from its feed.
-    return (
-      error.code === 'parent-failed' && (!target.landed || world.feedIsShort || target.excuse !== undefined)
-    );
+    const isUnknown = ({ landed, excuse }) => !landed || world.feedIsShort || excuse !== undefined;
+    return error.code === 'parent-failed' && targetsOf(send).some(isUnknown);
   }
 }

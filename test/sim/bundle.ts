@@ -27,6 +27,8 @@ export const SMALL_LIMITS: Record<string, { small: number; folder?: string }> = 
   WINDOW_MESSAGES: { small: 4 },
   CHECKPOINT_ITEMS: { small: 3 },
   KEEP_ITEMS: { small: 6 },
+  MAX_RECORDS: { small: 1 },
+  MAX_FILLS: { small: 1 },
   MAX_CHUNK_BYTES: { small: 600 },
   MAX_UNREAD: { small: 6, folder: 'worker' },
   PAGE_MESSAGES: { small: 3, folder: 'server' },
@@ -37,7 +39,7 @@ export const SMALL_LIMITS: Record<string, { small: number; folder?: string }> = 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 const FAKE = './node_modules/fake-indexeddb/build/esm';
 const ENTRY = `
-  export { connect } from 'tabpost';
+  export { connect, defineList, defineView } from 'tabpost';
   export { httpTransport, longPolling, serverSentEvents, startWorker, webSocketTransport } from 'tabpost/worker';
   export { createChatModule, createSyncServer, RejectError, RetryError } from 'tabpost/server';
   export { default as RawDatabase } from '${FAKE}/lib/Database.js';

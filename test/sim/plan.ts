@@ -1,5 +1,6 @@
 /** Each schedule uses only a few kinds of fault and of action, so that those few meet often. */
-import { ACTIONS, OUTBOX_ACTIONS } from './actions.ts';
+import { ACTIONS, OUTBOX_ACTIONS, VIEW_ACTIONS } from './actions.ts';
+import { defineViews, VIEWS } from './app/views.ts';
 import { Device } from './browser/device.ts';
 import { SMALL_LIMITS } from './bundle.ts';
 import { BEYOND_A_SOCKET, BEYOND_HTTP, ON_THE_DEVICE } from './faults/index.ts';
@@ -24,6 +25,9 @@ export interface Deadline {
   isMet(send): unknown;
 }
 
+/** Returns those of `all` that the focus names, or else `drawn`. */
+type Choose = (all: string[], drawn: string[]) => string[];
+
 /** The longest outage, the longest backoff after it, and some time to spare. */
 const OUTAGE: Deadline = { afterMs: 1000, withinMs: 75_000, isMet: (send) => send.landed };
 const DEADLINES = {
@@ -42,20 +46,23 @@ const SOCKET = {
 };
 const HTTP = {
   faults: Object.keys(BEYOND_HTTP),
-  actions: Object.keys(OUTBOX_ACTIONS),
+  actions: Object.keys({ ...OUTBOX_ACTIONS, ...VIEW_ACTIONS }),
   deadlines: { ...DEADLINES, 'CDN cannot reach the server': OUTAGE },
   traits: ['HTTP', ...Object.values(REST_TRAITS).flat()],
 };
 const HTTP_SHARE = 0.35;
+const VIEWS_SHARE = 0.5;
 
 const DEVICE_FAULTS = Object.keys(ON_THE_DEVICE);
 const LIMITS = Object.keys(SMALL_LIMITS);
+const VIEW_NAMES = Object.keys(VIEWS);
 const namesFor = ({ faults, actions, traits }) => [
   ...DEVICE_FAULTS,
   ...faults,
   ...actions,
   ...traits,
   ...LIMITS,
+  ...VIEW_NAMES,
 ];
 
 /** What is wrong with a focus, if anything. */
@@ -70,12 +77,12 @@ function serverFor(focus: string[]) {
   return [SOCKET, HTTP].find((server) => focus.every((name) => namesFor(server).includes(name)));
 }
 
-/** Also sets the world up. The faults, actions, traits or limits that `focus` names replace the random choice of each. */
+/** Also sets the world up. The faults, actions, traits, views or limits that `focus` names replace the random choice of each. */
 export function drawPlan(world: World, focus: string[]): Plan {
   const { random, product } = world;
   const server = focus.length === 0 && random.chance(HTTP_SHARE) ? HTTP : serverFor(focus);
   if (!server) throw new Error(checkFocus(focus));
-  const choose = (all: string[], drawn: string[]) => {
+  const choose: Choose = (all, drawn) => {
     const focused = focus.filter((name) => all.includes(name));
     return focused.length > 0 ? focused : drawn;
   };
@@ -86,6 +93,8 @@ export function drawPlan(world: World, focus: string[]): Plan {
   const actions = ['send', ...choose(server.actions, random.sample(server.actions, random.int(1, 6)))];
   if (faults.some((name) => /upload|media/.test(name))) actions.push('send files');
   if (faults.includes('old server answers')) actions.push('send an operation');
+  world.viewNames = drawViews(world, choose, focus.length === 0 && random.chance(VIEWS_SHARE));
+  if (world.viewNames.length > 0) actions.push('send an operation', 'open a view', ...random.sample(Object.keys(VIEW_ACTIONS), 2));
   const small = choose(LIMITS, random.chance(0.5) ? LIMITS.filter(() => random.chance(0.5)) : []);
   for (const name of LIMITS) product.limits[name](small.includes(name));
   const deadline =
@@ -100,6 +109,7 @@ export function drawPlan(world: World, focus: string[]): Plan {
   world.feedIsShort =
     small.includes('KEEP_ITEMS') || faults.some((name) => name.startsWith('user signs out'));
   world.trace?.('world', `faults: ${faults.join('; ')}`);
+  world.trace?.('world', `views: ${world.viewNames.join(' ')}`);
   world.trace?.('world', `small limits: ${small.join(' ')}`);
   for (const name of random.chance(0.2) ? ['A', 'B'] : ['A'])
     addDevice(world, name, switchesCookies || (!deadline && random.chance(0.1)));
@@ -108,7 +118,13 @@ export function drawPlan(world: World, focus: string[]): Plan {
   return { faults, actions, deadline, length: isLarge ? random.int(20, 60) : random.int(4, 20) };
 }
 
-function drawRestBackend(world: World, choose: (all: string[], drawn: string[]) => string[]): RestBackend {
+function drawViews({ random, backend }: World, choose: Choose, hasViews: boolean): string[] {
+  const names = choose(VIEW_NAMES, hasViews ? random.sample(VIEW_NAMES, random.int(1, 3)) : []);
+  // Nothing but a load could fill it.
+  return names.filter((name) => name !== 'mirror' || backend.hasUpdates);
+}
+
+function drawRestBackend(world: World, choose: Choose): RestBackend {
   const traits = {};
   for (const [name, values] of Object.entries(REST_TRAITS)) {
     traits[name] = world.random.pick(choose(values, values));
@@ -136,10 +152,11 @@ function addDevice(world: World, name: string, usesCookies: boolean): void {
   const options = {
     sharedWorkers: random.chance(0.75),
     extendedLifetime: random.chance(0.4),
-    script: () =>
+    script: ({ build }) =>
       product.startWorker({
         transport: backend.transport(),
         upload: backend.upload,
+        views: [...defineViews(world, build).values()],
       }),
   };
   const device = new Device(world, name, options);

@@ -150,6 +150,13 @@ class Schedule {
       if (tampering) tampering.frames = 0;
       meddling.before = meddling.after = 0;
     }
+    // The views come back with the next deploy.
+    for (const device of world.viewNames.length > 0 ? devices : []) {
+      const builds = world.tabs.filter(({ page }) => page.device === device).map(({ page }) => page.build);
+      if (Math.min(...builds) >= 1) continue;
+      device.build = Math.max(0, ...builds) + 1;
+      for (const account of world.accounts) new Tab(device, account);
+    }
     do {
       for (const remedy of remedies) remedy();
       await world.director.sleep(5);

@@ -1,7 +1,11 @@
 /** A page of the simulated app. It uses the public API only. */
+import { LISTS } from './app/notes.ts';
+import { defineViews, POISON } from './app/views.ts';
 import { type Device, Page } from './browser/device.ts';
 import type { Send } from './checker/sends.ts';
-import { type Bookmark, checkChat, checkEvent } from './checker/views.ts';
+import { checkChat } from './checker/chat.ts';
+import { type Bookmark, checkEvent } from './checker/subscribers.ts';
+import { ViewWatch } from './checker/views.ts';
 import { PLANNED_ERROR } from './process.ts';
 import { CHANNELS, directChat } from './servers/backend.ts';
 import type { World } from './world.ts';
@@ -13,6 +17,8 @@ export class Tab {
   readonly openedAt: number;
   readonly sends: Send[] = [];
   readonly chats = new Map();
+  /** The open ones. Two may be of the same key. */
+  readonly views = new Set<ViewWatch>();
   /** Promises of the product that have not settled yet. */
   readonly awaited = new Set<{ name: string }>();
   client;
@@ -25,6 +31,7 @@ export class Tab {
   /** How many of its next notifications throw. */
   throwing = 0;
   #tokenSeries: number;
+  #definitions: Map<string, unknown>;
 
   constructor(device: Device, account: string, onLoad?: (tab: Tab) => void) {
     const { world } = device;
@@ -67,6 +74,21 @@ export class Tab {
       chat.subscribe(() => checkChat(this, chat));
     }
     return this.chats.get(id);
+  }
+
+  /** Returns false if its build has no views. */
+  openView(): boolean {
+    const { random } = this.world;
+    const [name, definition] = random.pick([...this.#definitions]) ?? [];
+    if (!name) return false;
+    const list = random.pick(LISTS);
+    const watch = new ViewWatch(this, name, list, this.client.view(definition, list));
+    this.world.trace?.(this.page.name, `opens ${name} of ${list}`);
+    this.views.add(watch);
+    watch.view.subscribe(() => this.#mayThrow());
+    watch.view.subscribe(() => watch.check());
+    watch.check();
+    return true;
   }
 
   /** The promise must settle if this tab lives, and may reject only with a code. */
@@ -113,7 +135,10 @@ export class Tab {
       getToken: device.cookie ? undefined : ({ refresh }) => this.#token(refresh),
       worker: () => device.newSharedWorker(page),
       fallback: () => device.newWorker(page),
+      onError: (error) => this.#takeError(error),
     });
+    this.#definitions = defineViews(world, page.build);
+    while (world.random.chance(0.6) && this.openView());
     this.client.onStatus(({ connection, error }) => {
       if (error) world.count(`state: status ${error.code}`);
       if (connection === 'online') this.wasOnline = true;
@@ -145,6 +170,13 @@ export class Tab {
     }
     if (refresh) this.#tokenSeries = world.backend.tokenSeries;
     return `${this.account}:${this.#tokenSeries}`;
+  }
+
+  #takeError(error): void {
+    const { code, message } = error;
+    const isExpected = code === 'send-failed' || code === 'unknown-view' || message.endsWith(POISON);
+    if (isExpected) this.world.note(`state: page told of ${code}`);
+    else this.page.reportError(error);
   }
 
   #mayThrow(): void {

@@ -28,6 +28,8 @@ export class World {
   jankMs = 20;
   accounts: string[] = [];
   chatCount = 1;
+  /** Those of `VIEWS` that the app has. */
+  viewNames: string[] = [];
   clocksJump = false;
   /** The owner's feed may lose its older items. */
   feedIsShort = false;

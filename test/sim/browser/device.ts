@@ -13,7 +13,7 @@ export interface DeviceOptions {
   sharedWorkers: boolean;
   extendedLifetime: boolean;
   /** The app's worker file. */
-  script(): void;
+  script(worker: Context): void;
 }
 
 /** A tab or a worker. */
@@ -22,6 +22,7 @@ export class Context extends Process {
   readonly navigator;
   readonly location: { href: string };
   readonly indexedDB: Disk;
+  readonly build: number;
 
   constructor(device: Device, kind: string, build: number) {
     super(device.world, `${device.name}.${kind}${++device.started}`, device.browser.clock);
@@ -29,6 +30,7 @@ export class Context extends Process {
     this.navigator = { locks: device.locks.for(this) };
     this.location = { href: `http://app.test/build-${build}.js` };
     this.indexedDB = device.disk;
+    this.build = build;
     this.onDeath(() => device.disk.release(this));
   }
 
@@ -39,7 +41,6 @@ export class Context extends Process {
 }
 
 export class Page extends Context {
-  readonly build: number;
   readonly document = { hidden: false };
   readonly localStorage;
   /** They freeze and die with the page. */
@@ -47,7 +48,6 @@ export class Page extends Context {
 
   constructor(device: Device) {
     super(device, 'tab', device.build);
-    this.build = device.build;
     this.localStorage = device.localStorageFor(this);
     device.pages.add(this);
     this.onDeath(() => {
@@ -92,6 +92,8 @@ export class Device {
   started = 0;
   cookie: string | undefined;
   tampering: Tampering | undefined;
+  /** A load named an opaque cursor that its worker did not get in time, so it could not be put in its place. */
+  loadHadNoPlace = false;
   readonly meddling: Meddling = { before: 0, after: 0 };
   /** How many faults of each kind are in force. */
   readonly trouble = {
@@ -200,6 +202,6 @@ export class Device {
     this.workers.add(scope);
     scope.onDeath(() => this.workers.delete(scope));
     const delayMs = this.trouble.slowStart ? random.spread(500, 6000) : random.spread(2, 60);
-    scope.post(this.options.script, startup, delayMs);
+    scope.post(() => this.options.script(scope), startup, delayMs);
   }
 }

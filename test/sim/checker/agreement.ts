@@ -14,7 +14,7 @@ export function findDisagreement(world: World, tabs: Tab[]): string | undefined 
   for (const tab of tabs) {
     if (world.signOuts.mustClose(tab)) return `${tab.page.name} is still signed in`;
     const problem =
-      unfinished(tab) ?? socketsAmiss(world, tab) ?? chatsAmiss(tab) ?? streamsAmiss(world, tab);
+      unfinished(tab) ?? socketsAmiss(world, tab) ?? chatsAmiss(tab) ?? viewsAmiss(tab) ?? streamsAmiss(world, tab);
     if (problem) return `${tab.page.name} ${problem}`;
   }
 }
@@ -52,9 +52,13 @@ function chatsAmiss({ chats, account }: Tab): string | undefined {
     const expected = rows
       .slice(chat.hasOlder ? Math.max(0, rows.length - shown.length) : 0)
       .map(({ message, reactions }) => essence({ ...JSON.parse(message), reactions: JSON.parse(reactions) }));
-    if (!chat.loaded) return `has not loaded ${chat.id}`;
+    if (chat.status !== (isMember(account, chat.id) ? 'ready' : 'forbidden')) return `has ${chat.id} as ${chat.status}`;
     if (`${shown}` !== `${expected}`) return `shows ${chat.id} as ${shown}, and the server has ${expected}`;
   }
+}
+
+function viewsAmiss({ views }: Tab): string | undefined {
+  return [...views].map((watch) => watch.findDisagreement()).find(Boolean);
 }
 
 function streamsAmiss({ history }: World, { bookmark, account }: Tab): string | undefined {

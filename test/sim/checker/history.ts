@@ -1,4 +1,5 @@
 /** What really happened, read from the server's log. */
+import type { Note } from '../app/notes.ts';
 import type { World } from '../world.ts';
 
 /** An update's place in a stream. The tag tells the histories before and after a restore apart. */
@@ -25,7 +26,10 @@ export class History {
   readonly messages = new Map<string, Posted>();
   /** The newest place of each stream. */
   heads = new Map<string, string>();
+  /** A restore or a wipe has happened. */
+  wasRewound = false;
   #newest = new Map<string, Posted>();
+  #notes: { stream: string; note: Note }[] = [];
   readonly #world: World;
 
   constructor(world: World) {
@@ -44,19 +48,28 @@ export class History {
     this.heads.set(stream, placeOf(update));
     // A direct chat's update is logged once for each member.
     if (stream.endsWith(':cy')) return;
+    if (data.type === 'note') this.#notes.push({ stream, note: data });
     this.#follow(data);
     if (author) this.#world.sends.tookEffect(author, data);
+  }
+
+  notesOf(account: string, list: string): Note[] {
+    const own = this.#notes.filter(({ stream }) => stream === streamKey('account', account));
+    return own.map(({ note }) => note).filter((note) => note.list === list);
   }
 
   /** Returns a function that goes back to this moment, as the server's database is about to. */
   backUp(): () => void {
     const heads = new Map(this.heads);
     const newest = new Map(this.#newest);
+    const notes = [...this.#notes];
     const kept = new Set(this.messages.values());
     const rewindSends = this.#world.sends.backUp();
     return () => {
       this.heads = new Map(heads);
       this.#newest = new Map(newest);
+      this.#notes = [...notes];
+      this.wasRewound = true;
       for (const posted of this.messages.values()) posted.undone ||= !kept.has(posted);
       rewindSends();
     };

@@ -23,9 +23,12 @@ export interface Send {
   /** What it edits, reacts to, deletes or replies to, unless that is a post of the server. */
   target?: Send;
   targetMark?: string;
+  /** Of a note: those whose ids it holds. */
+  liked: Send[];
   files: string[];
   family: Family;
   key?: string;
+  handle?;
   /** These three are step numbers. */
   madeAt: number;
   savedAt?: number;
@@ -48,6 +51,9 @@ export interface Send {
 }
 
 export const SIGNED_OUT = 'discarded at sign-out';
+
+/** The sends that it refers to. */
+export const targetsOf = ({ target, liked }: Send) => (target ? [target] : liked);
 
 export class Sends {
   readonly all: Send[] = [];
@@ -72,12 +78,14 @@ export class Sends {
       kind,
       tab,
       target,
+      liked: [],
       files: [],
       repeatsRisked: 0,
       family: target?.family ?? {},
       madeAt,
       ...fields,
     };
+    for (const { family } of send.liked) this.#joinFamilies(send.family, family);
     if (this.#world.signOuts.isDiscarding(tab)) send.excuse = SIGNED_OUT;
     this.all.push(send);
     this.byMark.set(mark, send);
@@ -88,6 +96,7 @@ export class Sends {
   watch(send: Send, handle): void {
     const world = this.#world;
     send.key = handle.key;
+    send.handle = handle;
     this.byKey.set(handle.key, send);
     send.tab.expect(`saved of ${send.mark}`, handle.saved, (error) => {
       if (error) send.saveFailed = error.code;
@@ -134,6 +143,9 @@ export class Sends {
     // The user's retry of a reply to a message that is gone sends it as a plain message.
     if (targetMark !== send.targetMark && !(targetId === undefined && send.family.retried))
       world.fail('wrong target', `${send.mark} was meant for ${send.targetMark}, and reached ${targetMark}`);
+    const likes = data.likes?.map(({ id }) => id) ?? [];
+    if (`${likes}` !== `${send.liked.map(({ mark }) => mark)}`)
+      world.fail('wrong target', `${send.mark} arrived with the ids [${likes}]`);
     const files = data.message?.files?.map(({ media }) => media.split('/')[0]) ?? [];
     if (`${files}` !== `${send.files}`) world.fail('wrong files', `${send.mark} arrived with [${files}]`);
     const overtaker = this.#landed.find((other) => mustPrecede(send, other));
@@ -167,19 +179,24 @@ export class Sends {
   /** Call when every outbox is empty. */
   checkNoneLost(): void {
     for (const send of this.all) {
-      const { tab, files, kind, target, family } = send;
+      const { tab, files, kind, family } = send;
       const isOwed = send.savedAt || (send.leftAt && files.length === 0) || tab.isOpen;
       // Whatever depends on a message goes with it, and doesn't come back with a retry. A reply fails, and stays.
-      const targetWent =
-        target &&
+      const targetWent = targetsOf(send).some((target) =>
         (!target.landed ||
           target.excuse ||
           family.discarded ||
-          (target.withdrawn && (family.retried || this.#world.feedIsShort)));
+          (target.withdrawn && (family.retried || this.#world.feedIsShort))));
       const isWithdrawn = send.withdrawn || (kind !== 'message' && targetWent);
       if (isOwed && !send.excuse && !isWithdrawn && !isMoot(send) && !this.#isDone(send))
         this.#world.fail('lost', `${send.mark} (${send.key}) never took effect, and is in no outbox`);
     }
+  }
+
+  #joinFamilies(kept: Family, other: Family): void {
+    kept.retried ||= other.retried;
+    kept.discarded ||= other.discarded;
+    for (const send of this.all) if (send.family === other) send.family = kept;
   }
 
   /** With its site data a device loses all record of its attempts, and with its clock their age. */

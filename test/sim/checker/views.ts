@@ -1,79 +1,116 @@
-/** Promises 1, 4 and 7, for what a tab shows at any moment. */
+/** The rules of docs/views.md, for one view that one tab has open. */
+import type { Note } from '../app/notes.ts';
+import { type AppView, VIEWS } from '../app/views.ts';
 import type { Tab } from '../tab.ts';
-import type { World } from '../world.ts';
-import { type Posted, placeOf, streamKey } from './history.ts';
+import type { Send } from './sends.ts';
 
-/** What an app would store: a cursor, and for each stream the places at which its state may be. */
-export interface Bookmark {
-  cursor?: string;
-  places: Record<string, string[] | undefined>;
-}
+const countOf = (marks: string[], mark: string) => marks.filter((each) => each === mark).length;
 
-/** Returns the bookmark after an event of `client.subscribe()`. */
-export function checkEvent(tab: Tab, before: Bookmark, event): Bookmark {
-  const { world, account, page } = tab;
-  const places = event.type === 'reset' && !event.stream ? {} : { ...before.places };
-  if (event.type === 'reset') {
-    world.note(`state: subscriber reset (${event.reason})`, event.stream);
-    if (event.stream)
-      places[event.stream] =
-        event.reason === 'gone' ? [] : world.wire.snapshotPlaces.get(JSON.stringify(event.snapshot));
+export class ViewWatch {
+  readonly name: string;
+  readonly list: string;
+  /** What `client.view()` returned. */
+  readonly view;
+  readonly #tab: Tab;
+  readonly #app: AppView;
+  #shown: string[] = [];
+
+  constructor(tab: Tab, name: string, list: string, view) {
+    this.name = name;
+    this.list = list;
+    this.view = view;
+    this.#tab = tab;
+    this.#app = VIEWS[name];
   }
-  for (const update of event.updates ?? []) {
-    const { stream } = update;
-    const place = placeOf(update.data.cursor ?? update);
-    const name = `${stream} ${place}`;
-    const real = world.history.updates.get(`${streamKey(stream, account)} ${place}`);
-    if (!real?.versions.includes(JSON.stringify(update.data)))
-      world.fail('invented update', `${page.name} got ${name}, which is not in ${account}'s log`);
-    else if (places[stream]?.includes(real.follows) === false)
-      world.fail('hole or repeat', `${page.name} got ${name} after ${places[stream]}`);
-    places[stream] = [place];
-  }
-  return { cursor: event.cursor, places };
-}
 
-/** A message that its author is deleting may already be hidden. */
-function previousKept({ sends }: World, posted: Posted, stopAt?: Posted): Posted | undefined {
-  let { previous } = posted;
-  while (previous !== stopAt && sends.byMark.get(previous?.mark)?.withdrawn) previous = previous.previous;
-  return previous;
-}
-
-export function checkChat(tab: Tab, chat): void {
-  const { world, page, account } = tab;
-  const fail = (rule: string, what: string) => {
-    const shown = chat.messages.map(({ body, state }) => `${body.mark}:${state}`);
-    world.fail(rule, `${page.name} ${what} in ${chat.id}: [${shown.join(' ')}]`);
-  };
-  const marks = new Set<string>();
-  let last: Posted | undefined;
-  for (const { id, key, position, body, restored } of chat.messages) {
-    // A failed edit whose message is missing has a row of its own.
-    if (world.sends.byKey.get(key)?.kind === 'edit') continue;
-    const send = world.sends.byMark.get(body.mark);
-    if (marks.has(body.mark) && !send?.excuse) fail('shown twice', `shows ${body.mark} twice`);
-    marks.add(body.mark);
-    if (send?.tab === tab && send.key !== key && !send.excuse)
-      fail('key changed', `has ${key} for ${body.mark}`);
-    if (position === undefined) {
-      if (send.tab.account !== account) fail('accounts mixed', `shows the unconfirmed ${body.mark}`);
-      if (restored) tab.sawRestored = true;
-      continue;
+  /** Call at every notification. `sent` is a note that this tab has just sent. */
+  check(sent?: Send): void {
+    const { world, isOpen } = this.#tab;
+    if (!isOpen) return;
+    const { value, status, error } = this.view;
+    const shown = this.#app.marksOf(value);
+    world.trace?.(this.#tab.page.name, `shows ${this.name} of ${this.list} as ${status} [${shown}]`);
+    if (error) world.count(`state: view error (${error.code})`);
+    if (sent && !(this.#app.isPaged && sent.liked.length > 0) && !shown.includes(sent.mark))
+      this.#fail('not shown at once', `lacks ${sent.mark}`);
+    for (const { payload } of this.view.entries)
+      if (!payload.mark.startsWith(this.#tab.account)) this.#fail('accounts mixed', `has ${payload.mark}`);
+    if (this.#isExact) {
+      this.#checkNoneTwice(shown);
+      this.#checkNoneGone(shown);
+      this.#checkNoHole();
     }
-    const posted = world.history.messages.get(id);
-    // A page from a restored server can arrive a moment before the reset that clears the old history.
-    if ((last || !chat.hasOlder) && !posted.undone && previousKept(world, posted, last) !== last)
-      fail('hole in a chat', `shows ${body.mark} right after ${last?.mark ?? 'the start'}`);
-    last = posted;
+    this.#shown = shown;
   }
 
-  const oldest = chat.messages[0]?.position ?? Infinity;
-  for (const send of tab.isOpen ? tab.sends : []) {
-    if (send.kind !== 'message' || send.chat !== chat.id || marks.has(send.mark)) continue;
-    if (send.withdrawn || send.excuse || world.everLeft.has(`${account} ${chat.id}`)) continue;
-    const posted = [...world.history.messages.values()].find(({ mark }) => mark === send.mark);
-    const isOutOfWindow = chat.hasOlder && posted?.position < oldest;
-    if (!isOutOfWindow) fail('vanished', `does not show its own ${send.mark}`);
+  /** Once the faults have ended and the outbox is empty: how it differs from the server, if it does. */
+  findDisagreement(): string | undefined {
+    const { value, status, error } = this.view;
+    const title = `${this.name} of ${this.list}`;
+    if (status !== 'ready' || error) return `has ${title} as ${status} (${error?.message})`;
+    const shown = this.#app.marksOf(value);
+    const expected = this.#app.expected(this.#notes, value);
+    if (`${shown}` !== `${expected}`) return `shows ${title} as ${shown}, and the server has ${expected}`;
+  }
+
+  get #notes(): Note[] {
+    return this.#tab.world.history.notesOf(this.#tab.account, this.list);
+  }
+
+  /** Otherwise only the end is checked. */
+  get #isExact(): boolean {
+    const { world, page } = this.#tab;
+    return world.backend.hasUpdates && !world.history.wasRewound && !page.device.loadHadNoPlace;
+  }
+
+  #checkNoneTwice(shown: string[]): void {
+    const { sends, backend } = this.#tab.world;
+    const effects = this.#notes.map(({ mark }) => mark);
+    for (const mark of shown.filter((each, index) => shown.indexOf(each) < index)) {
+      const send = sends.byMark.get(mark);
+      if (send?.excuse || (send?.family.retried && backend.forgetsKeys)) continue;
+      // Until its reply comes, nothing says that an update is this entry's.
+      const isUnmatched = !backend.namesSends && this.view.entries.some(({ key }) => key === send?.key);
+      if (countOf(shown, mark) > countOf(effects, mark) + Number(isUnmatched))
+        this.#fail('shown twice', `has ${mark} twice`);
+    }
+  }
+
+  #checkNoneGone(shown: string[]): void {
+    const { world, client } = this.#tab;
+    for (const mark of this.#shown.filter((each) => !shown.includes(each))) {
+      const send = world.sends.byMark.get(mark);
+      const entry = client.outbox.entries.find(({ key }) => key === send?.key);
+      if (send?.excuse || send?.withdrawn || send?.family.discarded || entry?.state === 'failed') continue;
+      if (this.#app.isPaged && this.#isOnUnloadedPage(mark, shown)) continue;
+      this.#fail('blinked out', `has lost ${mark}`);
+    }
+  }
+
+  /** A new fill has only the newest page, and a like is shown only on its card. */
+  #isOnUnloadedPage(mark: string, shown: string[]): boolean {
+    const [liked] = this.#tab.world.sends.byMark.get(mark)?.liked ?? [];
+    if (liked) return !shown.includes(liked.mark) || liked.liked.length > 0;
+    const cards = this.#notes.filter(({ likes }) => !likes).map((note) => note.mark);
+    const oldest = cards.findIndex((each) => shown.includes(each));
+    return cards.includes(mark) && cards.indexOf(mark) < oldest;
+  }
+
+  /** What the server has said is the list as it was at some moment. */
+  #checkNoHole(): void {
+    const { state, status } = this.view;
+    if (status !== 'ready' || this.#app.isPaged) return;
+    const poisoned = new Set(this.#notes.filter(({ poison }) => poison).map(({ mark }) => mark));
+    const [said, real] = [state, this.#app.expected(this.#notes, state)].map((marks) =>
+      marks.filter((mark) => this.name !== 'tally' || !poisoned.has(mark)),
+    );
+    if (said.some((mark, index) => mark !== real[index]))
+      this.#fail('wrong state', `has [${said}] from a server with [${real}]`);
+  }
+
+  #fail(rule: string, what: string): void {
+    const { world, page } = this.#tab;
+    const shown = this.#app.marksOf(this.view.value);
+    world.fail(rule, `${page.name}'s ${this.name} of ${this.list} ${what}: ${this.view.status} [${shown}]`);
   }
 }

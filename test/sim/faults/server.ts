@@ -1,5 +1,6 @@
 /** What goes wrong on the server. */
-import { CHANNELS, LISTS } from '../servers/backend.ts';
+import { LISTS } from '../app/notes.ts';
+import { CHANNELS } from '../servers/backend.ts';
 import type { World } from '../world.ts';
 import type { Fault } from './strikes.ts';
 
@@ -17,6 +18,17 @@ const arm =
   ({ backend, random }) => {
     backend.next[name] = random.int(1, most);
   };
+
+function strangersMarks({ random, scheduler }: World): string[] {
+  return Array.from({ length: random.int(1, 5) }, (_, index) => `cy-${scheduler.steps}-${index}`);
+}
+
+function postNotes(world: World, fields = {}): void {
+  const { backend, random, accounts } = world;
+  const notes = strangersMarks(world).map((mark) => ({ type: 'note', list: random.pick(LISTS), mark }));
+  Object.assign(notes[0], fields);
+  backend.postNotes(random.pick(accounts), notes);
+}
 
 function restartServer(world: World, whileDown?: () => void): void {
   world.backend.crash();
@@ -48,10 +60,13 @@ export const SERVER_FAULTS: Record<string, Fault> = {
     world.forAWhile('the rolling deploy', () => deploy(world, false));
   }),
   'log is pruned': inServer(({ backend }) => backend.prune()),
-  'others post': inServer(({ backend, random, accounts, scheduler }) => {
-    const marks = Array.from({ length: random.int(1, 5) }, (_, index) => `cy-${scheduler.steps}-${index}`);
-    backend.postAsStranger(random.pick(accounts), marks);
+  'others post': inServer((world) => {
+    const { backend, random, accounts, viewNames } = world;
+    if (backend.hasChat && (viewNames.length === 0 || random.chance(0.3)))
+      backend.postMessages(random.pick(accounts), strangersMarks(world));
+    else postNotes(world);
   }),
+  'reducer throws': inServer((world) => postNotes(world, { poison: true })),
   'tokens expire': inServer(({ backend, accounts }) => {
     backend.tokenSeries += 1;
     for (const account of accounts) backend.disconnect(account);

@@ -1,4 +1,5 @@
 /** What the simulated servers have in common: logins, a file store, and the troubles that a handler can meet. */
+import type { Note } from '../app/notes.ts';
 import type { Context } from '../browser/device.ts';
 import { Process } from '../process.ts';
 import { realm } from '../scheduler.ts';
@@ -6,8 +7,6 @@ import type { World } from '../world.ts';
 
 export const ACCOUNTS = ['ann', 'bob'];
 export const CHANNELS = ['one', 'two'];
-/** The lists that take notes, which are the app's own operation. Each is a lane. */
-export const LISTS = ['notes', 'more notes'];
 /** Each account's direct chat is with `cy`, who has no device, so the other account must never see it. */
 export const directChat = (account: string) => `direct:${account}:cy`;
 
@@ -37,6 +36,9 @@ export abstract class Backend {
   /** Older tokens have expired. */
   tokenSeries = 1;
   abstract readonly hasChat: boolean;
+  abstract readonly hasUpdates: boolean;
+  /** An update says which send caused it. */
+  abstract readonly namesSends: boolean;
   /** It may have forgotten a key by the time of a repeat. */
   abstract readonly forgetsKeys: boolean;
   protected readonly world: World;
@@ -47,8 +49,10 @@ export abstract class Backend {
 
   /** The app's transport. It runs in a worker. */
   abstract transport(): unknown;
+  /** How a view's `load` runs one of `QUERIES`. It runs in a worker. */
+  abstract ask(query: string, params: object, context): Promise<{ value; at? }>;
   /** These three run in the server's process. */
-  abstract postAsStranger(account: string, marks: string[]): void;
+  abstract postNotes(account: string, notes: Note[]): void;
   abstract prune(): void;
   abstract disconnect(account: string): void;
   protected abstract boot(): Promise<void> | void;

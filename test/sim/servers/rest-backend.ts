@@ -1,9 +1,10 @@
 /** Someone else's HTTP API for notes, with no tabpost in it. Each schedule draws how it behaves. */
+import { type Note, QUERIES } from '../app/notes.ts';
 import { streamKey } from '../checker/history.ts';
 import type { Exchange, Reply } from '../network/fetch.ts';
 import type { World } from '../world.ts';
-import { Backend, LISTS } from './backend.ts';
-import { restTransport, STREAM } from './rest-transport.ts';
+import { Backend } from './backend.ts';
+import { askRest, restTransport, STREAM } from './rest-transport.ts';
 
 export const REST_TRAITS = {
   dedup: ['no dedup', 'short window', 'lasting keys'],
@@ -44,6 +45,8 @@ const refusal = (status: number, code: string, headers?): Reply => ({
 
 export class RestBackend extends Backend {
   readonly hasChat = false;
+  readonly hasUpdates: boolean;
+  readonly namesSends: boolean;
   readonly forgetsKeys: boolean;
   readonly traits: RestTraits;
   readonly windowMs: number;
@@ -53,12 +56,18 @@ export class RestBackend extends Backend {
   constructor(world: World, traits: RestTraits) {
     super(world);
     this.traits = traits;
+    this.hasUpdates = traits.source !== 'no updates';
+    this.namesSends = traits.echo === 'updates name their send';
     this.windowMs = WINDOWS_MS[traits.dedup];
     this.forgetsKeys = this.windowMs < Infinity || traits.scope === 'keys of the login';
   }
 
   transport() {
     return restTransport(this.world.product, this.traits, this.windowMs);
+  }
+
+  ask(name: string, params: object, context) {
+    return askRest(this.traits, name, params, context);
   }
 
   protected boot(): void {
@@ -69,8 +78,8 @@ export class RestBackend extends Backend {
     }
   }
 
-  postAsStranger(account: string, marks: string[]): void {
-    for (const mark of marks) this.#publish(account, { type: 'note', list: LISTS[0], mark });
+  postNotes(account: string, notes: Note[]): void {
+    for (const note of notes) this.#publish(account, note);
   }
 
   prune(): void {
@@ -93,6 +102,7 @@ export class RestBackend extends Backend {
     if (path === '/events') this.#stream(exchange, account, since);
     else if (path === '/poll') this.#poll(exchange, account, since);
     else if (path === '/difference') exchange.reply({ status: 200, json: this.#difference(account, since) });
+    else if (path === '/query') exchange.reply({ status: 200, json: this.#query(account, query) });
     else if (this.isOld) exchange.reply({ status: 404, proves: 'no effect' });
     else exchange.reply(await this.#postOnce(exchange.request, account, token));
   }
@@ -153,8 +163,8 @@ export class RestBackend extends Backend {
     const pts = updates.length + 1;
     const cursor = { pts, tag: TAG };
     // An opaque cursor reaches no subscriber, so the data tells the checker its place.
-    const update = { stream: STREAM, ...cursor, data: { ...note, cursor } };
-    const isNamed = randomId && this.traits.echo === 'updates name their send';
+    const update = { stream: STREAM, ...cursor, data: { ...note, noteId: note.mark, cursor } };
+    const isNamed = randomId && this.namesSends;
     updates.push(isNamed ? { ...update, randomId, result: { id: note.mark } } : update);
     this.world.history.record(streamKey(STREAM, account), update, TAG, randomId && account);
     for (const [exchange, tell] of followers) {
@@ -164,6 +174,13 @@ export class RestBackend extends Backend {
     return pts;
   }
 
+  #query(account: string, query: URLSearchParams) {
+    const { updates } = this.#logs.get(account);
+    const { name, ...params } = Object.fromEntries(query);
+    const notes = updates.map(({ data }) => data).filter(({ list }) => list === params.list);
+    return { value: QUERIES[name](notes, params), pts: updates.length };
+  }
+
   #difference(account: string, since: number | undefined) {
     const { updates, prunedTo } = this.#logs.get(account);
     const head = updates.length;
@@ -171,7 +188,8 @@ export class RestBackend extends Backend {
       const cursor = { pts: head, tag: TAG };
       const snapshot = updates.map(({ data }) => data);
       this.world.wire.offerSnapshot(snapshot, cursor);
-      return { type: 'tooLong', cursor, snapshot };
+      const confirmed = updates.flatMap(({ randomId, result }) => (randomId ? [{ randomId, result }] : []));
+      return { type: 'tooLong', cursor, snapshot, confirmed };
     }
     if (since === head) return { type: 'empty' };
     const slice = updates.slice(since, since + SLICE_UPDATES);

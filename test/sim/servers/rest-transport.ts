@@ -14,6 +14,26 @@ async function getJson(url: string, { account, token, signal }) {
   return response.json();
 }
 
+/** docs/views.md gives a source five seconds to reach a load's opaque cursor. */
+const CURSOR_WAIT_MS = 4900;
+
+/** The opaque cursors that the running worker has been given. */
+const cursorsOfWorker = (): Set<string> => (realm.scope.variables.cursors ??= new Set());
+
+export async function askRest(traits: RestTraits, name: string, params: object, context) {
+  const { account, cursors, signal } = context;
+  const url = `/query?${new URLSearchParams({ name, ...params })}`;
+  const { value, pts } = await getJson(url, { account, signal, token: await context.token() });
+  if (traits.source === 'no updates') return { value };
+  if (traits.cursor === 'pts') return { value, at: { [STREAM]: pts } };
+  const worker = realm.scope;
+  const hasPlace = () => cursors[STREAM]?.tag === `${pts}` || cursorsOfWorker().has(`${account} ${pts}`);
+  worker.setTimeout(() => {
+    worker.device.loadHadNoPlace ||= !hasPlace();
+  }, CURSOR_WAIT_MS);
+  return { value, at: { [STREAM]: `${pts}` } };
+}
+
 const WITH_PTS = {
   since: (cursor) => cursor?.pts,
   take({ updates, cursor }, host) {
@@ -28,10 +48,13 @@ const WITH_PTS = {
 
 const WITH_OPAQUE_CURSOR = {
   since: (cursor) => cursor?.tag,
-  take({ updates, cursor, snapshot }, host) {
+  take({ updates, cursor, snapshot, confirmed = [] }, host) {
+    const pts = (updates?.at(-1) ?? cursor)?.pts;
+    cursorsOfWorker().add(`${host.account} ${pts}`);
+    for (const { randomId, result } of confirmed) host.acknowledge(randomId, result);
     const unnumbered = updates?.map(({ data, randomId, result }) => ({ data, randomId, result }));
-    if (updates) host.append(STREAM, unnumbered, `${updates.at(-1).pts}`);
-    else if (cursor) host.reset(STREAM, `${cursor.pts}`, snapshot);
+    if (updates) host.append(STREAM, unnumbered, `${pts}`);
+    else if (cursor) host.reset(STREAM, `${pts}`, snapshot);
   },
 };
 

@@ -1,5 +1,6 @@
 /** The real server on SQLite in memory, with chat and the app's own handler for notes. */
 import { DatabaseSync } from 'node:sqlite';
+import { type Note, QUERIES } from '../app/notes.ts';
 import type { World } from '../world.ts';
 import { Backend, CHANNELS, directChat } from './backend.ts';
 
@@ -24,6 +25,38 @@ const audit = {
   ],
 };
 
+const readNotes = async (sql, account: string) =>
+  (await sql.all('SELECT note, random_id FROM notes WHERE account = ? ORDER BY rowid', [account])).map(
+    ({ note, random_id: randomId }) => ({ note: JSON.parse(note), randomId }),
+  );
+
+function toQuery(answer) {
+  const run = async ({ sql, account }, params) => {
+    const notes = (await readNotes(sql, account)).map(({ note }) => note);
+    return answer(notes.filter(({ list }) => list === params.list), params);
+  };
+  return { allow: () => true, run };
+}
+
+/** What the app's views read. */
+const notesModule = {
+  name: 'notes',
+  migrations: ['CREATE TABLE notes (account TEXT, note TEXT, random_id TEXT)'],
+  queries: Object.fromEntries(Object.entries(QUERIES).map(([name, answer]) => [name, toQuery(answer)])),
+  async snapshot({ sql, account, stream, confirm }) {
+    const rows = stream === 'account' ? await readNotes(sql, account) : [];
+    for (const { note, randomId } of rows) if (randomId) confirm({ randomId, result: { id: note.noteId } });
+    return rows.map(({ note }) => note);
+  },
+};
+
+async function addNote(tx, account: string, sent: Note) {
+  const note = { ...sent, noteId: sent.mark };
+  await tx.sql.run('INSERT INTO notes VALUES (?, ?, ?)', [account, JSON.stringify(note), tx.randomId ?? null]);
+  tx.publish({ account }, note);
+  return { id: note.noteId };
+}
+
 function rollBack(): void {
   if (sqlite.isTransaction) sqlite.exec('ROLLBACK; PRAGMA query_only = OFF');
 }
@@ -35,6 +68,8 @@ function emptyTables(): void {
 
 export class SyncBackend extends Backend {
   readonly hasChat = true;
+  readonly hasUpdates = true;
+  readonly namesSends = true;
   readonly forgetsKeys = false;
   readonly chat;
   sync;
@@ -54,13 +89,17 @@ export class SyncBackend extends Backend {
     return this.world.product.webSocketTransport({ url: '/sync' });
   }
 
+  async ask(name: string, params: object, { query }) {
+    return { value: await query(name, params) };
+  }
+
   protected async boot(): Promise<void> {
     const { world } = this;
     const note = { allow: () => true, run: (tx, payload) => this.#note(tx, payload) };
     const sync = await world.product.createSyncServer({
       database,
       authenticate: ({ token, request }) => this.authenticate(token, request.headers.cookie),
-      modules: [this.chat, audit],
+      modules: [this.chat, notesModule, audit],
       operations: this.isOld ? {} : { note },
       log: ({ message, error }) => {
         if (error?.message !== 'Planned.') world.fail('server error', `${message} ${error?.stack}`);
@@ -83,7 +122,13 @@ export class SyncBackend extends Backend {
     rollBack();
   }
 
-  postAsStranger(account: string, marks: string[]): void {
+  postNotes(account: string, notes: Note[]): void {
+    this.change(async (tx) => {
+      for (const note of notes) await addNote(tx, account, note);
+    });
+  }
+
+  postMessages(account: string, marks: string[]): void {
     const chat = this.world.random.pick([CHANNELS[0], directChat(account)]);
     this.change(async (tx) => {
       for (const mark of marks) await this.chat.post(tx, chat, { from: 'cy', body: { mark } });
@@ -145,8 +190,7 @@ export class SyncBackend extends Backend {
 
   async #note(tx, note) {
     await this.#judge(note, note.list);
-    tx.publish({ account: tx.account }, note);
-    return { id: note.mark };
+    return addNote(tx, tx.account, note);
   }
 
   async #judge({ mark }, lane: string): Promise<void> {
