@@ -236,6 +236,11 @@ export class Outbox {
     if (this.confirmed.delete(entry)) this.#remove(entry, 'sent');
   }
 
+  /** Whether the disk and the tabs may still have the entry: it is here, or its removal has yet to be taken. */
+  isUnsettled(randomId: string): boolean {
+    return this.entries.has(randomId) || this.#justRemoved(randomId) !== undefined;
+  }
+
   takeChanges(): OutboxChanges {
     const changes = this.#changes;
     this.#changes = { changed: new Set(), removed: new Map() };

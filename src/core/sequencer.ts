@@ -8,10 +8,13 @@ const MAX_HELD = 10_000;
 
 export type FetchReason = 'connect' | 'new' | 'gap' | 'heartbeat' | 'reply' | 'slice' | 'retry' | 'manual';
 
+/** `withheld`: the source is to start over, so it is not given this cursor. */
+export type StoredCursor = Cursor & { withheld?: true };
+
 /** Puts one stream's updates in order, and says when its difference is due. */
 export class Sequencer {
   /** Absent until the first difference. */
-  cursor: Cursor | undefined;
+  cursor: StoredCursor | undefined;
   /** Updates that came early, by the pts that they follow. */
   readonly held = new Map<number, Update>();
   /** The newest pts heard of since the last fetch began. */

@@ -36,7 +36,7 @@ export class Streams {
 
   cursors(): Record<string, Cursor> {
     return Object.fromEntries(
-      [...this.all].flatMap(([stream, { cursor }]) => (cursor ? [[stream, cursor]] : [])),
+      [...this.all].flatMap(([stream, { cursor }]) => (cursor && !cursor.withheld ? [[stream, cursor]] : [])),
     );
   }
 
@@ -75,7 +75,8 @@ export class Streams {
   /** For a source with an opaque cursor, which keeps its own order. Its pts are counted here. */
   append(stream: string, appended: Pick<Update, 'data'>[], tag: string, snapshot?: Json[]): Update[] {
     const sequencer = this.#touch(stream);
-    if (snapshot) this.#reset(stream, sequencer.cursor ? 'tooLong' : 'first', snapshot);
+    if (snapshot || sequencer.cursor?.withheld)
+      this.#reset(stream, sequencer.cursor ? 'tooLong' : 'first', snapshot ?? []);
     let pts = sequencer.cursor?.pts ?? 0;
     const updates = appended.map((update): Update => ({ ...update, stream, pts: ++pts }));
     for (const update of updates) this.#changes.items.push(update);
@@ -86,9 +87,16 @@ export class Streams {
     return updates;
   }
 
-  /** Forgets every cursor, so that a source starts as it does on a new device. */
+  /** Makes a source start as it does on a new device. Each stream is reset only once the source has answered. */
   restart(): void {
-    for (const stream of this.all.keys()) this.#forget(stream, 'tooLong');
+    for (const [stream, sequencer] of this.all) {
+      sequencer.cursor &&= { ...sequencer.cursor, withheld: true };
+      this.#changes.cursors.set(stream, sequencer.cursor);
+    }
+  }
+
+  get isRestarting(): boolean {
+    return [...this.all.values()].some(({ cursor }) => cursor?.withheld);
   }
 
   /**
@@ -192,8 +200,8 @@ export class Streams {
   }
 
   /** Also for a stream that never got a cursor: a page of its history may be cached. */
-  #forget(stream: string, reason: Reset['reset'] = 'gone'): void {
-    this.#reset(stream, reason, []);
+  #forget(stream: string): void {
+    this.#reset(stream, 'gone', []);
     this.#changes.cursors.set(stream, undefined);
     this.all.delete(stream);
     this.#behind.delete(stream);

@@ -91,8 +91,10 @@ export class ViewLoad {
     record.state = applyAll(view, checkState(state), page, account);
 
     const placed = [...places].flatMap(([stream, pts]) => (pts === undefined ? [] : [stream]));
-    if (isFill || replaces) Object.assign(record, { status: 'ready', stale: false, exact: placed });
-    else record.exact = record.exact?.filter((stream) => placed.includes(stream)) ?? placed;
+    if (isFill || replaces) Object.assign(record, { status: 'ready', stale: false });
+    if (replaces) record.exact = placed;
+    else if (page.length > 0)
+      record.exact = record.exact?.filter((stream) => placed.includes(stream)) ?? placed;
     for (const stream of Object.keys(loaded.at ?? {})) record.follow(stream);
     const isFollowed = record.streams.size > 0 || this.#cursors[view.streamOf?.(record.key) ?? ANY_STREAM];
     if (!isFollowed) record.streams.add(ANY_STREAM);

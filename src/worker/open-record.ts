@@ -25,7 +25,7 @@ const REFILL_MS = 1000;
 export interface LoadHost {
   readonly account: string;
   readonly signal: AbortSignal;
-  readonly streams: Pick<Streams, 'all' | 'cursors' | 'hint' | 'restart'>;
+  readonly streams: Pick<Streams, 'all' | 'cursors' | 'hint' | 'restart' | 'isRestarting'>;
   readonly backend: Pick<Backend, 'connection' | 'query'>;
   readonly tokens: Pick<Tokens, 'get'>;
   turn(): void;
@@ -97,9 +97,7 @@ export class OpenRecord {
   /** `taken` is the part of `items` that the record has just applied. */
   follow(items: FeedItem[], taken: FeedItem[]): void {
     this.#run?.load.follow(items, taken);
-    if (taken.every(isUpdate)) return;
-    this.change = 'state';
-    if (this.record.status === 'ready') this.error = undefined;
+    if (!taken.every(isUpdate)) this.change = 'state';
   }
 
   /** Lands or starts a load, and returns when to be called again. The record must be as of the streams' cursors. */
@@ -110,6 +108,11 @@ export class OpenRecord {
     if (record.status === 'loading' && isWhole && hasSnapshots(record, this.#host.streams)) {
       record.status = 'ready';
       this.#changed(this.change ?? 'status');
+    }
+    // No later fill would clear it. A tab that asked for the one that failed has had its answer.
+    if (this.error && record.status === 'ready' && !this.#wantsFill) {
+      this.error = undefined;
+      this.change ??= 'status';
     }
     if (this.#run) return this.#run.deadline;
 
@@ -156,7 +159,7 @@ export class OpenRecord {
     const run = { params, controller, deadline: now() + LOAD_DEADLINE_MS } as Run;
     const load = async () => {
       run.load = new ViewLoad(this.record, cursors);
-      const loaded = await (this.record.view.load ? this.#load(run, cursors) : this.#refill(isWhole));
+      const loaded = await (this.record.view.load ? this.#load(run, cursors) : this.#refill(run, isWhole));
       if (loaded?.constructor !== Object || !('state' in loaded || Array.isArray(loaded.updates)))
         throw new TypeError('`load` must return { state } or { updates }.');
       run.loaded = loaded;
@@ -195,7 +198,7 @@ export class OpenRecord {
     return loaded && places.length === 1 ? { at: places[0]?.at, ...loaded } : loaded;
   }
 
-  async #refill(isWhole: boolean): Promise<AnyLoaded> {
+  async #refill({ controller }: Run, isWhole: boolean): Promise<AnyLoaded> {
     const { backend, streams } = this.#host;
     const link = await backend.connection.whenReady();
     if (link.difference && streams.all.size > 0) {
@@ -209,7 +212,8 @@ export class OpenRecord {
       backend.connection.close();
     }
     // A snapshot makes this load void. Without one, the state is what the updates have brought.
-    await new Promise((resolve) => setTimeout(resolve, REFILL_MS));
+    do await new Promise((resolve) => setTimeout(resolve, REFILL_MS));
+    while (streams.isRestarting && !controller.signal.aborted && !this.#host.signal.aborted);
     await backend.connection.whenReady();
     return { updates: [], merge: true };
   }

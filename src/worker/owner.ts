@@ -83,7 +83,7 @@ export class Owner {
     // Records are first folded in a turn, so by then the owner is there.
     const host: RecordHost = {
       account: term.account,
-      isInOutbox: (key) => owner.outbox.entries.has(key),
+      isInOutbox: (key) => owner.outbox.isUnsettled(key),
       report: (error) => owner.tabs.broadcast({ t: 'problem', error }),
     };
     const [feed, entries, cursors] = await Promise.all([
@@ -336,7 +336,9 @@ export class Owner {
       // Any read finds out.
       const signedOut = await this.database.get<{ discard: boolean }>('meta', 'signedOut');
       const missed = position && (await feed.since(position));
-      const settled = position && !missed ? await feed.settlements() : undefined;
+      // A tab with no position yet may have left a stash on its way into bfcache.
+      const mayHaveSent = position || this.savedCommands.get(tab) > 0;
+      const settled = mayHaveSent && !missed ? await feed.settlements() : undefined;
       if (tabs.living.has(tab)) tabs.attached.add(tab);
       const entries = [...outbox.entries.values()];
       const { log, at } = feed;

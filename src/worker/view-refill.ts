@@ -14,7 +14,8 @@ export function streamsOf({ view, key, streams }: ViewRecord): string[] | undefi
 
 /** Whether the device has had the first snapshot of each stream that the record may follow. */
 export function hasSnapshots(record: ViewRecord, { all }: Pick<Streams, 'all'>): boolean {
-  return all.size > 0 && (streamsOf(record) ?? [...all.keys()]).every((stream) => all.get(stream)?.cursor);
+  const cursors = (streamsOf(record) ?? [...all.keys()]).map((stream) => all.get(stream)?.cursor);
+  return all.size > 0 && cursors.every((cursor) => cursor && !cursor.withheld);
 }
 
 /** Asks as a new device would. The streams themselves stay where they are, so nobody else sees a reset. */

@@ -1,5 +1,5 @@
 import type { Entry } from '../core/entry.ts';
-import type { FeedItem } from '../core/feed.ts';
+import { type FeedItem, isUpdate } from '../core/feed.ts';
 import type { Outbox } from '../core/outbox.ts';
 import { keysOf } from '../core/view.ts';
 import { TabpostError, toError, toFailure } from '../protocol/errors.ts';
@@ -13,8 +13,10 @@ import type { Tabs } from './tabs.ts';
 import { streamsOf } from './view-refill.ts';
 
 const MAX_FILLS = 10;
-/** How long a confirmed entry waits, while connected, for an update that its reply could not name. */
-const ECHO_WAIT_MS = 10_000;
+/** How long a confirmed entry waits, while connected, for its update. A source that has gone silent is found sooner. */
+const ECHO_WAIT_MS = 90_000;
+/** In place of that, where the update may have come without naming its send, and the entry would be shown twice. */
+const UNNAMED_ECHO_WAIT_MS = 10_000;
 
 interface ViewsHost extends LoadHost {
   readonly feed: Pick<FeedStore, 'views' | 'fold'>;
@@ -36,7 +38,10 @@ export class Views {
   readonly #open = new Map<string, OpenRecord>();
   /** Those that may have a load to start or to land, so that a turn never costs as much as all open records. */
   readonly #busy = new Set<OpenRecord>();
-  readonly #echoDeadlines = new Map<Entry, number>();
+  /** Since when each confirmed entry has waited on this connection, or 0 while there is none. */
+  readonly #echoWaits = new Map<Entry, number>();
+  /** When the latest update came, as long as none has named a send. */
+  #unnamedAt: number | undefined = 0;
   #changed: OpenRecord[] = [];
 
   constructor(host: ViewsHost) {
@@ -117,12 +122,9 @@ export class Views {
   /** Whether a confirmed entry stays, because its update may still come and a view would miss it meanwhile. */
   awaitsEcho(entry: Entry): boolean {
     const isOnline = this.#host.backend.connection.link;
-    const deadline = (isOnline && this.#echoDeadlines.get(entry)) || now() + ECHO_WAIT_MS;
+    this.#echoWaits.set(entry, isOnline ? this.#echoWaits.get(entry) || now() : 0);
     const records = this.recordsOf(entry);
-    if (records.length > 0 && now() < deadline) {
-      this.#echoDeadlines.set(entry, isOnline ? deadline : 0);
-      return true;
-    }
+    if (records.length > 0 && now() < this.#echoDeadline(entry)) return true;
     for (const [{ view }, key] of records) {
       const open = this.#open.get(nameOf(view.name, key));
       if (!open || !view.load) continue;
@@ -134,7 +136,9 @@ export class Views {
 
   /** The next items of the feed. It runs before they are stored, so that a load is stored with them. */
   advance(items: FeedItem[], released: Iterable<Entry>): void {
-    for (const entry of released) this.#echoDeadlines.delete(entry);
+    for (const entry of released) this.#echoWaits.delete(entry);
+    const updates = this.#unnamedAt === undefined ? [] : items.filter(isUpdate);
+    if (updates.length > 0) this.#unnamedAt = updates.some(({ randomId }) => randomId) ? undefined : now();
     for (const cache of items.length > 0 ? this.#host.feed.views.values() : []) {
       const routed = cache.follow(items);
       for (const key of routed.keys()) {
@@ -147,8 +151,8 @@ export class Views {
     }
 
     this.deadline = Infinity;
-    for (const deadline of this.#echoDeadlines.values())
-      this.deadline = Math.min(this.deadline, deadline || Infinity);
+    for (const entry of this.#echoWaits.keys())
+      this.deadline = Math.min(this.deadline, this.#echoDeadline(entry));
     let running = [...this.#busy].filter((open) => open.isLoading).length;
     for (const open of [...this.#busy].reverse()) {
       running -= Number(open.isLoading);
@@ -184,6 +188,11 @@ export class Views {
       this.#host.outbox.discard(entry);
       this.#host.turn();
     }
+  }
+
+  #echoDeadline(entry: Entry): number {
+    const mayHaveCome = (this.#unnamedAt ?? 0) >= entry.createdAt;
+    return (this.#echoWaits.get(entry) || Infinity) + (mayHaveCome ? UNNAMED_ECHO_WAIT_MS : ECHO_WAIT_MS);
   }
 
   /** Runs `task` between two turns, with the record open. */

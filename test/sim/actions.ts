@@ -1,8 +1,8 @@
 /** What users do. Each runs inside a task of its tab, and returns false if there is nothing to do it to. */
 import { LISTS } from './app/notes.ts';
 import { Blob } from './browser/platform.ts';
-import type { Send } from './checker/sends.ts';
 import { checkChat } from './checker/chat.ts';
+import type { Send } from './checker/sends.ts';
 import type { ViewWatch } from './checker/views.ts';
 import type { Tab } from './tab.ts';
 
@@ -29,7 +29,10 @@ function sendMessage(tab: Tab, { chat = tab.chat(), files = [], replyTo, ordered
 }
 
 /** `about` and `liked` are earlier notes, whose ids the server will make. */
-export function sendNote(tab: Tab, { list = tab.world.random.pick(LISTS), about, liked = [], maxAgeMs } = {}): Send {
+export function sendNote(
+  tab: Tab,
+  { list = tab.world.random.pick(LISTS), about, liked = [], maxAgeMs } = {},
+): Send {
   const options = { parent: about && { randomId: about.key, field: 'about' }, maxAgeMs };
   const likes = liked.length > 0 && { likes: liked.map(({ handle }) => ({ id: handle.id })) };
   return submit(tab, 'note', { lane: list, targetMark: about?.mark, liked }, (mark) =>

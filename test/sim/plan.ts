@@ -52,6 +52,7 @@ const HTTP = {
 };
 const HTTP_SHARE = 0.35;
 const VIEWS_SHARE = 0.5;
+const DROPS_RECORDS = /^(disk is full|site data is cleared|rollback|user signs out)/;
 
 const DEVICE_FAULTS = Object.keys(ON_THE_DEVICE);
 const LIMITS = Object.keys(SMALL_LIMITS);
@@ -94,7 +95,8 @@ export function drawPlan(world: World, focus: string[]): Plan {
   if (faults.some((name) => /upload|media/.test(name))) actions.push('send files');
   if (faults.includes('old server answers')) actions.push('send an operation');
   world.viewNames = drawViews(world, choose, focus.length === 0 && random.chance(VIEWS_SHARE));
-  if (world.viewNames.length > 0) actions.push('send an operation', 'open a view', ...random.sample(Object.keys(VIEW_ACTIONS), 2));
+  if (world.viewNames.length > 0)
+    actions.push('send an operation', 'open a view', ...random.sample(Object.keys(VIEW_ACTIONS), 2));
   const small = choose(LIMITS, random.chance(0.5) ? LIMITS.filter(() => random.chance(0.5)) : []);
   for (const name of LIMITS) product.limits[name](small.includes(name));
   const deadline =
@@ -108,6 +110,7 @@ export function drawPlan(world: World, focus: string[]): Plan {
   world.deployWaitIsShort = small.includes('DEPLOY_WAIT_MS');
   world.feedIsShort =
     small.includes('KEEP_ITEMS') || faults.some((name) => name.startsWith('user signs out'));
+  world.recordsAreDropped = small.includes('MAX_RECORDS') || faults.some((name) => DROPS_RECORDS.test(name));
   world.trace?.('world', `faults: ${faults.join('; ')}`);
   world.trace?.('world', `views: ${world.viewNames.join(' ')}`);
   world.trace?.('world', `small limits: ${small.join(' ')}`);

@@ -2,8 +2,8 @@
 import { LISTS } from './app/notes.ts';
 import { defineViews, POISON } from './app/views.ts';
 import { type Device, Page } from './browser/device.ts';
-import type { Send } from './checker/sends.ts';
 import { checkChat } from './checker/chat.ts';
+import type { Send } from './checker/sends.ts';
 import { type Bookmark, checkEvent } from './checker/subscribers.ts';
 import { ViewWatch } from './checker/views.ts';
 import { PLANNED_ERROR } from './process.ts';

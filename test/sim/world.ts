@@ -33,6 +33,8 @@ export class World {
   clocksJump = false;
   /** The owner's feed may lose its older items. */
   feedIsShort = false;
+  /** A view's stored records may be dropped. */
+  recordsAreDropped = false;
   deployWaitIsShort = false;
   /** The faults have stopped. */
   healed = false;

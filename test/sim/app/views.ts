@@ -23,7 +23,8 @@ const WHOLE_LIST = {
 };
 const marksOfCards = (cards) => cards.flatMap(({ mark, likes }) => [mark, ...likes]);
 /** A page comes after the newer cards. */
-const byAge = (cards, notes: Note[]) => toCards(notes).filter(({ id }) => cards.some((card) => card.id === id));
+const byAge = (cards, notes: Note[]) =>
+  toCards(notes).filter(({ id }) => cards.some((card) => card.id === id));
 
 export const VIEWS: Record<string, AppView> = {
   /** Each load brings the whole state. */

@@ -14,7 +14,11 @@ export function findDisagreement(world: World, tabs: Tab[]): string | undefined 
   for (const tab of tabs) {
     if (world.signOuts.mustClose(tab)) return `${tab.page.name} is still signed in`;
     const problem =
-      unfinished(tab) ?? socketsAmiss(world, tab) ?? chatsAmiss(tab) ?? viewsAmiss(tab) ?? streamsAmiss(world, tab);
+      unfinished(tab) ??
+      socketsAmiss(world, tab) ??
+      chatsAmiss(tab) ??
+      viewsAmiss(tab) ??
+      streamsAmiss(world, tab);
     if (problem) return `${tab.page.name} ${problem}`;
   }
 }
@@ -52,7 +56,8 @@ function chatsAmiss({ chats, account }: Tab): string | undefined {
     const expected = rows
       .slice(chat.hasOlder ? Math.max(0, rows.length - shown.length) : 0)
       .map(({ message, reactions }) => essence({ ...JSON.parse(message), reactions: JSON.parse(reactions) }));
-    if (chat.status !== (isMember(account, chat.id) ? 'ready' : 'forbidden')) return `has ${chat.id} as ${chat.status}`;
+    if (chat.status !== (isMember(account, chat.id) ? 'ready' : 'forbidden'))
+      return `has ${chat.id} as ${chat.status}`;
     if (`${shown}` !== `${expected}`) return `shows ${chat.id} as ${shown}, and the server has ${expected}`;
   }
 }

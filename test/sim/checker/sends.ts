@@ -38,6 +38,8 @@ export interface Send {
   saveFailed?: string;
   settled?: string;
   landed?: boolean;
+  /** On the clock. */
+  landedAt?: number;
   /** The code of the socket server's latest rejection. */
   rejectedAs?: string;
   /** Where the server may forget a key, each retry by the user takes the risk of one more effect. */
@@ -152,6 +154,7 @@ export class Sends {
     if (overtaker) world.fail('reordered', `${overtaker.mark} took effect before ${send.mark}`);
 
     send.landed = true;
+    send.landedAt = world.now;
     this.#landed.push(send);
     world.outcomes.landed(send);
     if (send.kind === 'message') send.mergedEdit = edit;
@@ -182,11 +185,13 @@ export class Sends {
       const { tab, files, kind, family } = send;
       const isOwed = send.savedAt || (send.leftAt && files.length === 0) || tab.isOpen;
       // Whatever depends on a message goes with it, and doesn't come back with a retry. A reply fails, and stays.
-      const targetWent = targetsOf(send).some((target) =>
-        (!target.landed ||
+      const targetWent = targetsOf(send).some(
+        (target) =>
+          !target.landed ||
           target.excuse ||
           family.discarded ||
-          (target.withdrawn && (family.retried || this.#world.feedIsShort))));
+          (target.withdrawn && (family.retried || this.#world.feedIsShort)),
+      );
       const isWithdrawn = send.withdrawn || (kind !== 'message' && targetWent);
       if (isOwed && !send.excuse && !isWithdrawn && !isMoot(send) && !this.#isDone(send))
         this.#world.fail('lost', `${send.mark} (${send.key}) never took effect, and is in no outbox`);

@@ -31,4 +31,3 @@ export function checkEvent(tab: Tab, before: Bookmark, event): Bookmark {
   }
   return { cursor: event.cursor, places };
 }
-

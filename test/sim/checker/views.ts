@@ -78,13 +78,25 @@ export class ViewWatch {
 
   #checkNoneGone(shown: string[]): void {
     const { world, client } = this.#tab;
+    if (world.recordsAreDropped && this.view.status === 'loading') return;
     for (const mark of this.#shown.filter((each) => !shown.includes(each))) {
       const send = world.sends.byMark.get(mark);
       const entry = client.outbox.entries.find(({ key }) => key === send?.key);
       if (send?.excuse || send?.withdrawn || send?.family.discarded || entry?.state === 'failed') continue;
+      if (send && this.#hasOutwaitedItsUpdate(send)) continue;
       if (this.#app.isPaged && this.#isOnUnloadedPage(mark, shown)) continue;
       this.#fail('blinked out', `has lost ${mark}`);
     }
+  }
+
+  /** With an opaque cursor, nothing says whether a confirmed entry's update is still to come. */
+  #hasOutwaitedItsUpdate({ mark, landedAt, tab }: Send): boolean {
+    const { backend, now, clocksJump } = tab.world;
+    if (!backend.hasOpaqueCursor || landedAt === undefined) return false;
+    const hasUnnamed = !backend.namesSends || backend.strangersPosted;
+    return (
+      clocksJump || now - landedAt >= (hasUnnamed ? 10_000 : 90_000) || backend.newerThanSnapshot.has(mark)
+    );
   }
 
   /** A new fill has only the newest page, and a like is shown only on its card. */

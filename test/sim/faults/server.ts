@@ -27,6 +27,7 @@ function postNotes(world: World, fields = {}): void {
   const { backend, random, accounts } = world;
   const notes = strangersMarks(world).map((mark) => ({ type: 'note', list: random.pick(LISTS), mark }));
   Object.assign(notes[0], fields);
+  backend.strangersPosted = true;
   backend.postNotes(random.pick(accounts), notes);
 }
 

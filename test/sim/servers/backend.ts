@@ -35,8 +35,12 @@ export abstract class Backend {
   blockedLane: string | undefined;
   /** Older tokens have expired. */
   tokenSeries = 1;
+  strangersPosted = false;
+  /** The notes that took effect while a snapshot without them was on its way. */
+  readonly newerThanSnapshot = new Set<string>();
   abstract readonly hasChat: boolean;
   abstract readonly hasUpdates: boolean;
+  abstract readonly hasOpaqueCursor: boolean;
   /** An update says which send caused it. */
   abstract readonly namesSends: boolean;
   /** It may have forgotten a key by the time of a repeat. */

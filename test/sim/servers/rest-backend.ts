@@ -46,6 +46,7 @@ const refusal = (status: number, code: string, headers?): Reply => ({
 export class RestBackend extends Backend {
   readonly hasChat = false;
   readonly hasUpdates: boolean;
+  readonly hasOpaqueCursor: boolean;
   readonly namesSends: boolean;
   readonly forgetsKeys: boolean;
   readonly traits: RestTraits;
@@ -57,6 +58,7 @@ export class RestBackend extends Backend {
     super(world);
     this.traits = traits;
     this.hasUpdates = traits.source !== 'no updates';
+    this.hasOpaqueCursor = traits.cursor === 'opaque cursor';
     this.namesSends = traits.echo === 'updates name their send';
     this.windowMs = WINDOWS_MS[traits.dedup];
     this.forgetsKeys = this.windowMs < Infinity || traits.scope === 'keys of the login';
@@ -80,6 +82,11 @@ export class RestBackend extends Backend {
 
   postNotes(account: string, notes: Note[]): void {
     for (const note of notes) this.#publish(account, note);
+  }
+
+  /** Call as a worker takes the snapshot at `pts`. */
+  noteSnapshot(account: string, pts: number): void {
+    for (const { data } of this.#logs.get(account).updates.slice(pts)) this.newerThanSnapshot.add(data.mark);
   }
 
   prune(): void {

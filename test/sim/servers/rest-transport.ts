@@ -51,6 +51,7 @@ const WITH_OPAQUE_CURSOR = {
   take({ updates, cursor, snapshot, confirmed = [] }, host) {
     const pts = (updates?.at(-1) ?? cursor)?.pts;
     cursorsOfWorker().add(`${host.account} ${pts}`);
+    if (snapshot) realm.scope.world.backend.noteSnapshot(host.account, pts);
     for (const { randomId, result } of confirmed) host.acknowledge(randomId, result);
     const unnumbered = updates?.map(({ data, randomId, result }) => ({ data, randomId, result }));
     if (updates) host.append(STREAM, unnumbered, `${pts}`);

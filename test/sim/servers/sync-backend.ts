@@ -33,7 +33,10 @@ const readNotes = async (sql, account: string) =>
 function toQuery(answer) {
   const run = async ({ sql, account }, params) => {
     const notes = (await readNotes(sql, account)).map(({ note }) => note);
-    return answer(notes.filter(({ list }) => list === params.list), params);
+    return answer(
+      notes.filter(({ list }) => list === params.list),
+      params,
+    );
   };
   return { allow: () => true, run };
 }
@@ -52,7 +55,11 @@ const notesModule = {
 
 async function addNote(tx, account: string, sent: Note) {
   const note = { ...sent, noteId: sent.mark };
-  await tx.sql.run('INSERT INTO notes VALUES (?, ?, ?)', [account, JSON.stringify(note), tx.randomId ?? null]);
+  await tx.sql.run('INSERT INTO notes VALUES (?, ?, ?)', [
+    account,
+    JSON.stringify(note),
+    tx.randomId ?? null,
+  ]);
   tx.publish({ account }, note);
   return { id: note.noteId };
 }
@@ -69,6 +76,7 @@ function emptyTables(): void {
 export class SyncBackend extends Backend {
   readonly hasChat = true;
   readonly hasUpdates = true;
+  readonly hasOpaqueCursor = false;
   readonly namesSends = true;
   readonly forgetsKeys = false;
   readonly chat;
