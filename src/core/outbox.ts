@@ -281,8 +281,19 @@ export class Outbox {
   #retryDependents(entry: Entry, now: number): void {
     for (const dependent of this.#dependentsOf(entry)) {
       const hasFailedParent = parentsOf(dependent).some((id) => this.entries.get(id)?.state === 'failed');
-      if (dependent.state === 'failed' && !hasFailedParent) this.retry(dependent, now);
+      if (dependent.state !== 'failed') this.#keepBehind(dependent, entry);
+      else if (!hasFailedParent) this.retry(dependent, now);
     }
+  }
+
+  /** One that is in doubt did not fail with its parent. Left ahead of it, it would hold up the lane for ever. */
+  #keepBehind(dependent: Entry, parent: Entry): void {
+    if (dependent.order > parent.order || dependent.state === 'sent') return;
+    this.lanes.dequeue(dependent);
+    this.update(dependent, { order: this.#nextOrder++ });
+    this.lanes.enqueue(dependent);
+    for (const next of this.#dependentsOf(dependent))
+      if (next.state !== 'failed') this.#keepBehind(next, dependent);
   }
 
   #dependentsOf({ randomId }: Pick<Entry, 'randomId'>): Entry[] {

@@ -1,3 +1,4 @@
+import { randomId as newRevision } from '../protocol/names.ts';
 import { type FeedItem, isReset, isUpdate, type Reset } from './feed.ts';
 import type { OutboxEntry } from './outbox-entry.ts';
 import { idFor } from './parents.ts';
@@ -38,7 +39,7 @@ export class ViewRecord {
   streams: Set<string>;
   /** After a load, the streams in which its place is known. It may include later updates of any other. */
   exact: string[] | undefined;
-  /** Names the last load, since loads change the state outside the feed. */
+  /** Names the last change that a tab can't make by itself from the feed: a load, a reset or a kept overlay. */
   revision: string | undefined;
   readonly #host: RecordHost;
   #arrived: Set<string>;
@@ -71,6 +72,7 @@ export class ViewRecord {
 
   /** Takes an item that `route` has given to this key. One that throws is skipped, and makes the record stale. */
   take(item: FeedItem): void {
+    if (!isUpdate(item)) this.revision = newRevision();
     if (isUpdate(item)) {
       const { stream, data, randomId } = item;
       if (this.exact && !this.view.idempotent && !this.exact.includes(stream)) this.stale = true;

@@ -134,7 +134,8 @@ export class Aftermath {
     // Its message is gone, or never arrived.
     if (error.code === 'not-found') return !target?.landed || target.withdrawn || target.excuse !== undefined;
     // The owner learns how a parent ended from its feed.
-    const isUnknown = ({ landed, excuse }) => !landed || world.feedIsShort || excuse !== undefined;
+    const isUnknown = ({ landed, excuse }) =>
+      !landed || world.feedIsShort || excuse !== undefined || send.family.discarded;
     return error.code === 'parent-failed' && targetsOf(send).some(isUnknown);
   }
 }

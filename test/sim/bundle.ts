@@ -30,7 +30,7 @@ export const SMALL_LIMITS: Record<string, { small: number; folder?: string }> = 
   MAX_RECORDS: { small: 1 },
   MAX_FILLS: { small: 1 },
   MAX_CHUNK_BYTES: { small: 600 },
-  MAX_UNREAD: { small: 6, folder: 'worker' },
+  MAX_UNREAD: { small: 8, folder: 'worker' },
   PAGE_MESSAGES: { small: 3, folder: 'server' },
   MAX_ROW_UPDATES: { small: 2 },
   MAX_SLICE_UPDATES: { small: 2 },

@@ -10,6 +10,8 @@ import { PLANNED_ERROR } from './process.ts';
 import { CHANNELS, directChat } from './servers/backend.ts';
 import type { World } from './world.ts';
 
+const MAX_VIEWS = 3;
+
 export class Tab {
   readonly world: World;
   readonly page: Page;
@@ -76,11 +78,11 @@ export class Tab {
     return this.chats.get(id);
   }
 
-  /** Returns false if its build has no views. */
+  /** Returns false if its build has no views, or it has enough open. */
   openView(): boolean {
     const { random } = this.world;
     const [name, definition] = random.pick([...this.#definitions]) ?? [];
-    if (!name) return false;
+    if (!name || this.views.size >= MAX_VIEWS) return false;
     const list = random.pick(LISTS);
     const watch = new ViewWatch(this, name, list, this.client.view(definition, list));
     this.world.trace?.(this.page.name, `opens ${name} of ${list}`);

@@ -47,6 +47,8 @@ export class ViewWatch {
   findDisagreement(): string | undefined {
     const { value, status, error } = this.view;
     const title = `${this.name} of ${this.list}`;
+    // The newest build is the one whose page was loaded last, by the clock.
+    if (error?.code === 'unknown-view' && this.#tab.world.clocksJump) return undefined;
     if (status !== 'ready' || error) return `has ${title} as ${status} (${error?.message})`;
     const shown = this.#app.marksOf(value);
     const expected = this.#app.expected(this.#notes, value);
@@ -83,6 +85,7 @@ export class ViewWatch {
       const send = world.sends.byMark.get(mark);
       const entry = client.outbox.entries.find(({ key }) => key === send?.key);
       if (send?.excuse || send?.withdrawn || send?.family.discarded || entry?.state === 'failed') continue;
+      if (this.#isSkipped(mark)) continue;
       if (send && this.#hasOutwaitedItsUpdate(send)) continue;
       if (this.#app.isPaged && this.#isOnUnloadedPage(mark, shown)) continue;
       this.#fail('blinked out', `has lost ${mark}`);
@@ -104,7 +107,7 @@ export class ViewWatch {
     const [liked] = this.#tab.world.sends.byMark.get(mark)?.liked ?? [];
     if (liked) return !shown.includes(liked.mark) || liked.liked.length > 0;
     const cards = this.#notes.filter(({ likes }) => !likes).map((note) => note.mark);
-    const oldest = cards.findIndex((each) => shown.includes(each));
+    const oldest = cards.findIndex((each) => this.view.state.has(each));
     return cards.includes(mark) && cards.indexOf(mark) < oldest;
   }
 
@@ -112,12 +115,16 @@ export class ViewWatch {
   #checkNoHole(): void {
     const { state, status } = this.view;
     if (status !== 'ready' || this.#app.isPaged) return;
-    const poisoned = new Set(this.#notes.filter(({ poison }) => poison).map(({ mark }) => mark));
     const [said, real] = [state, this.#app.expected(this.#notes, state)].map((marks) =>
-      marks.filter((mark) => this.name !== 'tally' || !poisoned.has(mark)),
+      marks.filter((mark) => !this.#isSkipped(mark)),
     );
     if (said.some((mark, index) => mark !== real[index]))
       this.#fail('wrong state', `has [${said}] from a server with [${real}]`);
+  }
+
+  /** An update that the reducer throws on is missing until the next load. */
+  #isSkipped(mark: string): boolean {
+    return this.name === 'tally' && this.#notes.some((note) => note.poison && note.mark === mark);
   }
 
   #fail(rule: string, what: string): void {

@@ -10,7 +10,8 @@ const urlOf = (path: string, since: unknown) => (since === undefined ? path : `$
 async function getJson(url: string, { account, token, signal }) {
   const headers = { 'tabpost-account': account, ...(token && { authorization: `Bearer ${token}` }) };
   const response = await fetch(url, { headers, signal });
-  if (!response.ok) throw new Error(`The server answered ${response.status}.`);
+  if (!response.ok)
+    throw Object.assign(new Error(`The server answered ${response.status}.`), { status: response.status });
   return response.json();
 }
 
@@ -23,7 +24,11 @@ const cursorsOfWorker = (): Set<string> => (realm.scope.variables.cursors ??= ne
 export async function askRest(traits: RestTraits, name: string, params: object, context) {
   const { account, cursors, signal } = context;
   const url = `/query?${new URLSearchParams({ name, ...params })}`;
-  const { value, pts } = await getJson(url, { account, signal, token: await context.token() });
+  const get = async (refresh: boolean) =>
+    getJson(url, { account, signal, token: await context.token(refresh) });
+  const { value, pts } = await get(false).catch((error) =>
+    error.status === 401 ? get(true) : Promise.reject(error),
+  );
   if (traits.source === 'no updates') return { value };
   if (traits.cursor === 'pts') return { value, at: { [STREAM]: pts } };
   const worker = realm.scope;
