@@ -112,7 +112,7 @@ test('a tab passes on a confirmation that the last owner told it of and never st
     election.post(owner, 'tab', [{ t: 'commands', tab: 'tab', commands: [{ ...body, n: 1 }] }]);
   const mirror = new OutboxMirror({ session: { command }, pendingDelayMs: () => 1000, changed() {} });
   mirror.merge([entry]);
-  mirror.confirm('a', { id: 7 });
+  mirror.take('a', { t: 'confirmed', result: { id: 7 } });
 
   const feed = [];
   election.attach('tab', (from, messages) => {
