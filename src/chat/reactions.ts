@@ -1,21 +1,24 @@
 import { isObject } from '../protocol/json.ts';
 import type { Reaction } from './protocol.ts';
 
-/** A message's reactions in a form that takes a change in constant time, however many people have reacted. */
-export type Tally = Map<string, Set<string>>;
+/** A message's reactions by emoji. One that has changed is a set, which takes further changes in constant time. */
+export type Tally = Map<string, Reaction['users'] | Set<string>>;
 
 export function toTally(reactions: readonly Reaction[] = []): Tally {
-  return new Map(reactions.map(({ emoji, users }) => [emoji, new Set(users)]));
+  return new Map(reactions.map(({ emoji, users }) => [emoji, users]));
 }
 
 export function toReactions(tally: Tally): Reaction[] {
-  return Array.from(tally, ([emoji, users]) => ({ emoji, users: [...users] }));
+  return Array.from(tally, ([emoji, users]) => ({ emoji, users: users instanceof Set ? [...users] : users }));
 }
 
 export function react(tally: Tally, emoji: string, user: string, on: boolean): Tally {
-  const users = tally.get(emoji) ?? new Set<string>();
-  if (on) tally.set(emoji, users.add(user));
-  else if (users.delete(user) && users.size === 0) tally.delete(emoji);
+  const last = tally.get(emoji);
+  const users = last instanceof Set ? last : new Set(last);
+  if (on) users.add(user);
+  else users.delete(user);
+  if (users.size > 0) tally.set(emoji, users);
+  else tally.delete(emoji);
   return tally;
 }
 
