@@ -27,7 +27,7 @@ export interface LoadHost {
   readonly signal: AbortSignal;
   readonly streams: Pick<Streams, 'all' | 'cursors' | 'hint' | 'restart' | 'isRestarting'>;
   readonly backend: Pick<Backend, 'connection' | 'query'>;
-  readonly tokens: Pick<Tokens, 'get'>;
+  readonly tokens: Pick<Tokens, 'get' | 'confirmSignIn'>;
   turn(): void;
 }
 
@@ -195,6 +195,7 @@ export class OpenRecord {
       token: (refresh) => tokens.get(refresh),
       signal: AbortSignal.any([signal, controller.signal]),
     });
+    await tokens.confirmSignIn();
     return loaded && places.length === 1 ? { at: places[0]?.at, ...loaded } : loaded;
   }
 

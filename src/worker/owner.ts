@@ -109,7 +109,7 @@ export class Owner {
     this.outbox = new Outbox(stored.entries, transport, now());
     this.streams = new Streams(stored.cursors);
     this.tabs = new Tabs(term.deliver, (tab) => this.#restore(tab), term.signal);
-    this.tokens = new Tokens(this.tabs);
+    this.tokens = new Tokens(this.tabs, term.account, transport.signIns);
     for (const entry of stored.entries) if (!entry.restored) this.tabs.track(entry.tab);
 
     let open = transport.open.bind(transport);
@@ -121,7 +121,7 @@ export class Owner {
       upload &&= hooks.wrapUpload?.(upload) ?? upload;
     }
     this.backend = new Backend(this, open);
-    this.#uploads = new Uploads(this, upload, transport.signIns);
+    this.#uploads = new Uploads(this, upload);
     this.views.discardMoot(this.outbox.stopped);
     term.signal.addEventListener('abort', () => {
       clearTimeout(this.#timer);

@@ -1,4 +1,5 @@
 import { type Failure, toError } from '../protocol/errors.ts';
+import type { SignIns } from '../transports/transport.ts';
 import type { Tabs } from './tabs.ts';
 
 /** How long one tab gets before the next is asked as well. */
@@ -9,14 +10,18 @@ const DEADLINE_MS = 20_000;
 /** Gets the token from whichever tab answers first, and keeps it in memory only. */
 export class Tokens {
   readonly #tabs: Tabs;
+  readonly #account: string;
+  readonly #signIns: SignIns | undefined;
   #token: string | undefined;
   #known = false;
   #refused = false;
   #request: Promise<string | undefined> | undefined;
   #answer: ((token: string | undefined, error?: Failure) => void) | undefined;
 
-  constructor(tabs: Tabs) {
+  constructor(tabs: Tabs, account: string, signIns: SignIns | undefined) {
     this.#tabs = tabs;
+    this.#account = account;
+    this.#signIns = signIns;
   }
 
   async get(refresh?: boolean): Promise<string | undefined> {
@@ -27,6 +32,13 @@ export class Tokens {
       this.#request = this.#answer = undefined;
     });
     return this.#request;
+  }
+
+  /** Rejects if there is no token, and the browser's cookies may be another account's by now. */
+  async confirmSignIn(): Promise<void> {
+    await this.#signIns?.confirm(this.#account).catch(async (error) => {
+      if (!(await this.get())) throw error;
+    });
   }
 
   refuse(): void {

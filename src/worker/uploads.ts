@@ -4,7 +4,7 @@ import type { Outbox } from '../core/outbox.ts';
 import { type Failure, retryTerms, toFailure } from '../protocol/errors.ts';
 import type { Database } from '../storage/database.ts';
 import { blobKey } from '../storage/outbox-store.ts';
-import type { SignIns, Upload } from '../transports/transport.ts';
+import type { Upload } from '../transports/transport.ts';
 import type { Tabs } from './tabs.ts';
 import type { Tokens } from './tokens.ts';
 
@@ -24,7 +24,7 @@ interface UploadHost {
   readonly database: Pick<Database, 'get'>;
   readonly outbox: Pick<Outbox, 'entries' | 'update'>;
   readonly tabs: Pick<Tabs, 'report'>;
-  readonly tokens: Pick<Tokens, 'get'>;
+  readonly tokens: Pick<Tokens, 'get' | 'confirmSignIn'>;
   turn(): void;
   stop(error: unknown): void;
 }
@@ -43,16 +43,14 @@ interface Job {
 /** Uploads the files of queued entries at once and in parallel, whatever their place in their lanes. */
 export class Uploads {
   readonly #host: UploadHost;
-  readonly #signIns: SignIns | undefined;
   readonly #upload: Upload | undefined;
   readonly #jobs = new Map<Entry, { files: EntryFile[]; controller: AbortController }>();
   readonly #ready = new Set<Job>();
   readonly #sleeping = new Set<Job>();
   #running = 0;
 
-  constructor(host: UploadHost, upload: Upload | undefined, signIns: SignIns | undefined) {
+  constructor(host: UploadHost, upload: Upload | undefined) {
     this.#host = host;
-    this.#signIns = signIns;
     this.#upload = upload;
     host.signal.addEventListener('abort', () => {
       for (const { controller } of this.#jobs.values()) controller.abort();
@@ -141,8 +139,7 @@ export class Uploads {
     try {
       if (!this.#upload) throw NO_UPLOADER;
       if (!blob) throw FILES_LOST;
-      // Without a token, the cookies would make this another account's file.
-      await this.#signIns?.confirm(account).catch(async (error) => (await token()) ?? raiseTemporary(error));
+      await tokens.confirmSignIn().catch(raiseTemporary);
       const media = await this.#upload(blob, {
         account,
         name: file.name,
