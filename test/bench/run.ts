@@ -1,4 +1,5 @@
 import { parseArgs } from 'node:util';
+import { ABUSE_NAMES, abuse, printAbuse } from './abuse/abuse.ts';
 import { compare } from './compare/compare.ts';
 import { KEYS } from './compare/keys.ts';
 import { printComparison } from './compare/report.ts';
@@ -8,12 +9,18 @@ import { goWide, WIDE_NAMES } from './wide/wide.ts';
 
 const USAGE = `npm run bench -- [key…]        tabpost beside its peers: ${Object.keys(KEYS).join(', ')}
 npm run bench -- wide [name…]  tabpost at two sizes: ${WIDE_NAMES.join(', ')}
+npm run bench -- abuse [name…] ordinary users beside one heavy account: ${ABUSE_NAMES.join(', ')}
 
   --json       Print one JSON object and nothing else
   --ours       Leave out the peers and the floor
   --rounds N   Runs of each contender or size
   --scale X    Multiply the sizes of wide by X
   --profile    Save CPU profiles of one run in test-results/bench, and print their top functions`;
+
+const SUITES = new Map([
+  ['wide', { names: WIDE_NAMES, measure: goWide, print: printWide }],
+  ['abuse', { names: ABUSE_NAMES, measure: abuse, print: printAbuse }],
+]);
 
 function refuse(reason: string): never {
   console.error(`${reason}\n\n${USAGE}`);
@@ -52,14 +59,17 @@ const { options, words } = readArguments();
 if (options.help) {
   console.log(USAGE);
 } else {
-  const isWide = words[0] === 'wide';
-  const results = await (isWide
-    ? runAll(WIDE_NAMES, words.slice(1), goWide)
-    : runAll(Object.keys(KEYS), words, compare));
+  const suite = SUITES.get(words[0]);
+  const { names, measure, print } = suite ?? {
+    names: Object.keys(KEYS),
+    measure: compare,
+    print: printComparison,
+  };
+  const results = await runAll(names, suite ? words.slice(1) : words, measure);
   if (options.json) {
     console.log(JSON.stringify(results, null, 2));
   } else {
-    (isWide ? printWide : printComparison)(results);
+    print(results);
     printHardware();
   }
 }

@@ -16,15 +16,11 @@ export const median = (values: number[]) => values.toSorted((a, b) => a - b)[val
 export const range = (length: number) => Array.from({ length }, (_, index) => index);
 
 /** Runs `work` against a fresh server. `execArgv` is inherited, so `--cpu-prof` profiles the server too. */
-export async function withHost(settings, work) {
+export async function withHost(settings, work, script = new URL('./host.ts', import.meta.url)) {
   const dir = mkdtempSync(join(tmpdir(), 'tabpost-bench-'));
-  const child = fork(
-    fileURLToPath(new URL('./host.ts', import.meta.url)),
-    [JSON.stringify({ ...settings, dir })],
-    {
-      execArgv: [...process.execArgv, '--expose-gc', '--disable-warning=ExperimentalWarning'],
-    },
-  );
+  const child = fork(fileURLToPath(script), [JSON.stringify({ ...settings, dir })], {
+    execArgv: [...process.execArgv, '--expose-gc', '--disable-warning=ExperimentalWarning'],
+  });
   const exited = once(child, 'exit');
   const died = exited.then(([code]) =>
     Promise.reject(new Error(`The ${settings.kind} server exited with ${code}.`)),

@@ -1,0 +1,80 @@
+/** Runs one load in a process of its own, so that its work is not counted in the ordinary users' times. */
+import { once } from 'node:events';
+import { setPriority } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { WebSocket } from 'ws';
+import { FrameJoiner } from '../../../src/protocol/parts.ts';
+import { newId } from '../../server/support/client.ts';
+import { range } from '../server/harness.ts';
+import { HEAVY, LOADS } from './loads.ts';
+
+const [port, name] = process.argv.slice(2);
+const { sockets, run } = LOADS[name];
+/** Frames that the server has taken or answered, which shows that the load is real. */
+let frames = 0;
+
+async function connect() {
+  const socket = new WebSocket(`ws://127.0.0.1:${port}/sync`).on('error', () => {});
+  const joiner = new FrameJoiner(Number.POSITIVE_INFINITY);
+  const waiters = new Map();
+  const closed = new Promise((resolve) => socket.on('close', resolve));
+  const answer = (key) => new Promise((resolve) => waiters.set(key, resolve));
+  const tell = (key, value) => {
+    waiters.get(key)?.(value);
+    waiters.delete(key);
+  };
+  socket.on('message', (data) => {
+    const text = joiner.push(String(data));
+    if (!text || text.startsWith('{"t":"updates"')) return;
+    const frame = JSON.parse(text);
+    tell(frame.id ?? frame.t, frame);
+    for (const result of frame.results ?? []) tell(result.randomId, result);
+  });
+  let lastId = 100;
+  let written;
+  const client = {
+    closed,
+    write(text) {
+      written = new Promise((resolve) => socket.send(text, resolve)).then(() => frames++);
+    },
+    post: (frame) => client.write(JSON.stringify(frame)),
+    written: () => written,
+    ask(frame) {
+      client.post({ ...frame, id: ++lastId });
+      return answer(lastId);
+    },
+    sendAll(sends) {
+      client.post({ t: 'send', sends });
+      return Promise.all(sends.map(({ randomId }) => answer(randomId)));
+    },
+    stopReading: () => socket.pause(),
+    close: () => socket.terminate(),
+  };
+  await once(socket, 'open');
+  client.post({
+    t: 'hello',
+    version: 1,
+    account: HEAVY,
+    token: HEAVY,
+    device: newId(),
+    epoch: 1,
+    cursors: {},
+  });
+  return Object.assign(client, { welcome: answer('welcome') });
+}
+
+async function keepRunning(n: number) {
+  for (;;) {
+    const client = await connect();
+    await Promise.race([client.welcome.then(() => run(client, n)), client.closed]);
+    client.close();
+    await sleep(10);
+  }
+}
+
+// On its own machine, it would take no processor time from the server.
+setPriority(19);
+process.on('message', () => process.send(frames));
+process.on('disconnect', () => process.exit());
+process.send('ready');
+await Promise.all(range(sockets).map(keepRunning));
