@@ -2,7 +2,8 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { type Module, RejectError, type Sql, type SyncServer } from 'tabpost/server';
 import { z } from 'zod';
-import { type Change, MAX_TITLE_LENGTH } from './todos.ts';
+import { userOfToken } from '../shared/users.ts';
+import { type App, type Change, MAX_TITLE_LENGTH } from './todos.ts';
 
 const HEARTBEAT_MS = 15_000;
 const MAX_BODY_BYTES = 10_000;
@@ -20,28 +21,27 @@ const changeSchema = z.discriminatedUnion('type', [
 ]);
 const CHANGE_TYPES: Record<string, Change['type']> = { POST: 'add', PATCH: 'mark', DELETE: 'remove' };
 
-export const todosModule: Module = {
+export const todosModule: Module<App> = {
   name: 'todos',
   migrations: ['CREATE TABLE todos (account TEXT, id TEXT, title TEXT, done INTEGER, UNIQUE (account, id))'],
   async snapshot({ sql, account }) {
-    const rows = await sql.all<{ done: number }>(
+    const rows = await sql.all<{ id: string; title: string; done: number }>(
       'SELECT id, title, done FROM todos WHERE account = ? ORDER BY rowid',
       [account],
     );
-    return rows.map((row) => ({ ...row, done: row.done === 1 }));
+    return rows.map((row) => ({ type: 'add', ...row, done: row.done === 1 }));
   },
 };
 
 interface Call {
-  sync: SyncServer;
+  sync: SyncServer<App>;
   account: string;
   request: IncomingMessage;
   response: ServerResponse;
 }
 
-export function serveApi(sync: SyncServer, request: IncomingMessage, response: ServerResponse): void {
-  // For trying it out only: the token is the account's name. Look up your session here.
-  const account = /^Bearer (\w{1,32})$/.exec(request.headers.authorization ?? '')?.[1];
+export function serveApi(sync: SyncServer<App>, request: IncomingMessage, response: ServerResponse): void {
+  const account = userOfToken(/^Bearer (.+)/.exec(request.headers.authorization ?? '')?.[1]);
   const expected = request.headers['tabpost-account'];
   if (!account) {
     refuse(response, 401, 'unauthorized', 'Sign in first.');
@@ -62,12 +62,8 @@ async function route(call: Call): Promise<void> {
   const type = CHANGE_TYPES[request.method ?? ''];
   if (resource === 'todos' && type) return change(call, type, todoId);
   if (resource === 'events') return streamEvents(call);
-  if (resource === 'todos') {
+  if (resource === 'difference') {
     // Without a cursor, the difference is a snapshot, read together with its pts.
-    const start = await sync.difference(account, 'account');
-    if (start.type === 'tooLong')
-      return answer(response, 200, { pts: start.cursor.pts, todos: start.snapshot });
-  } else if (resource === 'difference') {
     const [pts, tag] = [Number(searchParams.get('pts')), searchParams.get('tag')];
     const cursor = tag !== null && Number.isSafeInteger(pts) && pts >= 0 ? { pts, tag } : undefined;
     return answer(response, 200, await sync.difference(account, 'account', cursor));
@@ -80,7 +76,7 @@ async function change({ sync, account, request, response }: Call, type: string, 
     return refuse(response, 413, 'too-large', `Send a Content-Length of at most ${MAX_BODY_BYTES}.`);
   }
   const fields = await json(request).catch(() => ({}));
-  const parsed = changeSchema.safeParse({ ...(fields as object), type, ...(todoId && { id: todoId }) });
+  const parsed = changeSchema.safeParse(Object.assign({}, fields, { type }, todoId && { id: todoId }));
   if (!parsed.success) return refuse(response, 400, 'invalid-todo', parsed.error.issues[0]?.message ?? '');
 
   const { status, headers, body, at } = await sync.idempotent(

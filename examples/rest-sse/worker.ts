@@ -1,7 +1,7 @@
 import { httpTransport, serverSentEvents, startWorker } from 'tabpost/worker';
-import type { Change } from './todos.ts';
+import { type App, todos } from './todos.ts';
 
-const transport = httpTransport<{ operation: Change }>({
+const transport = httpTransport<App>({
   request({ payload: { type, ...fields } }) {
     if (type === 'add') return { url: '/api/todos', json: fields };
     const url = `/api/todos/${fields.id}`;
@@ -11,7 +11,7 @@ const transport = httpTransport<{ operation: Change }>({
   // `sync.idempotent` keeps each key for good.
   dedupWindowMs: Infinity,
 
-  // With `at`, the entry stays in the outbox until its update is here, so the to-do never blinks out.
+  // The reply names its update, so one that was lost is fetched without waiting for the next.
   outcome({ headers }, { usual }) {
     const pts = Number(headers.get('todos-pts'));
     return usual.status === 'sent' && pts ? { ...usual, at: { stream: 'account', pts } } : usual;
@@ -33,4 +33,4 @@ const transport = httpTransport<{ operation: Change }>({
   }),
 });
 
-startWorker({ transport });
+startWorker({ transport, views: [todos] });

@@ -7,13 +7,17 @@ export type Batch = { notes: Note[]; cursor: string; reset?: boolean };
 
 export type PostReply = { id: number } | { error: { code: string; message: string } };
 
+export interface App {
+  operation: string;
+  update: Note;
+}
+
 export interface ServerEvents {
   notes(batch: Batch): void;
 }
 
 export interface ClientEvents {
   post(post: { randomId: string; text: unknown }, reply: (reply: PostReply) => void): void;
-  recent(reply: (notes: Note[]) => void): void;
 }
 
 export const MAX_TEXT_LENGTH = 2000;

@@ -1,8 +1,6 @@
 import { DatabaseSync } from 'node:sqlite';
 import { type Batch, type Note, RECENT_NOTES } from './events.ts';
 
-const SELECT = 'SELECT id, account AS "from", text, random_id AS randomId FROM notes';
-
 /** The randomId in it tells this database from a restored one that has reached the same id. */
 export const cursorAfter = (note: Note | undefined) => (note ? `${note.id}:${note.randomId}` : '0:');
 
@@ -18,20 +16,17 @@ export class Notes {
 
   /** A repeat gets the note that its first attempt stored. */
   add(account: string, randomId: string, text: string): { note: Note; isNew: boolean } {
-    const { changes } = this.#database
-      .prepare('INSERT OR IGNORE INTO notes (account, random_id, text) VALUES (?, ?, ?)')
+    const [stored] = this.#select('WHERE account = ? AND random_id = ?', account, randomId);
+    if (stored) return { note: stored, isNew: false };
+    const { lastInsertRowid } = this.#database
+      .prepare('INSERT INTO notes (account, random_id, text) VALUES (?, ?, ?)')
       .run(account, randomId, text);
-    const [note] = this.#select('WHERE account = ? AND random_id = ?', account, randomId);
-    return { note: note as Note, isNew: changes > 0 };
-  }
-
-  recent(): Note[] {
-    return this.#select('ORDER BY id DESC LIMIT ?', RECENT_NOTES).reverse();
+    return { note: { id: Number(lastInsertRowid), from: account, text, randomId }, isNew: true };
   }
 
   /** A cursor that is absent, too old or from another history can't be resumed. */
   since(cursor: unknown): Batch {
-    const recent = this.recent();
+    const recent = this.#select('ORDER BY id DESC LIMIT ?', RECENT_NOTES).reverse();
     const index = recent.findIndex((note) => cursorAfter(note) === cursor);
     const isFromStart = cursor === cursorAfter(undefined) && recent.length < RECENT_NOTES;
     return {
@@ -42,6 +37,12 @@ export class Notes {
   }
 
   #select(clause: string, ...params: (string | number)[]): Note[] {
-    return this.#database.prepare(`${SELECT} ${clause}`).all(...params) as Note[];
+    const rows = this.#database.prepare(`SELECT * FROM notes ${clause}`).all(...params);
+    return rows.map((row) => ({
+      id: Number(row.id),
+      from: String(row.account),
+      text: String(row.text),
+      randomId: String(row.random_id),
+    }));
   }
 }

@@ -1,10 +1,10 @@
 import { io, type Socket } from 'socket.io-client';
 import type { Attempt, Outcome, Transport } from 'tabpost/worker';
-import type { ClientEvents, ServerEvents } from './events.ts';
+import type { App, ClientEvents, ServerEvents } from './events.ts';
 
 const REPLY_TIMEOUT_MS = 10_000;
 
-export const socketIoTransport: Transport = {
+export const socketIoTransport: Transport<App> = {
   // The server's unique key lasts as long as the note.
   dedupWindowMs: () => Infinity,
 
@@ -38,12 +38,12 @@ export const socketIoTransport: Transport = {
         // Only the account's own randomIds confirm its entries.
         ...(note.from === host.account && { randomId: note.randomId, result: { id: note.id } }),
       }));
-      if (reset) host.reset('notes', cursor, notes);
-      else host.append('notes', updates, cursor);
+      if (reset) host.reset('notes', cursor);
+      host.append('notes', updates, cursor);
     });
     socket.once('notes', () => host.ready());
 
-    async function post({ randomId, payload }: Attempt): Promise<Outcome> {
+    async function post({ randomId, payload }: Attempt<string>): Promise<Outcome> {
       const reply = await socket.timeout(REPLY_TIMEOUT_MS).emitWithAck('post', { randomId, text: payload });
       // The server refuses a note for its text alone, so it would have refused any earlier attempt too.
       return 'error' in reply
@@ -60,7 +60,6 @@ export const socketIoTransport: Transport = {
           );
         }
       },
-      query: () => socket.timeout(REPLY_TIMEOUT_MS).emitWithAck('recent'),
     };
   },
 };

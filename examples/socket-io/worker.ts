@@ -1,4 +1,5 @@
 import { startWorker } from 'tabpost/worker';
+import { board } from './board.ts';
 import { socketIoTransport } from './transport.ts';
 
-startWorker({ transport: socketIoTransport });
+startWorker({ transport: socketIoTransport, views: [board] });

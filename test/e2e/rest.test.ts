@@ -1,25 +1,28 @@
+import { dirname } from 'node:path';
 import { expect } from 'vitest';
+import { printed, startExample } from '../package/example.ts';
 import { enter, exampleTest, expectRows, expectStatus, stored } from '../package/example-tabs.ts';
 
 const test = exampleTest('rest-sse');
 const titles = (example) => stored(example, 'SELECT title FROM todos ORDER BY rowid');
 const count = (example, request: string) => example.requests.filter((made) => made === request).length;
+const differences = (example) => example.requests.filter((made) => made.includes('/difference')).length;
 
-test('two tabs share one event stream, and updates reach the cache without a refetch', async ({
+test('two tabs share one event stream, and updates reach the view without a refetch', async ({
   example,
   tabs,
 }) => {
   const [first, second] = tabs;
   await enter(first, 'Milk', '<b>Tea</b> 茶');
   await expectRows(tabs, 'Milk:synced', '<b>Tea</b> 茶:synced');
-  const fetches = count(example, 'GET /api/todos');
+  const fetches = differences(example);
 
   await second.getByRole('checkbox', { name: 'Milk' }).click();
   await second.getByRole('button', { name: 'Remove <b>Tea' }).click();
   await expectRows(tabs, 'Milk:synced');
   expect(await first.getByRole('checkbox').isChecked()).toBe(true);
   expect(stored(example, 'SELECT done FROM todos')).toEqual([1]);
-  expect(count(example, 'GET /api/todos')).toBe(fetches);
+  expect(differences(example)).toBe(fetches);
   expect(count(example, 'GET /api/events')).toBe(1);
 });
 
@@ -34,10 +37,9 @@ test('a to-do stays shown when its reply comes and its update does not', async (
     observer.observe(document.querySelector('ul'), { childList: true });
   });
   example.losingUpdates = true;
-  const differences = () => example.requests.filter((made) => made.includes('/difference')).length;
-  const before = differences();
+  const before = differences(example);
   await enter(tab, 'Tea');
-  await expect.poll(differences).toBe(before + 1);
+  await expect.poll(() => differences(example)).toBe(before + 1);
   example.losingUpdates = false;
   await enter(tab, 'Jam');
   await expectRows([tab], 'Milk:synced', 'Tea:synced', 'Jam:synced');
@@ -65,4 +67,34 @@ test('to-dos land once and in order through lost replies, an outage and a reload
   await expectRows(tabs, 'One:synced', 'Two:synced', 'Three:synced');
   expect(titles(example)).toEqual(['One', 'Two', 'Three']);
   expect(example.connections.size).toBe(1);
+});
+
+test('the list opens with the server down, and a refused to-do stays until it is discarded', async ({
+  example,
+  tabs: [tab],
+}) => {
+  await tab.goto(`${example.url}/?user=+Mary-Ann+李`);
+  await enter(tab, 'Milk');
+  await expectRows([tab], 'Milk:synced');
+  expect(stored(example, 'SELECT account FROM todos')).toEqual(['mary-ann 李']);
+  await tab.getByRole('textbox').evaluate((input) => input.removeAttribute('maxlength'));
+  const long = 'x'.repeat(201);
+  await enter(tab, long);
+  await expectRows([tab], 'Milk:synced', `${long}:failed`);
+
+  await example.killServer();
+  await tab.reload();
+  await expectRows([tab], 'Milk:synced', `${long}:failed`);
+  await tab.getByRole('button', { name: 'Discard' }).click();
+  await expectRows([tab], 'Milk:synced');
+});
+
+test('a port that is taken gets a sentence, not a stack trace', async ({ example }) => {
+  const second = startExample('rest-sse', {
+    PORT: new URL(example.url).port,
+    DATA_DIR: `${dirname(example.database)}/second`,
+  });
+  const { message } = await printed(second, /Open http/).catch((error) => error);
+  expect(message).toMatch(/Port \d+ is taken/);
+  expect(message).not.toContain('    at ');
 });

@@ -23,7 +23,7 @@ test('notes land once and in order over one socket, through a lost reply, an out
   await expectStatus(second, 'offline');
   await enter(second, 'Three');
   await first.reload();
-  await expectRows([first], 'One:pending', 'Two:pending', 'Three:pending');
+  await expectRows([first], '<b>Hello</b> 你好:sent', 'One:pending', 'Two:pending', 'Three:pending');
 
   example.losingUpdates = false;
   await example.startServer();
@@ -44,4 +44,13 @@ test('a server that cannot resume from the cursor resets every tab, and the outb
   await example.startServer();
   await expectRows(tabs, 'Kept:sent');
   expect(texts(example)).toEqual(['Kept']);
+});
+
+test('a user with any name posts, and a new device gets the notes so far', async ({ example, tabs }) => {
+  await enter(tabs[0], 'First');
+  await expectRows(tabs, 'First:sent');
+  await tabs[1].goto(`${example.url}/?user=mary-ann`);
+  await enter(tabs[1], 'Second');
+  await expectRows(tabs, 'First:sent', 'Second:sent');
+  expect(stored(example, 'SELECT account FROM notes ORDER BY id')).toEqual(['ann', 'mary-ann']);
 });

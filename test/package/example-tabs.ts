@@ -19,6 +19,7 @@ export function exampleTest(name: string) {
         tab.on('pageerror', (error) => errors.push(error));
         await tab.goto(example.url);
         await expectStatus(tab, 'online');
+        await tab.evaluate(() => navigator.serviceWorker.ready.then(() => undefined));
       }
       await use(tabs);
       await Promise.all(tabs.map((tab) => tab.close()));

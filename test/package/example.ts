@@ -27,7 +27,13 @@ export async function kill(child) {
     await once(child, 'exit');
 }
 
-/** An example's real server, behind a proxy that keeps serving the page while the server is down. */
+export function startExample(name: string, settings) {
+  const script = fileURLToPath(new URL(`../../examples/${name}/server.ts`, import.meta.url));
+  const env = { ...process.env, PORT: '0', ...settings };
+  return spawn(process.execPath, ['--conditions=tabpost-source', script], { env });
+}
+
+/** An example's real server, behind a proxy that can lose what it says. */
 export class Example {
   url = '';
   /** The event streams and sockets that are open. */
@@ -41,7 +47,6 @@ export class Example {
   /** How many writes of the server were lost. */
   lost = 0;
   readonly #folder = mkdtempSync(join(tmpdir(), 'tabpost-example-'));
-  readonly #assets = new Map();
   readonly #proxy = createServer((request, response) => this.#serve(request, response));
   #name = '';
   #process;
@@ -57,13 +62,11 @@ export class Example {
   }
 
   get database() {
-    return join(this.#folder, 'example.db');
+    return join(this.#folder, `${this.#name}.db`);
   }
 
   async startServer() {
-    const script = fileURLToPath(new URL(`../../examples/${this.#name}/server.ts`, import.meta.url));
-    const env = { ...process.env, PORT: '0', DATABASE: this.database };
-    this.#process = spawn(process.execPath, ['--conditions=tabpost-source', script], { env });
+    this.#process = startExample(this.#name, { DATA_DIR: this.#folder });
     this.#port = Number(await printed(this.#process, /(?<=127\.0\.0\.1:)\d+(?=\/)/));
   }
 
@@ -82,8 +85,6 @@ export class Example {
   #serve(request, response) {
     const { method, url: path, headers } = request;
     this.requests.push(`${method} ${path}`);
-    const asset = this.#assets.get(path);
-    if (asset) return response.writeHead(200, asset.headers).end(asset.body);
     if (!this.#port) return response.destroy();
 
     const upstream = forward({ host: '127.0.0.1', port: this.#port, method, path, headers, agent: false });
@@ -100,8 +101,6 @@ export class Example {
         return response.destroy();
       }
       const body = Buffer.concat(await reply.toArray().catch(() => []));
-      if (!path.startsWith('/api/') && reply.statusCode === 200)
-        this.#assets.set(path, { headers: reply.headers, body });
       response.writeHead(reply.statusCode, reply.headers).end(body);
     });
     request.pipe(upstream);

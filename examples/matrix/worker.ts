@@ -1,0 +1,4 @@
+import { startWorker } from 'tabpost/worker';
+import { matrixTransport } from './adapter.ts';
+
+startWorker({ transport: matrixTransport });
