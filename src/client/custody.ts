@@ -51,11 +51,13 @@ export function next(held: Held, event: EntryEvent): Held {
       return { custody: 'saved', entry: { ...stored, key, id: idFor(key, stored.result), localId, state } };
     }
     case 'placed': {
-      // In place, because a new object would make the page draw every new message twice.
-      Object.assign(entry, { order: event.order, tab: event.tab });
+      // In place, because a new object would make the page draw every new message twice. An entry that a view's
+      // overlay has put into its value is frozen with that value.
+      const kept = Object.isFrozen(entry) ? { ...entry } : entry;
+      Object.assign(kept, { order: event.order, tab: event.tab });
       return {
         custody: 'saved',
-        entry: isStopped(entry) ? { ...entry, state: 'pending', error: undefined } : entry,
+        entry: isStopped(kept) ? { ...kept, state: 'pending', error: undefined } : kept,
       };
     }
     case 'confirmed': {

@@ -30,7 +30,7 @@ export function findSynapse() {
   return undefined;
 }
 
-export async function startSynapse(program: string) {
+export async function startSynapse(program: string, more = {}) {
   const spare = createServer().listen(0, '127.0.0.1');
   await once(spare, 'listening');
   const { port } = spare.address();
@@ -52,6 +52,7 @@ export async function startSynapse(program: string) {
     enable_registration_without_verification: true,
     rc_registration: unlimited,
     rc_login: { address: unlimited, account: unlimited },
+    ...more,
   };
   // JSON is YAML.
   writeFileSync(join(cwd, 'settings.yaml'), JSON.stringify(settings));
