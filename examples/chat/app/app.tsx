@@ -1,14 +1,14 @@
-import { useEffect, useLayoutEffect } from 'react';
+import { useEffect } from 'react';
 import { exposeToDevTools } from 'tabpost/inspect';
 import { useClient } from 'tabpost/react';
 import { cleanName } from '../shared/names.ts';
 import type { DemoSchema } from '../shared/types.ts';
+import { noteSignOut } from './accounts.ts';
 import { Messenger } from './messenger.tsx';
 import { parsePlace } from './place.ts';
-import { href, navigate, useRoute } from './route.ts';
-import { ClientContext, connectOptions, setSignedIn } from './session.ts';
+import { addressedAccount, href, navigate, useRoute } from './route.ts';
+import { ClientContext, connectOptions } from './session.ts';
 import { SignIn } from './sign-in.tsx';
-import { forgetStored } from './stored.ts';
 
 export function App() {
   const route = useRoute();
@@ -19,17 +19,14 @@ export function App() {
 function SignedIn({ account, chat }: { account: string; chat: string | undefined }) {
   const client = useClient<DemoSchema>(connectOptions(account));
 
-  useLayoutEffect(() => setSignedIn(account, true), [account]);
   useEffect(() => client && exposeToDevTools(client), [client]);
 
   // A sign-out, in this tab or another, closes the client. So does going to another account's address.
   useEffect(
     () =>
       client?.onStatus(({ connection }) => {
-        const addressed = cleanName(new URLSearchParams(location.search).get('user'));
-        if (connection !== 'closed' || addressed !== account) return;
-        setSignedIn(account, false);
-        forgetStored(account);
+        if (connection !== 'closed' || addressedAccount() !== account) return;
+        noteSignOut(account);
         navigate(href({}));
       }),
     [client, account],

@@ -5,10 +5,10 @@ import type { Place } from './place.ts';
 const graphemes = new Intl.Segmenter();
 
 /** Gives each person the same colour everywhere. */
-export function hueOf(name: string): CSSProperties {
+export function hueOf(name: string): CSSProperties & { '--hue': number } {
   let hue = 0;
-  for (const letter of name) hue = (hue * 47 + (letter.codePointAt(0) as number) * 13) % 360;
-  return { '--hue': hue } as CSSProperties;
+  for (const letter of name) hue = (hue * 47 + (letter.codePointAt(0) ?? 0) * 13) % 360;
+  return { '--hue': hue };
 }
 
 export function Avatar({ name, kind = 'direct' }: { name: string; kind?: Place['kind'] }) {

@@ -13,13 +13,13 @@ export const formatTime = (time: number): string => clock.format(time);
 
 export const startOfDay = (time: number): number => new Date(time).setHours(0, 0, 0, 0);
 
-export function formatDay(time: number): string {
-  const daysAgo = Math.round((startOfDay(Date.now()) - startOfDay(time)) / DAY_MS);
+export function formatDay(time: number, today: number): string {
+  const daysAgo = Math.round((today - startOfDay(time)) / DAY_MS);
   return ['Today', 'Yesterday'][daysAgo] ?? longDate.format(time);
 }
 
-export function formatRecent(time: number): string {
-  return (startOfDay(time) === startOfDay(Date.now()) ? clock : shortDate).format(time);
+export function formatRecent(time: number, today: number): string {
+  return (startOfDay(time) === today ? clock : shortDate).format(time);
 }
 
 export function formatBytes(bytes: number): string {

@@ -2,13 +2,18 @@
 import { StrictMode } from 'react';
 import { createRoot } from 'react-dom/client';
 import { App } from './app.tsx';
+import { guardDoubleClicks } from './double-click.ts';
+import { visit } from './route.ts';
 import './styles/base.css';
 import './styles/sidebar.css';
 import './styles/chat.css';
 import './styles/message.css';
 import './styles/lab.css';
 
-createRoot(document.getElementById('root') as HTMLElement).render(
+visit();
+guardDoubleClicks();
+
+createRoot(document.body.appendChild(document.createElement('div'))).render(
   <StrictMode>
     <App />
   </StrictMode>,

@@ -1,5 +1,6 @@
 import { directChatId } from 'tabpost';
 import { channelId, cleanName, GENERAL } from '../shared/names.ts';
+import { displayName } from './format.ts';
 
 /** A chat, as this account sees it. */
 export interface Place {
@@ -12,11 +13,16 @@ export interface Place {
 }
 
 export function channelPlace(name: string): Place {
-  return { id: name, kind: 'channel', name, slug: name };
+  // Alone, "@bob" would be the person.
+  return { id: name, kind: 'channel', name, slug: name.startsWith('@') ? `#${name}` : name };
 }
 
 export function directPlace(account: string, other: string): Place {
   return { id: directChatId(account, other), kind: 'direct', name: other, slug: `@${other}` };
+}
+
+export function titleOf({ kind, name }: Pick<Place, 'kind' | 'name'>): string {
+  return kind === 'direct' ? displayName(name) : name;
 }
 
 export function parsePlace(account: string, typed: string | undefined): Place {

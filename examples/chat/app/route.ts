@@ -1,14 +1,40 @@
 /** The address bar is the route: `?user=ann&chat=general`, or `chat=@bob` for a direct chat. */
 import { type MouseEvent, useSyncExternalStore } from 'react';
+import { cleanName } from '../shared/names.ts';
+import { isSignedIn, noteSignIn } from './accounts.ts';
 
 export interface Route {
   user?: string;
   chat?: string;
 }
 
+/** The `history.state` of an address that has been opened before. */
+const VISITED = 'visited';
+
+export function addressedAccount(): string | undefined {
+  return cleanName(new URLSearchParams(location.search).get('user'));
+}
+
+/** An address signs in only when it is first opened. So Back, Forward and a reload never undo a sign-out. */
+export function visit(): void {
+  const account = addressedAccount();
+  if (!account) return;
+  if (history.state === VISITED && !isSignedIn(account)) {
+    history.replaceState(null, '', href({}));
+  } else {
+    noteSignIn(account);
+    history.replaceState(VISITED, '');
+  }
+}
+
 function subscribe(listener: () => void): () => void {
-  addEventListener('popstate', listener);
-  return () => removeEventListener('popstate', listener);
+  const arrive = () => {
+    visit();
+    listener();
+  };
+  const ended = new AbortController();
+  for (const type of ['popstate', 'pageshow']) addEventListener(type, arrive, { signal: ended.signal });
+  return () => ended.abort();
 }
 
 export function useRoute(): Route {
@@ -21,6 +47,7 @@ export function href(route: Route): string {
 }
 
 export function navigate(url: string): void {
+  if (new URL(url, location.href).href === location.href) return;
   history.pushState(null, '', url);
   dispatchEvent(new PopStateEvent('popstate'));
 }

@@ -1,4 +1,4 @@
-/** Small conveniences kept in Web Storage under the account's name. Losing one costs nothing. */
+/** Small things kept in Web Storage under the account's name, until it signs out. */
 
 const prefix = (account: string) => `demo:${encodeURIComponent(account)}:`;
 

@@ -3,12 +3,14 @@ import { type KeyboardEvent, useEffect, useRef, useState } from 'react';
 import type { Chat } from 'tabpost';
 import { useChat } from 'tabpost/react';
 import type { Body } from '../../shared/types.ts';
-import { type ChatMessage, startOfDay } from '../format.ts';
+import { type ChatMessage, formatDay, startOfDay } from '../format.ts';
 import { IconButton } from '../icon-button.tsx';
 import { useDemoClient } from '../session.ts';
+import { useToday } from '../use-today.ts';
 import type { Subject } from './composer.tsx';
 import { MessageRow } from './message-row.tsx';
 import { Older } from './older.tsx';
+import { useInSight } from './use-in-sight.ts';
 import { useRowWindow } from './use-row-window.ts';
 import { rowsIn, useScrollAnchor } from './use-scroll-anchor.ts';
 
@@ -33,6 +35,8 @@ export function MessageLog({ chatId, title, member, sends, onSubject }: Props) {
   const { start, end } = useRowWindow(messages, anchorKey);
   /** Only this row has a toolbar, which spares every other one its buttons and tab stops. */
   const [activeKey, setActiveKey] = useState<string>();
+  const today = useToday();
+  const inSight = useInSight(scroller);
   const following = anchorKey === undefined;
 
   useEffect(() => {
@@ -40,7 +44,8 @@ export function MessageLog({ chatId, title, member, sends, onSubject }: Props) {
   }, [sends, follow]);
 
   const newestFromOthers = messages.findLast(({ from }) => from !== account)?.position ?? 0;
-  useReadMark(chat, following && newestFromOthers > (reads.get(account) ?? 0) ? newestFromOthers : undefined);
+  const isUnread = newestFromOthers > (reads.get(account) ?? 0);
+  useReadMark(chat, inSight && following && isUnread ? newestFromOthers : undefined);
 
   let readByOthers = 0;
   for (const [user, position] of reads) if (user !== account) readByOthers = Math.max(readByOthers, position);
@@ -73,7 +78,7 @@ export function MessageLog({ chatId, title, member, sends, onSubject }: Props) {
                 quoted={chat.repliedTo(message)}
                 own={message.from === account}
                 read={message.from === account && (message.position ?? Infinity) <= readByOthers}
-                startsDay={startsDay}
+                day={startsDay ? formatDay(message.sentAt, today) : undefined}
                 startsGroup={startsDay || !continues(previous, message)}
                 active={message.key === activeKey}
                 onActive={setActiveKey}
@@ -95,21 +100,17 @@ function continues(previous: ChatMessage | undefined, message: ChatMessage): boo
   return previous?.from === message.from && message.sentAt - previous.sentAt < GROUP_GAP_MS;
 }
 
-/** Marks the chat as read while `position` is unread and on a screen that someone can see. */
+/** Marks the chat as read whenever there is an unread `position`, though not more often than the delay allows. */
 function useReadMark(chat: Chat<Body>, position: number | undefined): void {
   const markedAt = useRef(0);
   useEffect(() => {
     if (position === undefined) return;
     const mark = () => {
       markedAt.current = Date.now();
-      if (!document.hidden) chat.markRead();
+      chat.markRead();
     };
     const timer = setTimeout(mark, Math.max(0, markedAt.current + READ_DELAY_MS - Date.now()));
-    document.addEventListener('visibilitychange', mark);
-    return () => {
-      clearTimeout(timer);
-      document.removeEventListener('visibilitychange', mark);
-    };
+    return () => clearTimeout(timer);
   }, [chat, position]);
 }
 
@@ -117,6 +118,6 @@ function moveFocus(event: KeyboardEvent<HTMLElement>): void {
   if (event.key !== 'ArrowUp' && event.key !== 'ArrowDown') return;
   event.preventDefault();
   const rows = rowsIn(event.currentTarget);
-  const index = rows.findIndex((row) => row.contains(event.target as Node));
+  const index = rows.findIndex((row) => row.contains(document.activeElement));
   (index < 0 ? rows.at(-1) : rows[index + (event.key === 'ArrowUp' ? -1 : 1)])?.focus();
 }

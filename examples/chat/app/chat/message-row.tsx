@@ -2,12 +2,12 @@ import { memo } from 'react';
 import type { Chat } from 'tabpost';
 import type { Body } from '../../shared/types.ts';
 import { Avatar, hueOf } from '../avatar.tsx';
-import { type ChatMessage, displayName, formatDay, formatTime, preview } from '../format.ts';
+import { type ChatMessage, displayName, formatTime, preview } from '../format.ts';
 import { Attachment } from './attachment.tsx';
 import type { Subject } from './composer.tsx';
+import { LinkedText } from './linked-text.tsx';
 import { Problems, Reactions, Toolbar } from './message-actions.tsx';
 
-const LINK = /(https?:\/\/[^\s<>"]*[^\s<>".,;:!?)])/;
 const MARKS = { sending: undefined, pending: 'Pending', sent: 'Sent', failed: 'Failed', unknown: 'Unknown' };
 
 interface Props {
@@ -16,7 +16,8 @@ interface Props {
   quoted: ChatMessage | undefined;
   own: boolean;
   read: boolean;
-  startsDay: boolean;
+  /** The heading of the day that it starts. */
+  day: string | undefined;
   startsGroup: boolean;
   active: boolean;
   onActive(key: string): void;
@@ -25,15 +26,14 @@ interface Props {
 }
 
 export const MessageRow = memo(function MessageRow(props: Props) {
-  const { chat, message, quoted, own, read, startsDay, startsGroup, active, onActive, onSubject, onReveal } =
-    props;
+  const { chat, message, quoted, own, read, day, startsGroup, active, onActive, onSubject, onReveal } = props;
   const { key, state, from, sentAt, body, files, reactions, actions } = message;
   const mark = own ? (read ? 'Read' : MARKS[state]) : undefined;
   const activate = () => onActive(key);
 
   return (
     <>
-      {startsDay && <h2 className="day">{formatDay(sentAt)}</h2>}
+      {day && <h2 className="day">{day}</h2>}
       <article
         className={`message${own ? ' own' : ''}${startsGroup ? ' first' : ''}`}
         data-key={key}
@@ -64,7 +64,7 @@ export const MessageRow = memo(function MessageRow(props: Props) {
             <Attachment key={index} message={message} file={file} index={index} />
           ))}
           <p data-text dir="auto">
-            {withLinks(body.text)}
+            <LinkedText text={body.text} />
           </p>
           <span className="meta">
             {message.cancelling ? 'cancelling… ' : message.editedAt !== undefined && 'edited '}
@@ -81,16 +81,3 @@ export const MessageRow = memo(function MessageRow(props: Props) {
     </>
   );
 });
-
-function withLinks(text: string) {
-  return text.split(LINK).map((part, index) =>
-    index % 2 === 0 ? (
-      part
-    ) : (
-      // biome-ignore lint/suspicious/noArrayIndexKey: the parts have no other identity
-      <a key={index} href={part} target="_blank" rel="noreferrer">
-        {part}
-      </a>
-    ),
-  );
-}

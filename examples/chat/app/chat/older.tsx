@@ -1,8 +1,7 @@
 import { type RefObject, useEffect, useState } from 'react';
 import type { Chat } from 'tabpost';
-import { useStatus } from 'tabpost/react';
 import type { Body } from '../../shared/types.ts';
-import { useDemoClient } from '../session.ts';
+import { useOnline } from '../use-online.ts';
 
 const PAGE_SIZE = 100;
 const NEAR_TOP_PX = 800;
@@ -16,7 +15,7 @@ interface Props {
 
 /** The top of the log. It fetches the page before whenever it comes near the view. */
 export function Older({ chat, hasOlder, empty, scroller }: Props) {
-  const online = useStatus(useDemoClient()).connection === 'online';
+  const online = useOnline();
   const [state, setState] = useState<'idle' | 'loading' | 'failed'>('idle');
   if (!online && state === 'failed') setState('idle');
 

@@ -36,11 +36,12 @@ export function Typing({ chatId }: { chatId: string }) {
     };
   }, [client, chatId]);
 
+  const [first] = users;
   return (
     <p className="typing line">
-      {users.length === 1 && (
+      {first && users.length === 1 && (
         <>
-          <bdi>{displayName(users[0] as string)}</bdi> is typing…
+          <bdi>{displayName(first)}</bdi> is typing…
         </>
       )}
       {users.length > 1 && `${users.length} people are typing…`}

@@ -54,7 +54,8 @@ export function useScrollAnchor(scroller: RefObject<HTMLElement | null>): Scroll
   useLayoutEffect(restore);
 
   useLayoutEffect(() => {
-    const view = scroller.current as HTMLElement;
+    const view = scroller.current;
+    if (!view) return;
     const observer = new ResizeObserver(restore);
     for (const element of [view, ...view.children]) observer.observe(element);
     return () => observer.disconnect();
@@ -63,7 +64,8 @@ export function useScrollAnchor(scroller: RefObject<HTMLElement | null>): Scroll
   return {
     anchorKey,
     noteScroll(complete) {
-      const view = scroller.current as HTMLElement;
+      const view = scroller.current;
+      if (!view) return;
       const movedUp = view.scrollTop < lastScrollTop.current;
       lastScrollTop.current = view.scrollTop;
       if (sought.current) return;

@@ -34,7 +34,8 @@ export const EXPERIMENTS: Experiment[] = [
 async function paintPhoto(): Promise<File> {
   const [width, height] = [840, 480];
   const canvas = new OffscreenCanvas(width, height);
-  const pen = canvas.getContext('2d') as OffscreenCanvasRenderingContext2D;
+  const pen = canvas.getContext('2d');
+  if (!pen) throw new Error('This browser cannot paint the photo.');
 
   const sky = pen.createLinearGradient(0, 0, 0, height);
   for (const [index, colour] of ['#33397f', '#d9698a', '#ffc078'].entries())

@@ -4,6 +4,7 @@ import { displayName, formatRecent, preview } from '../format.ts';
 import type { Place } from '../place.ts';
 import { followLink, href } from '../route.ts';
 import { useDemoClient } from '../session.ts';
+import { useToday } from '../use-today.ts';
 
 const MAX_UNREAD = 99;
 
@@ -12,6 +13,7 @@ export function ChatLink({ place, current, onOpen }: { place: Place; current: bo
   const client = useDemoClient();
   const { account } = client;
   const { messages, reads } = useChat(client, place.id);
+  const today = useToday();
   const last = messages.at(-1);
   const read = reads.get(account) ?? 0;
   const unread = messages.filter(({ from, position = 0 }) => position > read && from !== account).length;
@@ -30,7 +32,7 @@ export function ChatLink({ place, current, onOpen }: { place: Place; current: bo
       >
         <Avatar name={place.name} kind={place.kind} />
         <bdi className="line name">{place.kind === 'direct' ? displayName(place.name) : place.name}</bdi>
-        {last && <time>{formatRecent(last.sentAt)}</time>}
+        {last && <time>{formatRecent(last.sentAt, today)}</time>}
         <span className="preview">
           {author && (
             <span className="line">

@@ -1,11 +1,9 @@
-import { X } from 'lucide-react';
-import { useEffect, useId, useRef, useState } from 'react';
+import { type KeyboardEvent, useState } from 'react';
 import { channelId, cleanName, NAME_RULE } from '../../shared/names.ts';
 import type { Directory } from '../../shared/types.ts';
 import { Avatar } from '../avatar.tsx';
-import { displayName } from '../format.ts';
-import { IconButton } from '../icon-button.tsx';
-import type { Place } from '../place.ts';
+import { Dialog } from '../dialog.tsx';
+import { channelPlace, directPlace, type Place, titleOf } from '../place.ts';
 import { href, navigate } from '../route.ts';
 import { useDemoClient } from '../session.ts';
 
@@ -18,22 +16,15 @@ interface Props {
   onClose(): void;
 }
 
-/** Picks a channel or a person. A name that is not listed yet works as well. */
+/** Picks a channel or a person. What is typed comes first, listed or not, and the arrow keys go to its matches. */
 export function Finder({ kind, directory, onOpen, onClose }: Props) {
   const client = useDemoClient();
-  const dialog = useRef<HTMLDialogElement>(null);
-  const field = useRef<HTMLInputElement>(null);
-  const titleId = useId();
+  const { account } = client;
   const [typed, setTyped] = useState('');
 
-  useEffect(() => {
-    dialog.current?.showModal();
-    field.current?.focus();
-  }, []);
-
   const isChannel = kind === 'channel';
-  const wanted = isChannel ? channelId(typed) : cleanName(typed.replace(/^\s*@/, ''));
-  const known = isChannel ? directory.channels : directory.people.filter((name) => name !== client.account);
+  const known = isChannel ? directory.channels : directory.people.filter((name) => name !== account);
+  const wanted = isChannel ? channelId(typed) : personMeant(typed, directory.people);
   const matches = known
     .filter((name) => name !== wanted && name.includes(wanted ?? ''))
     .slice(0, MAX_MATCHES);
@@ -41,35 +32,41 @@ export function Finder({ kind, directory, onOpen, onClose }: Props) {
 
   const open = (name: string) => {
     if (isChannel && !isMember(name)) client.send(name, { type: 'channel.join', channel: name });
-    navigate(href({ user: client.account, chat: isChannel ? name : `@${name}` }));
-    dialog.current?.close();
+    const { slug } = isChannel ? channelPlace(name) : directPlace(account, name);
+    navigate(href({ user: account, chat: slug }));
+    onClose();
     onOpen();
   };
   const verb = (name: string) => {
     if (!isChannel || isMember(name)) return 'Open';
     return known.includes(name) ? 'Join' : 'Create';
   };
+  const choice = (name: string, isTyped = false) => (
+    <li key={name}>
+      <button type={isTyped ? 'submit' : 'button'} onClick={isTyped ? undefined : () => open(name)}>
+        <Avatar name={name} kind={kind} />
+        <bdi className="line grow">{titleOf({ kind, name })}</bdi> <small>{verb(name)}</small>
+      </button>
+    </li>
+  );
 
   return (
-    <dialog ref={dialog} className="finder" aria-labelledby={titleId} closedby="any" onClose={onClose}>
-      <header className="bar">
-        <h2 id={titleId} className="grow">
-          {isChannel ? 'Find or create a channel' : 'Find a person'}
-        </h2>
-        <IconButton icon={X} label="Close" onClick={() => dialog.current?.close()} />
-      </header>
+    <Dialog title={isChannel ? 'Find or create a channel' : 'Find a person'} onClose={onClose}>
       <form
+        className="finder"
+        onKeyDown={moveFocus}
         onSubmit={(event) => {
           event.preventDefault();
           if (wanted) open(wanted);
         }}
       >
         <input
-          ref={field}
           className="field"
           dir="auto"
           aria-label="Name"
           placeholder="Type any name"
+          autoComplete="off"
+          data-autofocus
           value={typed}
           onChange={(event) => setTyped(event.target.value)}
         />
@@ -78,18 +75,26 @@ export function Finder({ kind, directory, onOpen, onClose }: Props) {
             {NAME_RULE}
           </p>
         )}
+        <ul>
+          {wanted && choice(wanted, true)}
+          {matches.map((name) => choice(name))}
+        </ul>
       </form>
-      <ul>
-        {(wanted ? [wanted, ...matches] : matches).map((name) => (
-          <li key={name}>
-            <button type="button" onClick={() => open(name)}>
-              <Avatar name={name} kind={kind} />
-              <bdi className="line grow">{isChannel ? name : displayName(name)}</bdi>{' '}
-              <small>{verb(name)}</small>
-            </button>
-          </li>
-        ))}
-      </ul>
-    </dialog>
+    </Dialog>
   );
+}
+
+/** "@kim" is Kim, unless someone's name is "@kim". */
+function personMeant(typed: string, people: string[]): string | undefined {
+  const name = cleanName(typed);
+  return name && people.includes(name) ? name : cleanName((name ?? typed).replace(/^\s*@/, ''));
+}
+
+/** The field stands for the typed name's row, since Enter there opens it. */
+function moveFocus(event: KeyboardEvent<HTMLFormElement>): void {
+  if (event.nativeEvent.isComposing || (event.key !== 'ArrowUp' && event.key !== 'ArrowDown')) return;
+  event.preventDefault();
+  const stops = [...event.currentTarget.querySelectorAll<HTMLElement>('input, button[type="button"]')];
+  const index = stops.findIndex((stop) => stop === event.target);
+  stops[Math.max(index, 0) + (event.key === 'ArrowUp' ? -1 : 1)]?.focus();
 }
