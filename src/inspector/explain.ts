@@ -55,7 +55,7 @@ export function phaseOf(row: EntryRow): Phase {
   if (row.state !== 'queued') return row.state;
   if (row.cancelling) return 'cancelling';
   if (row.flying) return 'sending';
-  if (isUploading(row)) return 'uploading';
+  if (isUploading(row) && !row.error) return 'uploading';
   return row.error || row.history.at(-1)?.outcome === 'lost' ? 'retrying' : 'queued';
 }
 
@@ -79,10 +79,10 @@ function cause(error: Failure | undefined): string {
 }
 
 export function explain(row: EntryRow, snapshot: Snapshot): Explanation {
-  return {
-    phase: phaseOf(row),
-    ...(row.state === 'queued' ? whyQueued(row, snapshot) : { reason: whyStopped(row) }),
-  };
+  const wait = row.state === 'queued' ? whyQueued(row, snapshot) : { reason: whyStopped(row) };
+  const hold = find(snapshot.holds, 'randomId', row.randomId);
+  const reason = hold ? `${wait.reason} Its lost reply holds up the stream ${hold.stream}.` : wait.reason;
+  return { phase: phaseOf(row), ...wait, reason };
 }
 
 function whyStopped({ state, repeat, confirmedBy, error }: EntryRow): string {

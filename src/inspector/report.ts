@@ -27,7 +27,7 @@ function withoutText(snapshot: Snapshot): Snapshot {
   };
 }
 
-/** The state as JSON for a bug report. It never has credentials, and has users' text only if asked to. */
+/** The state as JSON for a bug report. It has users' text only if asked to, less what looks like a credential. */
 export async function exportReport(source: Source, { includeText = false } = {}): Promise<object> {
   const live = source.state.snapshot;
   if (!live) throw new Error('There is nothing to export until the worker has answered.');

@@ -126,7 +126,10 @@ export class Uploads {
       const moved = percent(loaded) !== percent(file.loaded);
       file.loaded = loaded;
       // A large file on a flaky link fails often, and still gets on. Only tries that gain nothing back off further.
-      if (loaded > job.furthest) Object.assign(job, { furthest: loaded, failures: 0 });
+      if (loaded > job.furthest) {
+        if (job.failures > 0) store({}, { error: undefined });
+        Object.assign(job, { furthest: loaded, failures: 0 });
+      }
       if (moved && !signal.aborted && outbox.entries.has(entry.randomId)) tabs.report([entry]);
     };
 

@@ -6,10 +6,9 @@ const PHOTO_FIRST = ['Look at this', 'Taken last night', 'What do you think?'];
 const world = demoWorld();
 let labs = 0;
 
-/** Someone new, in a chat with themselves, with the lab open. */
-async function openLab() {
-  const name = `tester${++labs}`;
-  const tab = await world.open(name, `@${name}`);
+/** By default someone new, in a chat with themselves, with the lab open. */
+async function openLab(name = `tester${++labs}`, chat = `@${name}`) {
+  const tab = await world.open(name, chat);
   await tab.click('Lab');
   const lab = tab.page.getByRole('complementary', { name: 'Lab' });
   const part = (title) => lab.getByRole('region', { name: title });
@@ -94,18 +93,83 @@ test('lost replies are retried unaided, and the server says that it already had 
   expect(await serverOrder()).toEqual(FIVE);
 });
 
-test('with automatic retry off and replies lost, messages fail, and Retry doubles none', async () => {
+test('with automatic retry off and replies lost, messages are in doubt, and Retry doubles none', async () => {
   const { tab, part, serverOrder, control } = await openLab();
   await control('Automatic retry').uncheck();
   await control('Lost replies').fill('100');
   await tab.click('Five quick messages');
-  await expect.poll(tab.rows).toEqual(FIVE.map((text) => `failed: ${text}`));
+  await expect.poll(tab.rows).toEqual(FIVE.map((text) => `unknown: ${text}`));
+  await part('Outbox').getByText('May have been sent', { exact: true }).first().waitFor();
 
   await control('Lost replies').fill('0');
   for (const text of FIVE) await tab.click(tab.row(text).getByRole('button', { name: 'Retry' }));
   await tab.shows(...FIVE);
   await expect.poll(() => part("The server's order").getByText('already had it').count()).toBe(5);
   expect(await serverOrder()).toEqual(FIVE);
+});
+
+test('a lost reply shows the stream that it holds up, and ends with its own lab', async () => {
+  const staying = await openLab('reader', '@writer');
+  await staying.control('Added latency').fill('50');
+  const { tab, control } = await openLab('reader', 'general');
+  await control('Automatic retry').uncheck();
+  await control('Lost replies').fill('100');
+  const writer = await world.open('writer', '@reader', { direct: true });
+  await writer.send('read');
+  await staying.tab.page.bringToFront();
+  await staying.part('Outbox').getByText('Its lost reply holds up the stream account.').waitFor();
+  await staying
+    .part('Streams')
+    .getByRole('row', { name: /^account Held up/ })
+    .waitFor();
+
+  await writer.send('held up');
+  await tab.page.close();
+  await staying.tab.shows('read', 'held up');
+});
+
+test('every switch outlasts a reload, and closing the lab ends them', async () => {
+  const { tab, serverOrder, control } = await openLab();
+  await control('Offline').check();
+  await control('Keep order').uncheck();
+  await control('Lost replies').fill('5');
+  await tab.send('waiting');
+  await tab.waitFor('1 waiting');
+  await tab.page.reload();
+  await tab.waitFor('Offline · 1 waiting');
+  expect(await control('Offline').isChecked()).toBe(true);
+  expect(await control('Keep order').isChecked()).toBe(false);
+  expect(await control('Lost replies').inputValue()).toBe('5');
+  expect(await serverOrder()).toEqual([]);
+
+  await tab.click('Close the lab');
+  await tab.shows('waiting');
+  await tab.click('Lab');
+  expect(await control('Keep order').isChecked()).toBe(true);
+  expect(await control('Lost replies').inputValue()).toBe('0');
+});
+
+test('offline, an upload is waiting, and Discard asks even after a double click or a held key', async () => {
+  const { tab, part, control } = await openLab();
+  await control('Offline').check();
+  await tab.click('4 MB photo and two texts');
+  const photo = part('Outbox').getByRole('listitem').filter({ hasText: 'Look at this' });
+  await photo.getByText('Waiting', { exact: true }).waitFor();
+  await tab.row('Look at this').getByText('Waiting · 4 MB').waitFor();
+
+  const really = photo.getByRole('button', { name: 'Really discard' });
+  await photo.getByRole('button', { name: 'Discard' }).dblclick();
+  await really.waitFor();
+  await really.blur();
+  await photo.getByRole('button', { name: 'Discard' }).focus();
+  for (const action of ['down', 'down', 'up']) await tab.page.keyboard[action]('Enter');
+  await really.waitFor();
+
+  await control('Added latency').fill('1000');
+  await control('Offline').uncheck();
+  await photo.getByText('Uploading', { exact: true }).waitFor();
+  await control('Added latency').fill('0');
+  await tab.shows(...PHOTO_FIRST);
 });
 
 test('a dropped update shows as a gap, which a difference closes', async () => {

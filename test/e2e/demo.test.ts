@@ -3,7 +3,6 @@ import { DemoTab, demoWorld, startDemo } from '../support/demo.ts';
 import { hasPostgres, startPostgres } from '../support/postgres.ts';
 
 const world = demoWorld({ MAX_FILE_MB: '1' });
-const chatLink = (tab, name) => tab.page.getByRole('navigation').getByRole('link', { name });
 
 test('two people talk in general, and the links open another tab and another person', async () => {
   const ann = await world.open('ann', 'general');
@@ -86,7 +85,7 @@ test('edit, react, reply, cancel and delete work before confirmation, across an 
   const [ann, bob] = await world.pair();
   await bob.send('from bob');
   await ann.shows('from bob');
-  await chatLink(ann, 'from bob').waitFor();
+  await ann.chatLink('from bob').waitFor();
   await ann.page.evaluate(() => navigator.serviceWorker.ready);
   world.proxy.offline();
   await ann.waitFor('Offline');
@@ -105,8 +104,8 @@ test('edit, react, reply, cancel and delete work before confirmation, across an 
   await ann.act('never mind', 'Cancel');
   await ann.row('never mind').waitFor({ state: 'detached' });
   await ann.act('typo', 'React with 👍');
-  await ann.click(chatLink(ann, 'general'));
-  await ann.click(chatLink(ann, 'You: answer'));
+  await ann.click(ann.chatLink('general'));
+  await ann.click(ann.chatLink('You: answer'));
 
   await ann.comeBack(world.proxy);
   await bob.shows('from bob', 'typo', 'answer');
@@ -132,13 +131,13 @@ test('a channel can be created, joined and left, and counts what is unread', asy
   await bob.click('book-club Join');
   await bob.shows('first');
   await ann.row('first').getByRole('img', { name: 'Read' }).waitFor();
-  await bob.click(chatLink(bob, 'general'));
+  await bob.click(bob.chatLink('general'));
   await ann.send('second', 'third');
-  await bob.click(chatLink(bob, /third\s*2\s*unread/));
-  await chatLink(bob, /book-club.*unread/).waitFor({ state: 'detached' });
+  await bob.click(bob.chatLink(/third\s*2\s*unread/));
+  await bob.chatLink(/book-club.*unread/).waitFor({ state: 'detached' });
 
   await bob.click('Leave the channel');
-  await chatLink(bob, 'book-club').waitFor({ state: 'detached' });
+  await bob.chatLink('book-club').waitFor({ state: 'detached' });
   await bob.page.goBack();
   await bob.button('Join').waitFor();
   await bob.shows();

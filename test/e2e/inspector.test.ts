@@ -43,20 +43,20 @@ test('a lost reply is retried by itself, and the server already has it', async (
   expect(await tab.evaluate(() => source.state.faults.loseNextReply)).toBe(false);
 });
 
-test('without automatic retry lost replies fail, even across a reconnect, and Retry doubles none', async ({
+test('without automatic retry lost replies stay in doubt, even across a reconnect, and Retry doubles none', async ({
   world,
 }) => {
   const tab = await watched(world);
   const all = numbered('m', 5);
   await setFaults(tab, { lostReplies: 1, autoRetry: false });
   const keys = await send(tab, ...all);
-  await expect.poll(() => states(tab)).toEqual(all.map((text) => `${text}:failed`));
+  await expect.poll(() => states(tab)).toEqual(all.map((text) => `${text}:unknown`));
   expect(await world.server.texts()).toEqual(all);
 
   await setFaults(tab, { lostReplies: 0 });
   await tab.evaluate(() => source.act({ t: 'reconnect' }));
   await expect.poll(async () => (await events(tab, 'difference')).at(-1).reason).toBe('connect');
-  expect(await states(tab)).toEqual(all.map((text) => `${text}:failed`));
+  expect(await states(tab)).toEqual(all.map((text) => `${text}:unknown`));
 
   await tab.evaluate((keys) => keys.map((key) => chat.retry(key)), keys);
   await expectEverywhere(world, [tab], all);

@@ -60,6 +60,10 @@ export class DemoTab {
     return this.page.getByRole('textbox', { name: 'Message' });
   }
 
+  chatLink(name: string | RegExp) {
+    return this.page.getByRole('navigation').getByRole('link', { name });
+  }
+
   get log() {
     return this.page.getByRole('log');
   }

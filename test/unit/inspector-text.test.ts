@@ -90,6 +90,7 @@ test('credentials are hidden by name and by shape, and the rest is left alone', 
     deep: [{ api_key: secret, author: 'ann' }],
     url: `https://ann:${secret}@example.com/a?page=2&access_token=${secret}#top`,
     note: `use Bearer ${secret} or eyJhbGciOiJIUzI1NiJ9.${secret}.sig`,
+    prose: `my password=${secret}, (pwd="a ${secret}") and next=https://example.com/?token=${secret}`,
     body: JSON.stringify({ token: secret, text: 'hi' }),
   });
   expect(JSON.stringify(shown)).not.toContain(secret);

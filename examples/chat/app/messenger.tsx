@@ -4,10 +4,10 @@ import { ChatPane } from './chat/chat-pane.tsx';
 import { displayName } from './format.ts';
 import { IconButton } from './icon-button.tsx';
 import { Lab } from './lab/lab.tsx';
+import { useSwitches } from './lab/use-switches.ts';
 import type { Place } from './place.ts';
 import { useDemoClient } from './session.ts';
 import { Sidebar } from './sidebar/sidebar.tsx';
-import { readStored, writeStored } from './stored.ts';
 import { useDirectory } from './use-directory.ts';
 
 export function Messenger({ place }: { place: Place }) {
@@ -16,14 +16,7 @@ export function Messenger({ place }: { place: Place }) {
   const { directory, refresh } = useDirectory(client);
   /** Matters only on a narrow screen, where the list covers the chat. */
   const [listOpen, setListOpen] = useState(false);
-  const [labOpen, setLabOpen] = useState(() => Boolean(readStored(sessionStorage, account, 'lab')));
-  const [ordered, setOrdered] = useState(true);
-
-  const showLab = (open: boolean) => {
-    writeStored(sessionStorage, account, 'lab', open ? 'open' : '');
-    setLabOpen(open);
-    setOrdered(true);
-  };
+  const lab = useSwitches();
 
   return (
     <div className={listOpen ? 'messenger list-open' : 'messenger'}>
@@ -33,20 +26,23 @@ export function Messenger({ place }: { place: Place }) {
         key={place.id}
         place={place}
         member={place.kind === 'direct' || directory.chats.some(({ id }) => id === place.id)}
-        ordered={ordered}
+        ordered={lab.ordered}
         leading={
           <IconButton className="narrow-only" icon={Menu} label="Chats" onClick={() => setListOpen(true)} />
         }
         trailing={
-          <button type="button" className="button" aria-expanded={labOpen} onClick={() => showLab(!labOpen)}>
+          <button
+            type="button"
+            className="button"
+            aria-expanded={lab.open}
+            onClick={() => lab.setOpen(!lab.open)}
+          >
             <FlaskConical />
             Lab
           </button>
         }
       />
-      {labOpen && (
-        <Lab chatId={place.id} ordered={ordered} onOrdered={setOrdered} onClose={() => showLab(false)} />
-      )}
+      {lab.open && <Lab chatId={place.id} switches={lab} />}
     </div>
   );
 }

@@ -149,6 +149,7 @@ export const frameSchema: z.ZodType<Frame> = z.object({
   viewerTab: text,
   storage: z.object({ outboxBytes: number, usage: maybeNumber, quota: maybeNumber }),
   faults,
+  holds: z.array(z.object({ stream: text, randomId: text })).default([]),
   leased: faults.partial().optional(),
 });
 

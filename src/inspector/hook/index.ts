@@ -13,4 +13,4 @@ export {
 export { exposeToDevTools } from './page-hook.ts';
 export { inspector } from './plugin.ts';
 export { REDACTED } from './redact.ts';
-export { inspect, type Snapshot, type Source, type SourceState } from './source.ts';
+export { type InspectOptions, inspect, type Snapshot, type Source, type SourceState } from './source.ts';

@@ -150,6 +150,12 @@ export interface Faults {
   paused: boolean;
 }
 
+/** A stream that stands still, because its next update would confirm a send whose reply was lost on purpose. */
+export interface Hold {
+  stream: string;
+  randomId: string;
+}
+
 export const NO_FAULTS: Readonly<Faults> = {
   offline: false,
   latencyMs: 0,
@@ -198,6 +204,7 @@ export interface Summary {
   storage: { outboxBytes: number; usage?: number; quota?: number };
   lanes: LaneRow[];
   faults: Faults;
+  holds: Hold[];
 }
 
 export interface Position {

@@ -1,6 +1,6 @@
 import { type Failure, toFailure } from '../../protocol/errors.ts';
 import { randomId } from '../../protocol/names.ts';
-import { carryFaults, takeCarriedFaults } from './carried-faults.ts';
+import { carryFaults, RELOAD_MS, takeCarriedFaults } from './carried-faults.ts';
 import { type Faults, type Frame, PLUGIN_NAME, type Request } from './model.ts';
 import type { Inspectable } from './source.ts';
 
@@ -9,8 +9,6 @@ export const HOOK_NAME = '__TABPOST_DEVTOOLS__';
 export const HOOK_VERSION = 2;
 /** A panel that has been silent for this long is closed. It asks at least once a second, even when hidden. */
 const PANEL_SILENCE_MS = 3000;
-/** How long a panel's faults wait for it to come back through the reloaded page. */
-const RELOAD_MS = 3000;
 const CLOSED: Failure = { code: 'closed', message: 'The page has closed this client.' };
 
 export interface HookCall {
@@ -43,7 +41,7 @@ class PageHook {
     addEventListener('pagehide', () => {
       for (const [panel, { leases }] of this.#panels) {
         for (const [viewer, { client, faults }] of leases)
-          carryFaults(client.account, { panel, viewer, faults });
+          carryFaults(`devtools:${client.account}`, { panel, viewer, faults });
       }
     });
   }
@@ -51,8 +49,8 @@ class PageHook {
   add(client: Inspectable): () => void {
     this.#forgetClosed();
     this.#clients.add(client);
-    const carried = takeCarriedFaults(client.account);
-    if (carried) {
+    const carried = takeCarriedFaults(`devtools:${client.account}`);
+    if (carried?.panel) {
       const { panel, viewer, faults } = carried;
       // If this fails, the panel's own next request fails too, and shows why.
       this.#ask(this.#hear(panel), client, { t: 'faults', viewer, faults }).catch(() => undefined);

@@ -15,7 +15,7 @@ export function inspector(options: InspectorOptions = {}): Plugin {
   return (owner) => {
     const trace = new Trace(owner);
     const simulator = new Simulator(owner, trace);
-    const reporter = new Reporter(owner, trace, simulator.leases, options);
+    const reporter = new Reporter(owner, trace, simulator, options);
     const { leases } = simulator;
 
     return {
@@ -23,7 +23,7 @@ export function inspector(options: InspectorOptions = {}): Plugin {
       wrapUpload: (upload) => simulator.wrapUpload(upload),
       committed(changes) {
         trace.committed(changes);
-        simulator.committed();
+        simulator.reveal();
       },
       call(message, tab) {
         const request = message as Request;

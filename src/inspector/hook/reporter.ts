@@ -2,7 +2,7 @@ import { now } from '../../worker/clock.ts';
 import type { PluginHost } from '../../worker/plugins.ts';
 import { type InspectorOptions, toRow } from './describe.ts';
 import type { EntryRecord } from './entry-trace.ts';
-import type { Leases } from './faults/leases.ts';
+import type { Simulator } from './faults/simulator.ts';
 import type { EntryRow, Frame, LaneRow, Position } from './model.ts';
 import { redactFailure, redactText } from './redact.ts';
 import type { Trace } from './trace.ts';
@@ -15,15 +15,15 @@ const ESTIMATE_EVERY_MS = 5000;
 export class Reporter {
   readonly #owner: PluginHost;
   readonly #trace: Trace;
-  readonly #leases: Leases;
+  readonly #simulator: Simulator;
   readonly #options: InspectorOptions;
   #estimate: StorageEstimate = {};
   #estimatedAt = -Infinity;
 
-  constructor(owner: PluginHost, trace: Trace, leases: Leases, options: InspectorOptions) {
+  constructor(owner: PluginHost, trace: Trace, simulator: Simulator, options: InspectorOptions) {
     this.#owner = owner;
     this.#trace = trace;
-    this.#leases = leases;
+    this.#simulator = simulator;
     this.#options = options;
   }
 
@@ -32,6 +32,7 @@ export class Reporter {
     const trace = this.#trace;
     const connection = owner.connection();
     const status = owner.status();
+    const { leases, holds } = this.#simulator;
     const { transport, build = location.href } = owner.options;
     trace.journal.catchUp();
     const { forgotten } = trace.entries;
@@ -76,8 +77,9 @@ export class Reporter {
       tabs: [...owner.tabs],
       viewerTab: tab,
       storage: { outboxBytes: status.bytes, usage: this.#estimate.usage, quota: this.#estimate.quota },
-      faults: this.#leases.faults,
-      leased: this.#leases.of(viewer),
+      faults: leases.faults,
+      leased: leases.of(viewer),
+      holds,
     };
   }
 

@@ -2,6 +2,7 @@ import type { Client } from '../../client/index.ts';
 import { Listeners } from '../../client/listeners.ts';
 import { type Failure, toFailure } from '../../protocol/errors.ts';
 import { randomId } from '../../protocol/names.ts';
+import { carryFaults, RELOAD_MS, takeCarriedFaults } from './carried-faults.ts';
 import {
   type Action,
   type EntryDetail,
@@ -42,15 +43,23 @@ export interface SourceState {
 export type Channel = (request: Request) => Promise<unknown>;
 export type Inspectable = Pick<Client, 'account' | 'status' | 'callPlugin'>;
 
+export interface InspectOptions {
+  /** Its faults hold across a reload, if the next page subscribes at once. They then outlive their tab by 3 s. */
+  acrossReloads?: boolean;
+}
+
 /** A live view of the client's owner, which needs the `inspector()` plugin. */
-export function inspect(client: Inspectable): Source {
-  return new Source((request) => client.callPlugin(PLUGIN_NAME, request));
+export function inspect(client: Inspectable, { acrossReloads }: InspectOptions = {}): Source {
+  const lingerMs = acrossReloads ? RELOAD_MS : 0;
+  const channel: Channel = (request) => client.callPlugin(PLUGIN_NAME, { ...request, lingerMs });
+  return new Source(channel, acrossReloads ? `page:${client.account}` : undefined);
 }
 
 /** Polls the owner while it has subscribers. Its faults end with its last subscriber, or with its tab. */
 export class Source {
   readonly #channel: Channel;
-  readonly #viewer = randomId();
+  readonly #carriedAs: string | undefined;
+  #viewer = randomId();
   readonly #listeners = new Listeners();
   #state: SourceState = { faults: NO_FAULTS };
   #subscribers = 0;
@@ -66,8 +75,10 @@ export class Source {
   #faultEdits = 0;
   #openEdits = 0;
 
-  constructor(channel: Channel) {
+  /** With `carriedAs`, it takes over the faults that a source of that name had before the page was reloaded. */
+  constructor(channel: Channel, carriedAs?: string) {
     this.#channel = channel;
+    this.#carriedAs = carriedAs;
   }
 
   /** An immutable snapshot. */
@@ -142,6 +153,7 @@ export class Source {
 
   async #run(): Promise<void> {
     this.#polling = true;
+    const stopCarrying = this.#carriedAs === undefined ? undefined : this.#carry(this.#carriedAs);
     while (this.#subscribers > 0) {
       const more = await this.#poll().catch((thrown) => {
         this.#publish({ error: toFailure(thrown, 'poll-failed') });
@@ -152,7 +164,20 @@ export class Source {
         setTimeout(resolve, POLL_MS);
       });
     }
+    stopCarrying?.();
     this.#polling = false;
+  }
+
+  #carry(name: string): () => void {
+    const carried = takeCarriedFaults(name);
+    if (carried) {
+      this.#viewer = carried.viewer;
+      // If this fails, the first poll fails too, and shows why.
+      this.setFaults(carried.faults).catch(() => undefined);
+    }
+    const handOn = () => this.#leased && carryFaults(name, { viewer: this.#viewer, faults: this.#leased });
+    addEventListener('pagehide', handOn);
+    return () => removeEventListener('pagehide', handOn);
   }
 
   async #poll(): Promise<boolean> {

@@ -23,8 +23,20 @@ export function Icon({ name }: { name: keyof typeof ICONS }): ReactNode {
 
 type ButtonProps = ComponentProps<'button'>;
 
-export function Button({ className = '', ...props }: ButtonProps): ReactNode {
-  return <button type="button" className={`tp-button ${className}`} {...props} />;
+/**
+ * A double click, or a key that is held down, is one press. A second would answer the question that the first
+ * asked, or hit the button of the row that has moved up meanwhile.
+ */
+export function Button({ className = '', onClick, ...props }: ButtonProps): ReactNode {
+  return (
+    <button
+      type="button"
+      className={`tp-button ${className}`}
+      onClick={(event) => event.detail > 1 || onClick?.(event)}
+      onKeyDown={(event) => event.repeat && event.key === 'Enter' && event.preventDefault()}
+      {...props}
+    />
+  );
 }
 
 export function IconButton(props: { icon: keyof typeof ICONS; label: string } & ButtonProps): ReactNode {

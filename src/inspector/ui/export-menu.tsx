@@ -43,8 +43,13 @@ export function ExportMenu({ source, run }: { source: Source; run: Run }): React
       />
       <div id={id} ref={menu} popover="auto" className="tp-menu" role="dialog" aria-label="Export a snapshot">
         <strong>Export a snapshot</strong>
-        <p className="tp-muted">JSON for a bug report. Credentials are left out.</p>
+        <p className="tp-muted">JSON for a bug report. It never has the token that you signed in with.</p>
         <Checkbox label="Include text and payloads" checked={includeText} onChange={setIncludeText} />
+        <p className="tp-muted">
+          {includeText
+            ? 'What looks like a credential is hidden, but text can hold other secrets. Read it before you share it.'
+            : 'Text, payloads and file names are left out.'}
+        </p>
         <div className="tp-actions">
           <Button className="tp-primary" onClick={() => run(download())}>
             Download

@@ -2,30 +2,32 @@ import { type ReactNode, useMemo, useState } from 'react';
 import { describeEvent } from '../describe-event.ts';
 import type { Tone } from '../explain.ts';
 import { formatClock, formatCountdown, formatDuration, formatSpan } from '../format.ts';
-import type { StreamRow, TraceEvent } from '../hook/model.ts';
+import type { Hold, StreamRow, TraceEvent } from '../hook/model.ts';
 import type { Snapshot, Source } from '../hook/source.ts';
 import { Badge, Button, Empty } from './controls.tsx';
 import { useSource } from './hooks.ts';
 import type { ViewProps } from './outbox-view.tsx';
 import { type Column, Table } from './table.tsx';
 
-function standing({ pts = -1, serverPts, gap, fetching, failures }: StreamRow): [label: string, tone: Tone] {
+function standing(row: StreamRow, holds: Hold[]): [label: string, tone: Tone] {
+  const { pts = -1, serverPts, gap, fetching, failures } = row;
+  if (holds.some(({ stream }) => stream === row.stream)) return ['Held up', 'bad'];
   if (failures > 0) return ['Stalled', 'bad'];
   if (fetching) return ['Fetching', 'busy'];
   if (gap) return ['Gap', 'warn'];
   return pts < serverPts ? ['Behind', 'warn'] : ['In sync', 'good'];
 }
 
-function streamColumns(now: number): Column<StreamRow>[] {
+function streamColumns(now: number, holds: Hold[]): Column<StreamRow>[] {
   return [
     { title: 'Stream', width: 90, grow: 1, sortBy: (row) => row.stream, cell: (row) => row.stream },
     {
       title: 'State',
       width: 76,
       dropOrder: 1,
-      sortBy: (row) => standing(row)[0],
+      sortBy: (row) => standing(row, holds)[0],
       cell(row) {
-        const [label, tone] = standing(row);
+        const [label, tone] = standing(row, holds);
         return <Badge tone={tone}>{label}</Badge>;
       },
     },
@@ -106,7 +108,7 @@ function StreamTable(props: {
     <Table
       label="Streams"
       rows={snapshot?.streams ?? []}
-      columns={streamColumns(snapshot?.now ?? 0)}
+      columns={streamColumns(snapshot?.now ?? 0, snapshot?.holds ?? [])}
       keyOf={({ stream }) => stream}
       empty={<Empty title="No streams">This transport has brought no updates.</Empty>}
       {...selection}

@@ -1,39 +1,24 @@
 import { X } from 'lucide-react';
-import { type ReactNode, useEffect, useId, useMemo, useState } from 'react';
+import { type ReactNode, useId, useMemo, useState } from 'react';
 import { inspect, type Source } from 'tabpost/inspect';
 import { EntryList, EventList, FaultControls, StreamList, Theme, useSource } from 'tabpost/inspector';
 import { IconButton } from '../icon-button.tsx';
 import { useDemoClient } from '../session.ts';
 import { EXPERIMENTS } from './experiments.ts';
 import { ServerOrder } from './server-order.tsx';
-
-interface Props {
-  chatId: string;
-  ordered: boolean;
-  onOrdered(ordered: boolean): void;
-  onClose(): void;
-}
+import type { Switches } from './use-switches.ts';
 
 /** Breaks the network on purpose, and shows what tabpost does about it. Closing it undoes every switch. */
-export function Lab({ chatId, ordered, onOrdered, onClose }: Props) {
+export function Lab({ chatId, switches }: { chatId: string; switches: Switches }) {
   const client = useDemoClient();
-  const source = useMemo(() => inspect(client), [client]);
-  const [iconDelayed, setIconDelayed] = useState(true);
+  const source = useMemo(() => inspect(client, { acrossReloads: true }), [client]);
+  const { ordered, iconDelayed, setOrdered, setIconDelayed, setOpen } = switches;
   const [problem, setProblem] = useState<string>();
   const run = (task: Promise<unknown>) =>
     task.then(
       () => setProblem(undefined),
       (error: Error) => setProblem(error.message),
     );
-
-  useEffect(() => {
-    if (iconDelayed) return;
-    const usual = client.pendingDelayMs;
-    client.pendingDelayMs = 0;
-    return () => {
-      client.pendingDelayMs = usual;
-    };
-  }, [client, iconDelayed]);
 
   return (
     <aside className="lab" aria-label="Lab">
@@ -42,14 +27,14 @@ export function Lab({ chatId, ordered, onOrdered, onClose }: Props) {
           <h2>Lab</h2>
           <small className="line">Break the network and watch. Closing this undoes it.</small>
         </div>
-        <IconButton icon={X} label="Close the lab" onClick={onClose} />
+        <IconButton icon={X} label="Close the lab" onClick={() => setOpen(false)} />
       </header>
       <Theme scheme="inherit" className="lab-body">
         <div className="controls">
           <FaultControls source={source} />
 
           <OfflineSwitch source={source} run={run} />
-          <Switch label="Keep order" checked={ordered} onChange={onOrdered} />
+          <Switch label="Keep order" checked={ordered} onChange={setOrdered} />
           <Switch label="1 s icon delay" checked={iconDelayed} onChange={setIconDelayed} />
 
           <div className="experiments">

@@ -95,6 +95,6 @@ function moveFocus(event: KeyboardEvent<HTMLFormElement>): void {
   if (event.nativeEvent.isComposing || (event.key !== 'ArrowUp' && event.key !== 'ArrowDown')) return;
   event.preventDefault();
   const stops = [...event.currentTarget.querySelectorAll<HTMLElement>('input, button[type="button"]')];
-  const index = stops.findIndex((stop) => stop === event.target);
+  const index = stops.findIndex((stop) => stop.matches(':focus'));
   stops[Math.max(index, 0) + (event.key === 'ArrowUp' ? -1 : 1)]?.focus();
 }

@@ -61,12 +61,20 @@ export class Leases {
     if (this.#leases.delete(viewer)) this.#update();
   }
 
-  /** Whether a fault hits this time: by its one-off switch, which this uses up, or else by chance. */
-  hits(once: 'loseNextReply' | 'dropNextUpdate', share: 'lostReplies' | 'droppedUpdates'): boolean {
-    if (!this.faults[once]) return Math.random() < this.faults[share];
+  /** The viewer whose fault hits this time, if any: by its one-off switch, which this uses up, or else by chance. */
+  hits(
+    once: 'loseNextReply' | 'dropNextUpdate',
+    share: 'lostReplies' | 'droppedUpdates',
+  ): string | undefined {
+    if (!this.faults[once]) return Math.random() < this.faults[share] ? this.#setterOf(share) : undefined;
+    const viewer = this.#setterOf(once);
     this.#strike([once]);
     this.#update();
-    return true;
+    return viewer;
+  }
+
+  #setterOf(name: keyof Faults): string | undefined {
+    return [...this.#leases].find(([, { faults }]) => name in faults)?.[0];
   }
 
   #strike(names: (keyof Faults)[]): void {

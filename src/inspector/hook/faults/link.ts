@@ -2,6 +2,7 @@ import { type Failure, toError, toFailure } from '../../../protocol/errors.ts';
 import type { Attempt, Confirmation, Difference, Outcome, Update } from '../../../protocol/wire.ts';
 import type { Link, LinkHost, Transport } from '../../../transports/transport.ts';
 import { methodsOf } from '../forward.ts';
+import type { Hold } from '../model.ts';
 import { DelayLine } from './delay-line.ts';
 import type { Simulator } from './simulator.ts';
 
@@ -13,8 +14,9 @@ const ENDED: Failure = { code: 'network', message: 'The connection closed.' };
 
 interface Withheld {
   confirmations: Partial<Confirmation>[];
-  /** Set where the source keeps its own order, so that nothing of the stream may overtake. */
   stream?: string;
+  /** The source keeps its own order, so nothing of the stream may overtake. */
+  ordered?: boolean;
   deliver(): void;
 }
 
@@ -54,7 +56,7 @@ export class FaultyLink {
         (async (stream, cursor) => {
           const answer = await this.#request(() => difference(stream, cursor));
           await new Promise<void>((deliver) =>
-            this.#tell({ confirmations: confirmationsIn(answer), deliver }),
+            this.#tell({ confirmations: confirmationsIn(answer), stream, deliver }),
           );
           return answer;
         }),
@@ -62,6 +64,16 @@ export class FaultyLink {
       signal: signal && ((data) => this.#post(() => signal(data))),
       probe,
     };
+  }
+
+  get holds(): Hold[] {
+    const holds = new Map<string, Hold>();
+    for (const item of this.#withheld) {
+      const { stream } = item;
+      const randomId = this.#betrayed(item);
+      if (stream !== undefined && randomId && !holds.has(stream)) holds.set(stream, { stream, randomId });
+    }
+    return [...holds.values()];
   }
 
   cut(): void {
@@ -94,10 +106,20 @@ export class FaultyLink {
       ),
       // Never dropped: with an opaque cursor no gap would show, and the loss would be real.
       append: late((stream, updates, cursor) =>
-        this.#tell({ confirmations: updates, stream, deliver: () => host.append(stream, updates, cursor) }),
+        this.#tell({
+          confirmations: updates,
+          stream,
+          ordered: true,
+          deliver: () => host.append(stream, updates, cursor),
+        }),
       ),
       reset: late((stream, cursor, snapshot) =>
-        this.#tell({ confirmations: [], stream, deliver: () => host.reset(stream, cursor, snapshot) }),
+        this.#tell({
+          confirmations: [],
+          stream,
+          ordered: true,
+          deliver: () => host.reset(stream, cursor, snapshot),
+        }),
       ),
     };
   }
@@ -123,9 +145,10 @@ export class FaultyLink {
   #doom(attempts: Attempt[]): void {
     const { leases, hidden } = this.#simulator;
     for (const { randomId } of leases.held ? attempts : []) {
-      if (!leases.hits('loseNextReply', 'lostReplies')) continue;
+      const viewer = leases.hits('loseNextReply', 'lostReplies');
+      if (viewer === undefined) continue;
       this.#doomed.add(randomId);
-      hidden.add(randomId);
+      hidden.set(randomId, viewer);
     }
   }
 
@@ -162,8 +185,9 @@ export class FaultyLink {
     const passed: Update[] = [];
     for (const update of updates) {
       if (update.randomId && hidden.has(update.randomId)) {
-        this.#tell({ confirmations: [update], deliver: () => this.#host.updates([update]) });
-      } else if (leases.hits('dropNextUpdate', 'droppedUpdates')) {
+        const deliver = () => this.#host.updates([update]);
+        this.#tell({ confirmations: [update], stream: update.stream, deliver });
+      } else if (leases.hits('dropNextUpdate', 'droppedUpdates') !== undefined) {
         this.#simulator.droppedUpdate(update);
       } else {
         passed.push(update);
@@ -173,12 +197,16 @@ export class FaultyLink {
   }
 
   #tell(item: Withheld): void {
-    const { hidden } = this.#simulator;
-    const betrays = hidden.size > 0 && item.confirmations.some(({ randomId }) => hidden.has(randomId ?? ''));
-    const overtakes =
-      item.stream !== undefined && this.#withheld.some(({ stream }) => stream === item.stream);
-    if ((betrays || overtakes) && !this.#host.signal.aborted) this.#withheld.push(item);
+    const overtakes = item.ordered && this.#withheld.some(({ stream }) => stream === item.stream);
+    if ((this.#betrayed(item) || overtakes) && !this.#host.signal.aborted) this.#withheld.push(item);
     else item.deliver();
+  }
+
+  /** The first send with a lost reply that the item would confirm. */
+  #betrayed({ confirmations }: Withheld): string | undefined {
+    const { hidden } = this.#simulator;
+    if (hidden.size === 0) return undefined;
+    return confirmations.find(({ randomId }) => hidden.has(randomId ?? ''))?.randomId;
   }
 }
 

@@ -1,7 +1,7 @@
 import type { Outcome, Update } from '../../../protocol/wire.ts';
 import type { Link, LinkHost, Transport, Upload } from '../../../transports/transport.ts';
 import type { PluginHost } from '../../../worker/plugins.ts';
-import type { Faults } from '../model.ts';
+import type { Faults, Hold } from '../model.ts';
 import type { Trace } from '../trace.ts';
 import { Leases } from './leases.ts';
 import { FaultyLink, OFFLINE } from './link.ts';
@@ -10,8 +10,8 @@ import { faultyUpload } from './upload.ts';
 /** Applies the leased faults to one owner, across its connections and uploads. */
 export class Simulator {
   readonly leases: Leases;
-  /** The randomIds whose reply was lost. Nothing else may confirm them while a viewer holds a lease. */
-  readonly hidden = new Set<string>();
+  /** Each randomId whose reply was lost, and the viewer that lost it. Nothing else confirms it during that lease. */
+  readonly hidden = new Map<string, string>();
   readonly #owner: PluginHost;
   readonly #trace: Trace;
   #link: FaultyLink | undefined;
@@ -22,6 +22,10 @@ export class Simulator {
     this.#owner = owner;
     this.#trace = trace;
     this.leases = new Leases((before) => this.#apply(before), owner.signal);
+  }
+
+  get holds(): Hold[] {
+    return this.#link?.holds ?? [];
   }
 
   open(host: LinkHost, open: Transport['open']): Link {
@@ -55,10 +59,12 @@ export class Simulator {
     }
   }
 
-  committed(): void {
+  /** Lets through what was withheld for an entry that has settled, or for a viewer that has left. */
+  reveal(): void {
     const { size } = this.hidden;
-    for (const randomId of this.hidden) {
-      if ((this.#owner.entries.get(randomId)?.state ?? 'sent') === 'sent') this.hidden.delete(randomId);
+    for (const [randomId, viewer] of this.hidden) {
+      const isSettled = (this.#owner.entries.get(randomId)?.state ?? 'sent') === 'sent';
+      if (isSettled || !this.leases.of(viewer)) this.hidden.delete(randomId);
     }
     if (this.hidden.size < size) this.#link?.advance();
   }
@@ -67,8 +73,8 @@ export class Simulator {
     const owner = this.#owner;
     const { offline, paused, latencyMs } = this.leases.faults;
     if (owner.signal.aborted) return;
-    if (!this.leases.held) this.hidden.clear();
-    if (!this.leases.held || latencyMs !== before.latencyMs) this.#link?.advance();
+    this.reveal();
+    if (latencyMs !== before.latencyMs) this.#link?.advance();
     if (paused !== before.paused) owner.pause(paused);
     if (offline && !before.offline) {
       this.#network.abort();
