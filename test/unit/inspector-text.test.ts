@@ -26,6 +26,7 @@ function reasons(entries, fields = {}) {
     now: NOW,
     entries,
     lanes: [],
+    holds: [],
     faults: NO_FAULTS,
     connection: { state: 'online' },
     ...fields,
