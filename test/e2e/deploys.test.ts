@@ -1,4 +1,5 @@
-import { expect } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
+import { startChatServer } from '../support/chat-server.ts';
 import { expectEverywhere, test } from '../support/fixtures.ts';
 import { send, states, until } from '../support/world.ts';
 
@@ -122,4 +123,25 @@ test('an old build whose worker starts again does not unseat the new one', async
   await send(deployed, 'two');
   await expectEverywhere(world, [deployed], ['one', 'two']);
   expect(await old.evaluate(() => client.status.error.code)).toBe('outdated');
+});
+
+test('an operation that an old server lacks waits for the new server, and so does its lane', async ({
+  world,
+}) => {
+  await world.server.kill();
+  const old = await startChatServer({ port: world.server.port, dir: world.server.dir, isOld: true });
+  onTestFinished(() => old.kill());
+  const tab = await world.online();
+  const settled = tab.evaluate(() => {
+    const payloads = [{ type: 'echo' }, { type: 'count', counter: 'a', by: 1 }];
+    return Promise.all(payloads.map((payload) => client.send('lane', payload).settled));
+  });
+  await expect
+    .poll(() =>
+      tab.evaluate(async () => (await client.outbox.list()).map(({ state, error }) => error?.code ?? state)),
+    )
+    .toEqual(['unknown-operation', expect.any(String)]);
+  await old.kill();
+  await world.server.start();
+  expect(await settled).toEqual(['sent', 'sent']);
 });

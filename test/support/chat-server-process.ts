@@ -7,7 +7,7 @@ import { DatabaseSync } from 'node:sqlite';
 import { buffer } from 'node:stream/consumers';
 import { createChatModule, createSyncServer, RejectError, RetryError } from '../../src/server/index.ts';
 
-const { port, dir, databaseUrl, limits } = JSON.parse(process.argv[2]);
+const { port, dir, databaseUrl, limits, isOld } = JSON.parse(process.argv[2]);
 const mediaDir = join(dir, 'media');
 mkdirSync(mediaDir, { recursive: true });
 const hasMedia = (media) => /^[0-9a-f]{64}$/.test(media) && existsSync(join(mediaDir, media));
@@ -53,7 +53,7 @@ const sync = await createSyncServer({
   },
   operations: {
     // For tests of the general API: publishes its payload to the sender's own stream.
-    echo: {
+    [isOld ? 'oldEcho' : 'echo']: {
       allow: () => true,
       run(tx, payload) {
         injectFault(payload);

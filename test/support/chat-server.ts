@@ -25,6 +25,8 @@ export interface ChatServerOptions {
   /** Another server's `dir`, to share its SQLite file. */
   dir?: string;
   limits?: Partial<Limits>;
+  /** A version from before the operation `echo`. */
+  isOld?: boolean;
 }
 
 export interface Fault {
