@@ -172,7 +172,7 @@ test('signing out ends the session in every tab, and leaves no chat list behind'
     tabs[0].page.evaluate(() =>
       [...Object.keys(localStorage), document.cookie].filter((each) => each.includes('leaver')),
     );
-  await expect.poll(traces).toHaveLength(2);
+  await expect.poll(traces).toHaveLength(3);
   await tabs[0].click('Sign out');
   for (const tab of tabs) await tab.button('Sign in').waitFor();
   expect(await traces()).toEqual([]);
