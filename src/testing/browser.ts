@@ -24,6 +24,8 @@ export class Browser {
     const fallbacks = { setImmediate, clearImmediate, TextEncoder, TextDecoder, reportError };
     for (const [name, value] of Object.entries(fallbacks))
       if (!(name in globalThis)) define(globalThis, { [name]: value });
+    // The server lifts Node's limit on a signal's listeners. Under Jest the signal is jsdom's, which has none.
+    define(AbortSignal.prototype, { setMaxListeners() {} });
     define(navigator, { locks: this.#locks });
     define(globalThis, {
       indexedDB: new IDBFactory(),

@@ -1,12 +1,20 @@
+import type { Chat, Message, Outbox, SendHandle, View, ViewTypes } from '../client/index.ts';
+
 export type { ChatState } from '../bindings/chat.ts';
 export type { ViewState } from '../bindings/view.ts';
 export * from './hooks.ts';
 export { useClient } from './use-client.ts';
 export type { Refs } from './use-source.ts';
 
-declare module 'vue' {
-  /** Vue leaves a client as it is inside `ref()` or a store. This says so to its types. */
+declare module '@vue/reactivity' {
+  /** These come out of `ref()` or a store with the types that they went in with. */
   interface RefUnwrapBailTypes {
-    tabpost: { readonly [Symbol.toStringTag]: 'Tabpost' };
+    tabpost:
+      | { readonly [Symbol.toStringTag]: 'Tabpost' }
+      | Chat<unknown>
+      | View<Required<ViewTypes>>
+      | Outbox<unknown>
+      | SendHandle<unknown>
+      | Message<unknown>;
   }
 }

@@ -1,6 +1,4 @@
-import { once } from 'node:events';
 import { existsSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -9,6 +7,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished } from 'vitest';
 import {
   CHECKOUT,
   findNode20,
+  freePort,
   install,
   quickStartFiles,
   run,
@@ -44,14 +43,6 @@ beforeAll(async () => {
 }, 300_000);
 
 afterAll(() => rmSync(root, { recursive: true, force: true }));
-
-async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address();
-  await new Promise((resolve) => server.close(resolve));
-  return String(port);
-}
 
 /** Each builds the app in `folder`, and returns the arguments with which Vite serves it. */
 const BUNDLERS = {

@@ -1,6 +1,8 @@
 /** An app outside the checkout that has installed tabpost, as a user would. */
 import { execFile, execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { delimiter, dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { filesOf } from '../docs/samples.ts';
@@ -20,15 +22,33 @@ const env = {
   NO_COLOR: '1',
 };
 
-export async function run(cwd: string, command: string, ...args: string[]) {
-  const options = { cwd, env, maxBuffer: 2 ** 26, shell: process.platform === 'win32' && command === 'npm' };
+export const run = (cwd: string, command: string, ...args: string[]) => runWith({}, cwd, command, ...args);
+
+export async function runWith(variables: object, cwd: string, command: string, ...args: string[]) {
+  const options = {
+    cwd,
+    env: { ...env, ...variables },
+    maxBuffer: 2 ** 26,
+    shell: process.platform === 'win32' && command === 'npm',
+  };
   const { stdout } = await promisify(execFile)(command, args, options).catch((error) => {
     throw new Error(`${error.message}\n${error.stdout}`);
   });
   return stdout;
 }
 
-export const startNode = (cwd: string, ...args: string[]) => spawn(process.execPath, args, { cwd, env });
+export const startNode = (cwd: string, ...args: string[]) => startNodeWith({}, cwd, ...args);
+
+export const startNodeWith = (variables: object, cwd: string, ...args: string[]) =>
+  spawn(process.execPath, args, { cwd, env: { ...env, ...variables } });
+
+export async function freePort() {
+  const server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const { port } = server.address();
+  await new Promise((resolve) => server.close(resolve));
+  return String(port);
+}
 
 export function writeFiles(folder: string, files: Record<string, string>) {
   for (const [name, text] of Object.entries(files)) {
