@@ -4,6 +4,9 @@ import type { Link, LinkHost, Transport, Upload } from '../transports/transport.
 const OFFLINE: Failure = { code: 'network', message: 'The test has gone offline.' };
 const LOST_REPLY: Failure = { code: 'network', message: 'The test has lost the reply.' };
 
+/** As in a browser, the event makes the worker connect again at once. */
+const endBackoff = () => dispatchEvent(new Event('online'));
+
 /** The switches of a test. They stand between the worker and any transport. */
 export class Network {
   readonly #hosts = new Set<LinkHost>();
@@ -18,8 +21,7 @@ export class Network {
 
   goOnline(): void {
     this.#isOffline = false;
-    // As in a browser, this ends the worker's backoff.
-    dispatchEvent(new Event('online'));
+    endBackoff();
   }
 
   loseNextReply(): Promise<void> {
@@ -53,6 +55,7 @@ export class Network {
         if (!isDeaf || host.signal.aborted) return host.outcomes(outcomes);
         host.lost(LOST_REPLY);
         this.#losses.shift()?.();
+        setImmediate(endBackoff);
       },
     });
     const send = link.send.bind(link);

@@ -1,0 +1,4 @@
+import type { Client } from 'tabpost';
+
+export declare const client: Client;
+export declare const banner: HTMLElement;
