@@ -40,6 +40,19 @@ describe('Vue with Pinia', () => {
   });
 });
 
+describe('SvelteKit', () => {
+  test('it type-checks and builds, and two tabs get through an outage', async ({ browser }) => {
+    const project = await Project.install('test/apps/stacks/sveltekit', {
+      ...filesOf('docs/svelte.md'),
+      ...todoFiles('src/lib'),
+    });
+    const { url } = await useFreePorts(project);
+    await project.run('npx', 'vite', 'build');
+    await project.run('npx', 'svelte-check', '--fail-on-warnings');
+    await driveThroughOutage(browser, url, () => project.serve(/Listening/, 'server.mjs'));
+  });
+});
+
 test.for([
   ['vitest', ['vitest.config.js'], ['run', '--reporter=json']],
   ['jest', ['jest.config.js', 'babel.config.js'], ['--json']],

@@ -1,0 +1,3 @@
+import type { Client } from 'tabpost';
+
+export declare const client: Client;
