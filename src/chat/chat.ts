@@ -1,4 +1,4 @@
-import type { SendHandle } from '../client/handle.ts';
+import type { Cancellation, SendHandle } from '../client/handle.ts';
 import type { Outbox, SendOptions } from '../client/outbox.ts';
 import type { ViewStatus } from '../client/replica.ts';
 import type { View } from '../client/view.ts';
@@ -14,10 +14,10 @@ import { type ChatTypes, PAGE_MESSAGES } from './view.ts';
 /** A page is skipped when the chat's oldest message changed while it travelled. */
 const MAX_PAGE_TRIES = 5;
 
-export interface ChatSendOptions {
+export interface ChatSendOptions extends Pick<SendOptions, 'clears'> {
   files?: Iterable<Blob>;
-  /** The key of the message to reply to, confirmed or not. */
-  replyTo?: string;
+  /** The key of the message to reply to, confirmed or not, or the id of one that need not be loaded. */
+  replyTo?: string | { id: MessageId };
   /** With `false` the message gets a lane of its own, and may overtake earlier ones. */
   ordered?: boolean;
 }
@@ -38,17 +38,21 @@ export interface Chat<Body = Json> {
   /** The message is in `messages` when this returns. Throws a `TabpostError` for a body that can't be sent. */
   send(body: Body, options?: ChatSendOptions): SendHandle;
   retry(key: string): SendHandle;
-  cancel(key: string): Promise<void>;
+  /** Its `settled` is `sent` if this came too late. */
+  cancel(key: string): Cancellation;
+  /** Edits of one message that have not left yet are sent as one. */
   edit(key: string, body: Body): SendHandle;
   /** Cancels an unconfirmed message, and deletes it if that comes too late. */
   delete(key: string): SendHandle;
   react(key: string, emoji: string, on?: boolean): SendHandle;
+  /** Ends a streamed message where it is. */
+  stop(key: string): SendHandle;
   /** Marks the confirmed messages as read. Returns nothing if they already are. */
   markRead(): SendHandle | undefined;
   /** Fetches the page before the oldest message. Rejects with the code `offline` without a connection. */
   loadOlder(limit?: number): Promise<void>;
   /** The message that this one replies to, if it is loaded. */
-  repliedTo(message: Message<Body>): Message<Body> | undefined;
+  repliedTo(message: Pick<Message, 'replyTo' | 'replyToKey'>): Message<Body> | undefined;
   /** Stops following the chat once it has no subscriber, until `client.chat()` asks for it again. */
   close(): void;
 }
@@ -58,6 +62,12 @@ export interface ChatHost {
   readonly account: string;
   readonly outbox: Pick<Outbox, 'retry' | 'cancel'>;
   send(lane: string, operation: Json, options: SendOptions): SendHandle;
+}
+
+/** A confirmed message's id, or else the parent that gives the id when it is known. */
+interface Target {
+  id?: MessageId;
+  parent?: Parent;
 }
 
 /** The verbs of a chat, on top of its view. */
@@ -108,20 +118,24 @@ export class LiveChat implements Chat {
     this.#release = undefined;
   }
 
-  send(body: Json, { files, replyTo, ordered = true }: ChatSendOptions = {}): SendHandle {
-    const target = replyTo === undefined ? undefined : this.#target(replyTo, { field: 'replyTo' });
+  send(body: Json, { files, replyTo, ordered = true, clears }: ChatSendOptions = {}): SendHandle {
+    const target: Target | undefined =
+      typeof replyTo === 'string' ? this.#target(replyTo, { field: 'replyTo' }) : replyTo;
     const operation = this.#operation('send', { body: checkBody(body) });
     if (target) operation.replyTo = target.id;
     const lane = ordered ? this.id : crypto.randomUUID();
-    return this.#host.send(lane, operation, { files, parent: target?.parent });
+    return this.#host.send(lane, operation, { files, parent: target?.parent, clears });
   }
 
   retry(key: string): SendHandle {
     return this.#host.outbox.retry(key);
   }
 
-  cancel(key: string): Promise<void> {
-    return this.#host.outbox.cancel(key);
+  cancel(key: string): Cancellation {
+    const isSent = this.#timeline.indexOfOwn(key) !== undefined;
+    return isSent
+      ? Object.assign(Promise.resolve(), { settled: Promise.resolve('sent' as const) })
+      : this.#host.outbox.cancel(key);
   }
 
   edit(key: string, body: Json): SendHandle {
@@ -137,6 +151,15 @@ export class LiveChat implements Chat {
 
   react(key: string, emoji: string, on = true): SendHandle {
     return this.#act(key, 'react', { emoji, on });
+  }
+
+  stop(key: string): SendHandle {
+    // In a lane of its own, where no upload can hold it up.
+    return this.#host.send(
+      'chat.stop',
+      this.#operation('stop', { id: this.#target(key, { field: 'id' }).id }),
+      {},
+    );
   }
 
   markRead(): SendHandle | undefined {
@@ -157,11 +180,14 @@ export class LiveChat implements Chat {
     return this.#loadingOlder;
   }
 
-  repliedTo({ replyTo, replyToKey }: Message): Message | undefined {
+  repliedTo({ replyTo, replyToKey }: Pick<Message, 'replyTo' | 'replyToKey'>): Message | undefined {
     if (replyTo === undefined && replyToKey === undefined) return undefined;
-    return this.messages.findLast(
-      ({ key, id, state }) => key === replyToKey || (id === replyTo && state === 'sent'),
-    );
+    const { messages } = this;
+    // Most are confirmed, and at the same index as in the timeline unless a delete before them is on its way.
+    const likely = messages[this.#timeline.indexOfId(replyTo) ?? -1];
+    const isTarget = ({ key, id, state }: Message) =>
+      key === replyToKey || (id === replyTo && state === 'sent');
+    return likely && isTarget(likely) ? likely : messages.findLast(isTarget);
   }
 
   get #timeline(): Timeline {
@@ -186,15 +212,17 @@ export class LiveChat implements Chat {
 
   #act(key: string, type: string, fields: JsonObject, merge?: JsonObject): SendHandle {
     const { id, parent } = this.#target(key, { field: 'id', bound: true, merge });
-    return this.#host.send(this.id, this.#operation(type, { id, ...fields }), { parent });
+    return this.#host.send(this.id, this.#operation(type, { id, ...fields }), {
+      parent,
+      mergeKey: merge && key,
+    });
   }
 
   #entryOf(key: string): OutboxEntry<ChatOperation> | undefined {
     return this.#lazyView.entries.findLast((entry) => entry.key === key);
   }
 
-  /** A confirmed message's id, or else the parent that gives the id when it is known. */
-  #target(key: string, link: Omit<Parent, 'randomId'>): { id?: MessageId; parent?: Parent } {
+  #target(key: string, link: Omit<Parent, 'randomId'>): Target {
     const timeline = this.#timeline;
     const { messages } = timeline;
     const own = messages[timeline.indexOfOwn(key) ?? -1];

@@ -3,7 +3,7 @@ import type { EntryFile } from '../core/entry.ts';
 import { isStopped, type OutboxEntry, type SendState } from '../core/outbox-entry.ts';
 import type { Failure } from '../protocol/errors.ts';
 import { isObject, type Json } from '../protocol/json.ts';
-import type { ChatOperation, MessageId, Reaction } from './protocol.ts';
+import type { ChatOperation, MessageId, Progress, Reaction } from './protocol.ts';
 import { react, toReactions, toTally } from './reactions.ts';
 import type { Timeline } from './timeline.ts';
 
@@ -25,13 +25,15 @@ export interface Message<Body = Json> {
   readonly replyToKey?: string;
   readonly editedAt?: number;
   readonly reactions?: readonly Reaction[];
+  /** Of a streamed message. While it is `streaming`, `streamedText()` has its text. */
+  readonly progress?: Progress;
   /** Why it is `failed` or `unknown`. */
   readonly error?: Failure;
   /** The tab that sent it is gone. */
   readonly restored?: boolean;
   /** The server is being asked to withdraw it. */
   readonly cancelling?: boolean;
-  /** Unconfirmed edits, deletes and reactions. Those that failed are not applied; retry or cancel them by key. */
+  /** Unconfirmed edits, deletes, stops and reactions. Those that failed are not applied; retry or cancel them by key. */
   readonly actions?: readonly OutboxEntry<ChatOperation<Body>>[];
 }
 
@@ -70,6 +72,7 @@ function withAction(message: Message, entry: ChatEntry, account: string): Messag
   // An action that failed only with its message comes back with that message's retry.
   if (entry.cancelling || (isStopped(entry) && !entry.parent)) return noted;
   if (operation.type === 'chat.edit') return { ...noted, body: operation.body, editedAt: entry.shownAt };
+  if (operation.type === 'chat.stop') return noted;
   if (operation.type !== 'chat.react') return undefined;
   const tally = react(toTally(message.reactions), operation.emoji, account, operation.on);
   return { ...noted, reactions: toReactions(tally) };

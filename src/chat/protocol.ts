@@ -5,6 +5,9 @@ import type { SentFile } from '../protocol/wire.ts';
 
 export type MessageId = string | number;
 
+/** Of a message whose text the server generates. It is `broken` if that ended by a fault. */
+export type Progress = 'streaming' | 'finished' | 'stopped' | 'broken';
+
 export interface StoredMessage<Body = Json> {
   id: MessageId;
   /** Orders a chat's messages. It rises, and may skip. */
@@ -17,6 +20,7 @@ export interface StoredMessage<Body = Json> {
   replyTo?: MessageId;
   editedAt?: number;
   reactions?: Reaction[];
+  progress?: Progress;
   /** In a page, on the reader's own messages. A live update carries it on the update instead. */
   randomId?: string;
 }
@@ -34,6 +38,7 @@ export type ChatOperation<Body = Json> = { chat: string } & (
   | { type: 'chat.send'; body: Body; replyTo?: MessageId }
   | { type: 'chat.edit'; id?: MessageId; body: Body }
   | { type: 'chat.delete'; id?: MessageId }
+  | { type: 'chat.stop'; id?: MessageId }
   | { type: 'chat.react'; id?: MessageId; emoji: string; on: boolean }
   | { type: 'chat.read'; position: number; id?: MessageId }
 );
@@ -60,8 +65,8 @@ export type ChatUpdate<Body = Json> =
   | ChatPage<Body, IncomingMessage<Body>>
   | ({ chat: string } & (
       | { type: 'chat.message'; message: IncomingMessage<Body> }
-      | { type: 'chat.edit'; id: MessageId; body: Body; editedAt: number }
-      | { type: 'chat.delete'; id: MessageId }
+      | { type: 'chat.edit'; id: MessageId; body: Body; editedAt?: number; progress?: Progress }
+      | { type: 'chat.delete'; id: MessageId; position?: number }
       | { type: 'chat.react'; id: MessageId; user: string; emoji: string; on: boolean }
       | { type: 'chat.read'; user: string; position?: number; id?: MessageId }
     ));
@@ -97,8 +102,44 @@ export type ChatListUpdate =
   | { type: 'chats.renamed'; chat: ChatInfo }
   | { type: 'chats.left'; id: string };
 
+/** What the chat list and a quote show of a message. One whose body is over 16 kB has only the first four fields. */
+export type Preview<Body = Json> = Pick<
+  StoredMessage<Body>,
+  'id' | 'position' | 'from' | 'sentAt' | 'files' | 'editedAt' | 'progress'
+> & { body?: Body };
+
+/** One chat in the answer to `chats.page`: all that a client needs to follow it from updates alone. */
+export interface ChatRow {
+  chat: ChatInfo;
+  /** The highest position so far, even if its message is deleted. */
+  head: number;
+  /** The last two messages, oldest first. */
+  recent: Preview[];
+  readPosition: number;
+  /** The positions of the newest 100 messages after `readPosition`, rising. The reader's own are negated. */
+  later: number[];
+}
+
+/** A place in an account's chats, which are ordered by the time of their last message, and then by id. */
+export type ListPlace = [sentAt: number, id: string];
+
+export interface ChatRows {
+  rows: ChatRow[];
+  /** The `after` of the next page. Absent on the last. */
+  next?: ListPlace;
+}
+
+/** A streamed message's text from the offset `at` on: a signal, and the answer to the query of the same name. */
+export interface TextPiece {
+  type: 'chat.text';
+  chat: string;
+  id: MessageId;
+  at: number;
+  text: string;
+}
+
 const TYPES = new Set<unknown>(
-  ['message', 'page', 'send', 'edit', 'delete', 'react', 'read'].map((kind) => `chat.${kind}`),
+  ['message', 'page', 'send', 'edit', 'delete', 'react', 'read', 'stop'].map((kind) => `chat.${kind}`),
 );
 
 /** The chat that an operation or an update's data belongs to, if it is one of the kinds above. */
@@ -115,4 +156,10 @@ export function streamOfChat(chat: string): string {
 export function directChatId(one: string, other: string): string {
   const names = [one, other].sort().map((account) => account.replace(/[%:]/g, encodeURIComponent));
   return `direct:${names.join(':')}`;
+}
+
+/** Empty unless `chat` is exactly what `directChatId` makes. A chat with oneself has one member. */
+export function directMembers(chat: string): string[] {
+  const [, one, other] = chat.split(':').map((name) => name.replace(/%25|%3A/g, decodeURIComponent));
+  return one && other && directChatId(one, other) === chat ? [...new Set([one, other])] : [];
 }

@@ -167,7 +167,7 @@ export class Timeline {
     const index = this.#search(position);
     const message = this.#messages[index] as ConfirmedMessage;
     if (update.type === 'chat.edit') {
-      this.#replace(position, { body: update.body, editedAt: update.editedAt });
+      this.#replace(position, { body: update.body, editedAt: update.editedAt, progress: update.progress });
     } else if (update.type === 'chat.react') {
       const tally = this.#tallies.get(position) ?? toTally(message.reactions);
       this.#tallies.set(position, react(tally, update.emoji, update.user, update.on));
@@ -224,7 +224,7 @@ export class Timeline {
 
   /** `counted` is its position if the backend gave it none. */
   #admit(message: IncomingMessage, randomId: string | undefined, counted: number): ConfirmedMessage {
-    const { id, position = counted, from, sentAt, body, files, replyTo, editedAt } = message;
+    const { id, position = counted, from, sentAt, body, files, replyTo, editedAt, progress } = message;
     const reactions = areReactions(message.reactions) ? message.reactions : undefined;
     const key = randomId ?? `#${id}`;
     this.isCounted ||= message.position === undefined;
@@ -242,6 +242,7 @@ export class Timeline {
       replyTo,
       editedAt,
       reactions,
+      progress,
       randomId,
     };
   }

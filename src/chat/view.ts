@@ -39,7 +39,7 @@ export function chatView(limit = WINDOW_MESSAGES): ViewDefinition<ChatTypes> {
     // None of these has text to keep, and a retry could only fail again.
     isMoot: ({ payload: { type }, error }) =>
       type === 'chat.read' ||
-      ((type === 'chat.react' || type === 'chat.delete') &&
+      (['chat.react', 'chat.delete', 'chat.stop'].includes(type) &&
         (error?.code === 'not-found' || error?.code === 'forbidden')),
   };
 }

@@ -15,6 +15,7 @@ import type { OwnerMessage, Status, ViewNews } from '../worker/api.ts';
 import { checkName } from './draft.ts';
 import type { SendHandle } from './handle.ts';
 import { Listeners, reporter } from './listeners.ts';
+import { type Local, LocalMirror } from './local.ts';
 import type { ConnectOptions } from './options.ts';
 import type { Outbox, SendOptions } from './outbox.ts';
 import { OutboxMirror } from './outbox-mirror.ts';
@@ -41,6 +42,7 @@ export class BaseClient<S extends Schema, Module extends ModuleTypes> {
   readonly #report: Report;
   readonly #session: Session;
   readonly #outbox: OutboxMirror;
+  readonly #local: LocalMirror;
   readonly #subscriptions: Subscriptions;
   readonly #views: Views;
   readonly #statusListeners = new Listeners<Status>();
@@ -64,8 +66,10 @@ export class BaseClient<S extends Schema, Module extends ModuleTypes> {
       },
     );
     this.#subscriptions = new Subscriptions(this.#session);
+    this.#local = new LocalMirror(this.#session, this.#report);
     this.#outbox = new OutboxMirror({
       session: this.#session,
+      local: this.#local,
       status: () => this.#status,
       pendingDelayMs: () => this.pendingDelayMs,
       changed: (last, entry) => this.#views.show(last, entry),
@@ -86,6 +90,10 @@ export class BaseClient<S extends Schema, Module extends ModuleTypes> {
 
   get outbox(): OutboxOf<S, Declared<S, 'operation'> | Module['operation']> {
     return this.#outbox as Outbox<unknown, unknown> as OutboxOf<S, never>;
+  }
+
+  get local(): Local {
+    return this.#local;
   }
 
   /** Returns a function that unsubscribes. */
@@ -144,7 +152,7 @@ export class BaseClient<S extends Schema, Module extends ModuleTypes> {
 
   /**
    * Closes the account's client in every tab, closes its socket and erases what it received. Unsent entries
-   * wait for the account's next sign-in, unless `discard` is set.
+   * and local values wait for the account's next sign-in, unless `discard` is set.
    */
   async signOut({ discard = false } = {}): Promise<void> {
     await this.#session.call('signOut', [discard]);
@@ -159,6 +167,7 @@ export class BaseClient<S extends Schema, Module extends ModuleTypes> {
         this.#outbox.take(key, { t: 'placed', order, tab: this.#session.tab });
     else if (message.t === 'sent')
       for (const [key, result] of message.sent) this.#outbox.take(key, { t: 'confirmed', result });
+    else if (message.t === 'local') this.#local.take(message.values);
     else if (message.t === 'status') this.#setStatus(message.status);
     else if (message.t === 'signal') this.#signalListeners.emit(message.data as Declared<S, 'signal'>);
     else if (message.t === 'problem') this.#report(message.error);
@@ -167,10 +176,11 @@ export class BaseClient<S extends Schema, Module extends ModuleTypes> {
       this.#close(!message.discard);
       this.#subscriptions.signedOut();
       this.#views.clear();
+      this.#local.clear();
     }
   }
 
-  #rejoin({ position, missed, settled = [], entries }: OwnerMessage & { t: 'welcome' }): void {
+  #rejoin({ position, missed, settled = [], entries, local }: OwnerMessage & { t: 'welcome' }): void {
     this.#views.rejoin(missed);
     if (missed) {
       this.#takeFeed(missed);
@@ -179,6 +189,7 @@ export class BaseClient<S extends Schema, Module extends ModuleTypes> {
       this.#subscriptions.jump(position);
     }
     this.#outbox.merge(entries);
+    this.#local.take(local, true);
     this.#subscriptions.resume();
   }
 

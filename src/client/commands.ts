@@ -43,6 +43,11 @@ export class Commands {
   }
 
   push(body: CommandBody, done: Done): void {
+    // Otherwise each keystroke would be kept while there is no owner, and could crowd sends out of a stash.
+    if (body.t === 'set')
+      this.#unsaved = this.#unsaved.filter(
+        ({ command }) => command.t !== 'set' || command.local.key !== body.local.key,
+      );
     this.#unsaved.push({ command: Object.assign(body, { n: ++this.#lastNumber }), done, failures: 0 });
     if (body.t === 'send') this.bytes += body.draft.size;
   }
@@ -135,7 +140,9 @@ export class Commands {
 
 /** JSON crosses a port several times faster than the objects do, but can't carry files. */
 function pack(commands: Command[]): Command[] | string {
-  return commands.some((command) => command.t === 'send' && command.blobs)
+  return commands.some((command) =>
+    command.t === 'set' ? command.local.blob : 'blobs' in command && command.blobs,
+  )
     ? commands
     : JSON.stringify(commands);
 }

@@ -90,7 +90,7 @@ export function next(held: Held, event: EntryEvent): Held {
 
 /** For offering a stranded entry again. */
 export function toDraft(entry: OutboxEntry): Draft {
-  const { randomId, lane, payload, size, files, parent, references, maxAgeMs, frozen, doubt } = entry;
+  const { randomId, lane, payload, size, files, parent, references, maxAgeMs, clears, frozen, doubt } = entry;
   return {
     randomId,
     lane,
@@ -101,6 +101,7 @@ export function toDraft(entry: OutboxEntry): Draft {
     parent,
     references,
     maxAgeMs,
+    clears,
     frozen,
     doubt,
   };

@@ -18,7 +18,7 @@ export function makeDraft(
   lane: string,
   given: unknown,
   blobs: Blob[],
-  { parent, maxAgeMs }: Pick<Draft, 'parent' | 'maxAgeMs'>,
+  { parent, maxAgeMs, mergeKey }: Pick<Draft, 'parent' | 'maxAgeMs' | 'mergeKey'>,
 ): Draft {
   checkName('lane', lane);
   if (blobs.length > MAX_FILES || !blobs.every((blob) => blob instanceof Blob)) {
@@ -36,6 +36,7 @@ export function makeDraft(
     );
   }
   if (parent) draft.parent = copyParent(parent);
+  if (mergeKey) draft.mergeKey = String(mergeKey);
   if (maxAgeMs !== undefined) {
     if (Number.isNaN(Number(maxAgeMs)))
       throw new TabpostError('invalid-option', 'maxAgeMs must be a number.');

@@ -19,6 +19,9 @@ export interface SendHandle<Result = Json> {
   readonly error: Failure | undefined;
 }
 
+/** Resolves once the request is saved. `settled` is how the entry ends: `sent` if the cancel came too late. */
+export type Cancellation = Promise<void> & Pick<SendHandle, 'settled'>;
+
 export class Handle implements SendHandle {
   readonly key: string;
   readonly saved: Promise<void>;

@@ -13,6 +13,7 @@ export {
 export { defineList, type ListOptions, type ListTypes } from '../core/define-list.ts';
 export { defineView } from '../core/define-view.ts';
 export type { EntryFile } from '../core/entry.ts';
+export type { LocalValue } from '../core/local-value.ts';
 export type { OutboxEntry, SendState } from '../core/outbox-entry.ts';
 export type { Parent } from '../core/parents.ts';
 export type {
@@ -31,7 +32,8 @@ export type { Json } from '../protocol/json.ts';
 export type { Declared, Schema } from '../protocol/schema.ts';
 export type { Update } from '../protocol/wire.ts';
 export type { Status } from '../worker/api.ts';
-export type { SendHandle, Settled } from './handle.ts';
+export type { Cancellation, SendHandle, Settled } from './handle.ts';
+export type { Local } from './local.ts';
 export type { Outbox, SendOptions } from './outbox.ts';
 export type { ViewStatus } from './replica.ts';
 export type { UpdateEvent } from './subscriptions.ts';

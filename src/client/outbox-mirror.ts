@@ -6,8 +6,9 @@ import type { Json } from '../protocol/json.ts';
 import type { CommandBody, Status } from '../worker/api.ts';
 import { type EntryEvent, type Held, next, offered, toDraft } from './custody.ts';
 import { makeDraft } from './draft.ts';
-import { Handle, type SendHandle } from './handle.ts';
+import { type Cancellation, Handle, type SendHandle } from './handle.ts';
 import { Listeners } from './listeners.ts';
+import type { LocalMirror } from './local.ts';
 import type { Outbox, SendOptions } from './outbox.ts';
 import { CLOSED, type Session } from './session.ts';
 
@@ -21,6 +22,7 @@ const LOST: Failure = {
 
 interface OutboxHost {
   session: Session;
+  local: Pick<LocalMirror, 'write' | 'saved'>;
   status(): Status;
   pendingDelayMs(): number;
   /** One of the two is absent when the entry is new or was removed. */
@@ -58,7 +60,7 @@ export class OutboxMirror implements Outbox {
   }
 
   send(lane: string, payload: unknown, options: SendOptions = {}): SendHandle {
-    const { session, status } = this.#host;
+    const { session, local, status } = this.#host;
     if (session.closed) throw toError(CLOSED);
     const blobs = [...(options.files ?? [])];
     const draft = makeDraft(lane, payload, blobs, options);
@@ -70,6 +72,7 @@ export class OutboxMirror implements Outbox {
         `The outbox holds at most ${MAX_ENTRIES} entries or ${MAX_OUTBOX_BYTES} bytes. Wait, or discard some.`,
       );
     }
+    if (options.clears) draft.clears = Array.from(options.clears, (key) => local.write(key));
     return this.#offer(draft, blobs.length > 0 ? blobs : undefined, this.#nextLocalId++);
   }
 
@@ -81,7 +84,7 @@ export class OutboxMirror implements Outbox {
       : this.#command(key, { t: 'retry', randomId: key });
   }
 
-  cancel(key: string): Promise<void> {
+  cancel(key: string): Cancellation {
     return this.#withdraw(key, 'cancel');
   }
 
@@ -117,15 +120,15 @@ export class OutboxMirror implements Outbox {
     randomId: key,
     state,
     result,
+    into,
   }: Omit<Settlement, 'state'> & { state: Settlement['state'] | 'unknown' }): void {
     const entry = this.held.get(key)?.entry;
     // The confirmation may have been missed, and a view holds on to an entry only if it knows that it was sent.
     if (state === 'sent' && entry?.state !== 'sent') this.take(key, { t: 'confirmed', result });
-    const parent = entry?.parent?.randomId;
     const handles = this.#handles.get(key) ?? [];
     this.#remove(key);
     for (const handle of handles) {
-      if (state === 'merged' && parent) this.#follow(parent, handle);
+      if (into) this.#follow(into, handle);
       else handle.settle({ state: state === 'merged' ? 'unknown' : state, result });
     }
   }
@@ -168,13 +171,16 @@ export class OutboxMirror implements Outbox {
     return handle;
   }
 
-  #command(key: string, body: CommandBody): SendHandle {
+  #command(key: string, body: CommandBody, onAnswer?: () => void): SendHandle {
     const handle = new Handle(key);
     this.#follow(key, handle);
     this.#host.session.command(body, (error, mayBeSaved) => {
+      onAnswer?.();
       // With no error it was saved, yet never reported: by an earlier owner, and it ended inside a gap in the feed.
       if (body.t === 'send' && this.held.get(key)?.custody === 'offered')
         this.take(key, { t: 'stranded', error: error ?? LOST, mayBeSent: mayBeSaved });
+      if (body.t === 'send' && !error)
+        for (const each of body.draft.clears ?? []) this.#host.local.saved(each);
       handle.finishSaving(error);
       const followed = this.held.get(handle.follows)?.entry;
       this.#settleHandles(handle.follows, followed ?? { state: 'unknown' });
@@ -184,16 +190,12 @@ export class OutboxMirror implements Outbox {
     return handle;
   }
 
-  #withdraw(key: string, t: 'cancel' | 'discard'): Promise<void> {
+  #withdraw(key: string, t: 'cancel' | 'discard'): Cancellation {
+    // An owner that was given up on may have saved a stranded entry after all, so the command goes out regardless.
     const dropIfStranded = () => this.#isStranded(key) && this.settle({ randomId: key, state: 'cancelled' });
+    const { saved, settled } = this.#command(key, { t, randomId: key }, dropIfStranded);
     dropIfStranded();
-    const handle = new Handle(key);
-    // An owner that was given up on may have saved it after all, so the command goes out regardless.
-    this.#host.session.command({ t, randomId: key }, (error) => {
-      dropIfStranded();
-      handle.finishSaving(error);
-    });
-    return handle.saved;
+    return Object.assign(saved, { settled });
   }
 
   #isStranded(key: string): boolean {

@@ -1,7 +1,7 @@
 import type { OutboxEntry } from '../core/outbox-entry.ts';
 import type { Parent } from '../core/parents.ts';
 import type { Json } from '../protocol/json.ts';
-import type { SendHandle } from './handle.ts';
+import type { Cancellation, SendHandle } from './handle.ts';
 
 export interface SendOptions {
   files?: Iterable<Blob>;
@@ -9,6 +9,10 @@ export interface SendOptions {
   parent?: Parent;
   /** If it is never attempted within this time, it fails. By default it waits for as long as it takes. */
   maxAgeMs?: number;
+  /** If the lane's last entry with this key still waits for its first attempt, it takes this payload's fields instead. */
+  mergeKey?: string;
+  /** Keys of `client.local` to remove, in the transaction that saves the send. */
+  clears?: Iterable<string>;
 }
 
 /** `client.outbox`: the entries of all tabs. */
@@ -21,7 +25,7 @@ export interface Outbox<Payload = Json, Result = Json> {
   /** Sends a failed or unknown entry again with the same randomId, or ends a waiting one's backoff. */
   retry(key: string): SendHandle<Result>;
   /** Withdraws an entry, at the server if need be. It is `sent` after all if it had already taken effect. */
-  cancel(key: string): Promise<void>;
+  cancel(key: string): Cancellation;
   /** Forgets an entry without asking the server. */
   discard(key: string): Promise<void>;
   /** A file's stored bytes, for a preview. */

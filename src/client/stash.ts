@@ -79,7 +79,9 @@ export function eraseUnreadable(account: string): void {
 /** Keeps as many of the first commands as there is room for. Files can't be kept. */
 export function writeStash(account: string, tab: string, commands: Command[]): void {
   const order = (readStashes(account).at(-1)?.order ?? 0) + 1;
-  const kept = commands.map((command) => ({ ...command, blobs: undefined }));
+  const kept = commands
+    .filter((command) => command.t !== 'set' || !command.local.blob)
+    .map((command) => ({ ...command, blobs: undefined }));
   for (; kept.length > 0; kept.length = Math.floor(kept.length * 0.75)) {
     // The last number is in the key, so that removing a stash never removes a later one from the same tab.
     const key = `${prefix(account)}${tab}:${kept.at(-1)?.n}`;

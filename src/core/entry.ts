@@ -3,6 +3,7 @@ import type { Json } from '../protocol/json.ts';
 import { MAX_FILE_LABEL_LENGTH } from '../protocol/limits.ts';
 import type { Attempt, SentFile } from '../protocol/wire.ts';
 import type { Doubt } from './doubt.ts';
+import type { LocalValue } from './local-value.ts';
 import type { Dependent } from './parents.ts';
 
 export interface EntryFile {
@@ -26,6 +27,10 @@ export interface Draft extends Dependent {
   shownAt: number;
   files?: EntryFile[];
   maxAgeMs?: number;
+  /** See `SendOptions.mergeKey`. */
+  mergeKey?: string;
+  /** The removals of local values that are saved with it. */
+  clears?: LocalValue[];
   /** It is offered again, and an earlier copy may have been saved and sent, so the payload must not change. */
   frozen?: boolean;
   /** Present while some attempt may have taken effect. A draft has it when storage lost the entry that it was. */
@@ -68,6 +73,8 @@ export interface Entry extends Draft {
 export interface Settlement {
   randomId: string;
   state: 'sent' | 'cancelled' | 'merged';
+  /** The entry that a merged one became a part of. */
+  into?: string;
   result?: Json;
   /** The payload, where the transport brings no update that would tell views of it. */
   operation?: Json;

@@ -1,5 +1,5 @@
 import type { Failure } from '../protocol/errors.ts';
-import type { Json, JsonObject } from '../protocol/json.ts';
+import { isObject, type Json, type JsonObject } from '../protocol/json.ts';
 import type { Outcome } from '../protocol/wire.ts';
 import { MAX_WAIT_MS } from './backoff.ts';
 import { accepted, answered, attempted, isInDoubt, type Memory, neverLeft } from './doubt.ts';
@@ -13,6 +13,9 @@ const NO_PARENT_ID: Failure = {
   code: 'no-parent-id',
   message: 'The send that it refers to took effect, but its result has no `id`. Return one from the server.',
 };
+
+/** No lane's name has a NUL. */
+const mergeSlot = ({ lane, mergeKey = '' }: Draft) => `${lane}\0${mergeKey}`;
 
 /** Doubt changes only by the transitions of doubt.ts, which this class applies. */
 export type EntryFields = Partial<Omit<Entry, 'doubt'>>;
@@ -38,6 +41,8 @@ export class Outbox {
   /** See `LinkHost.dedupScope`. */
   dedupScope: string | undefined;
   readonly #dependents = new Map<string, Set<Entry>>();
+  /** The last entry of each lane and `mergeKey`. */
+  readonly #mergeTargets = new Map<string, Entry>();
   #changes: OutboxChanges = { changed: new Set(), removed: new Map() };
   readonly #policy: Policy;
   #nextOrder = 0;
@@ -63,17 +68,7 @@ export class Outbox {
     if (this.entries.has(draft.randomId)) return undefined;
     const order = this.#nextOrder;
     const entry: Entry = { state: 'queued', tab, order, createdAt, generation: 0, attempts: 0, ...draft };
-    const parent = draft.parent && this.entries.get(draft.parent.randomId);
-    const merge = draft.parent?.merge;
-    // A merge must not overtake an earlier dependent.
-    const mergeable = parent && parent.state !== 'sent' && !this.#dependents.has(parent.randomId);
-    if (merge && mergeable && !isInDoubt(parent) && !parent.frozen) {
-      const size = Math.max(parent.size, draft.size);
-      this.bytes += size - parent.size;
-      this.update(parent, { payload: { ...(parent.payload as JsonObject), ...merge }, size });
-      this.#changes.removed.set(entry, { randomId: entry.randomId, state: 'merged' });
-      return undefined;
-    }
+    if (this.#merge(entry)) return undefined;
 
     this.#insert(entry);
     this.update(entry);
@@ -115,6 +110,7 @@ export class Outbox {
       if (entry.state === 'failed') {
         entry.generation += 1;
         entry.order = this.#nextOrder++;
+        if (entry.mergeKey) this.#mergeTargets.set(mergeSlot(entry), entry);
       }
       for (const randomId of missing) {
         this.#unlink(entry, randomId);
@@ -247,7 +243,31 @@ export class Outbox {
     return changes;
   }
 
+  /** Puts a new entry's fields into its parent, or into the last entry with its `mergeKey`, if either can still change. */
+  #merge(entry: Entry): boolean {
+    const { parent, frozen, files, references, payload } = entry;
+    const earlier =
+      !entry.mergeKey || frozen || files || references ? undefined : this.#mergeTargets.get(mergeSlot(entry));
+    const candidates = [
+      [parent && this.entries.get(parent.randomId), parent?.merge],
+      [earlier?.state === 'queued' && !earlier.references ? earlier : undefined, payload],
+    ] as const;
+    for (const [target, fields] of candidates) {
+      if (!target || !isObject(fields) || target.state === 'sent' || isInDoubt(target) || target.frozen)
+        continue;
+      // A merge must not overtake an earlier dependent.
+      if (this.#dependents.has(target.randomId)) continue;
+      const size = Math.max(target.size, entry.size);
+      this.bytes += size - target.size;
+      this.update(target, { payload: { ...(target.payload as JsonObject), ...fields } as JsonObject, size });
+      this.#changes.removed.set(entry, { randomId: entry.randomId, state: 'merged', into: target.randomId });
+      return true;
+    }
+    return false;
+  }
+
   #insert(entry: Entry): void {
+    if (entry.mergeKey) this.#mergeTargets.set(mergeSlot(entry), entry);
     this.entries.set(entry.randomId, entry);
     this.bytes += entry.size;
     this.#nextOrder = entry.order + 1;
@@ -266,6 +286,8 @@ export class Outbox {
   #remove(entry: Entry, state: 'sent' | 'cancelled'): void {
     this.entries.delete(entry.randomId);
     this.stopped.delete(entry);
+    if (entry.mergeKey && this.#mergeTargets.get(mergeSlot(entry)) === entry)
+      this.#mergeTargets.delete(mergeSlot(entry));
     this.bytes -= entry.size;
     this.lanes.dequeue(entry);
     for (const randomId of parentsOf(entry)) this.#unlink(entry, randomId);

@@ -45,6 +45,7 @@ export class ViewLoad {
 
   /** After a reset, updates are missing between the load and the state. */
   isVoid({ at = {} }: AnyLoaded): boolean {
+    if (this.#record.view.reset) return false;
     return this.#since.some(isReset) || Object.keys(at).some((stream) => this.#resetStreams.has(stream));
   }
 
@@ -97,7 +98,7 @@ export class ViewLoad {
       record.exact = record.exact?.filter((stream) => placed.includes(stream)) ?? placed;
     for (const stream of Object.keys(loaded.at ?? {})) record.follow(stream);
     const isFollowed = record.streams.size > 0 || this.#cursors[view.streamOf?.(record.key) ?? ANY_STREAM];
-    if (!isFollowed) record.streams.add(ANY_STREAM);
+    if (!isFollowed && !view.reset) record.streams.add(ANY_STREAM);
     for (const item of overtaking) record.take(item);
 
     const isPatch = !replaces && !rewinds && overtaking.every(isUpdate);

@@ -101,7 +101,7 @@ export class ViewRecord {
   }
 
   follow(stream: string): void {
-    if (!this.streams.has(stream)) this.streams.add(stream).delete(ANY_STREAM);
+    if (!this.view.reset && !this.streams.has(stream)) this.streams.add(stream).delete(ANY_STREAM);
   }
 
   clear(status: RecordStatus): void {
@@ -113,6 +113,10 @@ export class ViewRecord {
 
   #reset({ stream, reset, snapshot }: Reset): void {
     const { view, streams } = this;
+    if (view.reset) {
+      this.#guard(() => view.reset?.(this.state, stream, reset));
+      return;
+    }
     const isOwn = snapshot.length > 0 || streams.has(stream) || view.streamOf?.(this.key) === stream;
     const isAlone = isOwn && [...streams].every((other) => other === stream || other === ANY_STREAM);
     const isUnheardOf = reset === 'first' && !this.exact && this.status !== 'forbidden';
@@ -164,7 +168,8 @@ export function route(
   const followers = new Map<string | undefined, string[]>();
   const hasReset = items.some(isReset);
   for (const [key, { streams }] of hasReset ? known : []) {
-    for (const stream of [...streams, view.streamOf?.(key)]) addTo(followers, stream, key);
+    for (const stream of view.reset ? [ANY_STREAM] : [...streams, view.streamOf?.(key)])
+      addTo(followers, stream, key);
   }
 
   for (const item of items) {
@@ -178,7 +183,7 @@ export function route(
     } else {
       for (const key of keysOf(view, isUpdate(item) ? item.data : (item.operation ?? null), report)) {
         addTo(routed, key, item);
-        if (hasReset && isUpdate(item)) addTo(followers, item.stream, key);
+        if (hasReset && isUpdate(item)) addTo(followers, view.reset ? ANY_STREAM : item.stream, key);
       }
     }
   }

@@ -3,6 +3,7 @@ import { type Failure, toFailure } from '../protocol/errors.ts';
 import type { Json } from '../protocol/json.ts';
 import type { Field, QueryFunction, ResultOf, Schema } from '../protocol/schema.ts';
 import type { Cursor } from '../protocol/wire.ts';
+import type { Reset } from './feed.ts';
 import type { OutboxEntry } from './outbox-entry.ts';
 
 /** Add these to the app's declaration: `defineView<App & { state: Todo[] }>`. */
@@ -77,6 +78,13 @@ export interface ViewOptions<T extends ViewTypes> {
   streamOf?(key: string): string;
   /** Applying a run of updates again, in order, gives the same state. A load then needs no `at`. */
   readonly idempotent?: boolean;
+  /**
+   * For an idempotent view whose keys each span many streams. Every stream's reset comes here, and clears nothing.
+   * Return a state that `isIncomplete`.
+   */
+  reset?(state: T['state'], stream: string, reason: Reset['reset']): T['state'];
+  /** Whether the state lacks something that only `load` can bring. A fill then follows, while the key is open. */
+  isIncomplete?(state: T['state']): boolean;
   /** Whether a failed entry has nothing left to retry or to read. The owner discards it. */
   isMoot?(entry: { payload: OperationOf<T>; error?: Failure }): boolean;
 

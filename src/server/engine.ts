@@ -7,7 +7,7 @@ import { Intake } from './fairness/intake.ts';
 import { RateLimiter } from './fairness/rate-limiter.ts';
 import { Shares } from './fairness/shares.ts';
 import { Turns } from './fairness/turns.ts';
-import type { Awaitable, Handlers, Module, Target } from './handlers.ts';
+import type { Awaitable, Handlers, Module, ModuleHost, Target } from './handlers.ts';
 import { Monitor } from './monitor.ts';
 import { Peers } from './peers.ts';
 import { Reader } from './reader.ts';
@@ -23,6 +23,7 @@ import { type DifferenceRequest, readDifference, readReadableHeads } from './str
 import { Hub } from './streams/hub.ts';
 import { Log } from './streams/log.ts';
 import { keyOfTarget } from './streams/names.ts';
+import { Tasks } from './tasks.ts';
 import type { Limits, ServerOptions } from './types.ts';
 import { Committer } from './write/committer.ts';
 import { Failures } from './write/failures.ts';
@@ -56,6 +57,7 @@ export class Engine {
   readonly router: Router;
   readonly hub: Hub;
   readonly committer: Committer;
+  readonly tasks: Tasks;
   readonly reader: Reader;
   readonly devices: Devices;
   readonly disconnects: Disconnects;
@@ -83,6 +85,7 @@ export class Engine {
       const engine = new Engine(options, limits, monitor, database, log);
       await engine.disconnects.start();
       await database.watch({ message: (text) => engine.#hear(text), missed: () => engine.#catchUp() });
+      for (const module of options.modules ?? []) module.start?.(engine.tasks.host);
       return engine;
     } catch (error) {
       await database.close();
@@ -112,7 +115,14 @@ export class Engine {
     this.#peers = peers;
     this.#sources = [...modules, options];
     this.router = new Router(this.#sources);
+    this.tasks = new Tasks({
+      transaction: this.transaction,
+      read: (work) => this.reader.read(work, {}),
+      signal: (target, data) => this.signal(target, data),
+      logError: (message, error) => monitor.error(message, error),
+    });
     this.committer = new Committer({
+      tasks: this.tasks,
       database,
       log,
       failures,
@@ -134,6 +144,11 @@ export class Engine {
       signals: new RateLimiter(limits.signals),
     };
   }
+
+  readonly transaction: ModuleHost['transaction'] = (run, { account, locks } = {}) =>
+    new Promise((resolve, reject) => {
+      this.committer.submit({ run, size: 0, account, locks: locks?.map(String), resolve, reject });
+    });
 
   /** A `Difference`, as JSON. */
   async difference(request: DifferenceRequest, isWanted?: () => boolean): Promise<string> {

@@ -18,11 +18,31 @@ export interface Lookup<Value> {
 
 export type Prefetch = [lookup: Lookup<unknown>, key: string];
 
+export interface PublishOptions {
+  /** Names it, so that it can be revised later. */
+  subject?: string;
+  /** With `false` it does not carry the `randomId` of the send that caused it, because it is someone else's word. */
+  confirms?: boolean;
+}
+
+/** The server, for work that a module does outside a handler. The first three are as on `SyncServer`. */
+export interface ModuleHost {
+  transaction<T>(
+    work: (tx: Transaction) => Awaitable<T>,
+    options?: { locks?: string[]; account?: string },
+  ): Promise<T>;
+  read<T>(work: (sql: Sql) => Awaitable<T>): Promise<T>;
+  signal(target: Target, data: unknown): void;
+  logError(message: string, error: unknown): void;
+  /** Aborted when the server begins to close. */
+  readonly closing: AbortSignal;
+}
+
 /** Everything done through it commits together, or not at all. It is unusable once its handler has returned. */
 export interface Transaction<S extends Schema = Schema> {
   readonly sql: Sql;
-  /** Appends an update to a stream. With a `subject`, it can be revised later. */
-  publish(target: Target, data: Field<S, 'update'>, options?: { subject?: string }): void;
+  /** Appends an update to a stream. */
+  publish(target: Target, data: Field<S, 'update'>, options?: PublishOptions): void;
   /** Replaces, in the log, the data of the stream's latest update with this subject. Nothing is pushed. */
   revise(target: Target, subject: string, data: Field<S, 'update'>): void;
   /** Lets the account read the channel, and tells it so on `seq`, with `data`. False if it already could. */
@@ -38,6 +58,11 @@ export interface Transaction<S extends Schema = Schema> {
   insert(table: Table, row: TableRow): Promise<void>;
   /** The key's value, after `change` if there is one. Whoever changes the value in SQL must change it here too. */
   lookUp<Value>(lookup: Lookup<Value>, key: string, change?: (value: Value) => Value): Promise<Value>;
+  /**
+   * Starts `task` after the commit, and never if this run is undone. A crash in between loses it. What it throws is
+   * logged, and `close()` waits for it.
+   */
+  afterCommit(task: (host: ModuleHost) => unknown): void;
   /** The `pg` client or SQLite handle that this transaction runs on, for a query builder. */
   connection(): Promise<unknown>;
 }
@@ -158,6 +183,8 @@ export interface Module<S extends Schema = Schema> extends Handlers<S> {
   name: string;
   /** Each runs once per database, in order, so only ever append. */
   migrations?: Migration[];
+  /** Called once for each server, after the migrations. */
+  start?(host: ModuleHost): void;
   /** Called in each `tx.leave`, whoever makes it. */
   onLeave?(tx: Transaction, account: string, channel: string): Awaitable<void>;
   /** Called in each `tx.releaseFile`. */

@@ -6,9 +6,10 @@ export type {
   ChatSummary,
   ChatUpdate,
   MessageId,
+  Progress,
   StoredMessage,
 } from '../chat/protocol.ts';
-export { directChatId } from '../chat/protocol.ts';
+export { directChatId, directMembers } from '../chat/protocol.ts';
 export { TabpostError } from '../protocol/errors.ts';
 export type { Json } from '../protocol/json.ts';
 export type { Schema } from '../protocol/schema.ts';

@@ -88,16 +88,7 @@ export class SyncServer<S extends Schema = Schema> {
     work: (transaction: Transaction<S>) => Awaitable<T>,
     options: { locks?: string[]; account?: string } = {},
   ): Promise<T> {
-    return new Promise((resolve, reject) => {
-      this.#engine.committer.submit({
-        run: work,
-        size: 0,
-        account: options.account,
-        locks: options.locks?.map(String),
-        resolve,
-        reject,
-      });
-    });
+    return this.#engine.transaction(work, options);
   }
 
   /** Runs `work` against one committed state. With `account`, it takes that account's turn. */
@@ -170,6 +161,8 @@ export class SyncServer<S extends Schema = Schema> {
   async #close(): Promise<void> {
     clearTimeout(this.#pruneTimer);
     this.#lifetime.abort();
+    // First, so that the clients still hear what a task says as it ends.
+    await this.#engine.tasks.close(this.#engine.limits.handlerTimeoutMs);
     await Promise.all(Array.from(this.#sessions, (session) => session.shutDown()));
     await this.#engine.close();
   }

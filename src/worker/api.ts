@@ -1,6 +1,7 @@
 /** What a tab and the owner say to each other. The tab imports only these types. */
 import type { Draft, Entry, Settlement } from '../core/entry.ts';
 import type { FeedItem, FeedPosition } from '../core/feed.ts';
+import type { LocalValue } from '../core/local-value.ts';
 import type { CatchUp } from '../core/streams.ts';
 import type { Patch } from '../core/view-load.ts';
 import type { RecordStatus } from '../core/view-record.ts';
@@ -29,11 +30,12 @@ export interface Status {
 export type CommandBody =
   /** `error` marks a send that its tab had already shown as failed. */
   | { t: 'send'; draft: Draft; blobs?: Blob[]; error?: Failure }
+  | { t: 'set'; local: LocalValue }
   | { t: 'retry' | 'cancel' | 'discard'; randomId: string }
   /** The tab heard the confirmation from an owner that died before storing it. */
   | { t: 'confirm'; randomId: string; result: Json | undefined };
 
-/** A change to the outbox. A tab numbers its commands, and offers each until it is saved. */
+/** A change to the outbox or to a local value. A tab numbers its commands, and offers each until it is saved. */
 export type Command = CommandBody & { n: number };
 
 export interface ViewAddress {
@@ -94,6 +96,7 @@ export type OwnerMessage =
       missed?: FeedItem[];
       settled?: Settlement[];
       entries: Entry[];
+      local: LocalValue[];
     }
   | { t: 'outdated' }
   /** The stash holds something other than commands. None of it was applied. */
@@ -107,6 +110,7 @@ export type OwnerMessage =
   /** In place of `entries`, for those that were saved just as the tab drafted them. */
   | { t: 'added'; added: [randomId: string, order: number][] }
   | { t: 'sent'; sent: [randomId: string, result: Json | undefined][] }
+  | { t: 'local'; values: LocalValue[] }
   | { t: 'saved'; tab: string; n: number }
   | { t: 'answer'; id: number; value?: unknown; error?: Failure }
   | { t: 'status'; status: Status }

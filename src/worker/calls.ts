@@ -1,6 +1,7 @@
 import { TabpostError, toFailure } from '../protocol/errors.ts';
 import type { Database, Write } from '../storage/database.ts';
 import { FeedStore } from '../storage/feed-store.ts';
+import { LocalStore } from '../storage/local-store.ts';
 import { blobKey } from '../storage/outbox-store.ts';
 import type { Calls, TabMessage } from './api.ts';
 import type { Backend } from './backend.ts';
@@ -45,8 +46,8 @@ export async function answerCall(
     flush: (reply) => owner.read(() => reply(undefined)),
     signOut: (reply, discard) =>
       owner.read(async () => {
-        const outbox: Write[] = discard ? [['outbox'], ['blobs']] : [];
-        await database.commit([...FeedStore.wipe(), ...outbox, ['meta', 'signedOut', { discard }]]);
+        const unsent: Write[] = discard ? [['outbox'], ['blobs'], LocalStore.wipe()] : [];
+        await database.commit([...FeedStore.wipe(), ...unsent, ['meta', 'signedOut', { discard }]]);
         reply(undefined);
         owner.tabs.broadcast({ t: 'signedOut', discard });
         owner.stop();

@@ -3,6 +3,7 @@ import type { Outbox } from '../core/outbox.ts';
 import { parentsOf } from '../core/parents.ts';
 import type { Write } from '../storage/database.ts';
 import type { FeedStore } from '../storage/feed-store.ts';
+import type { LocalStore } from '../storage/local-store.ts';
 import { blobKey } from '../storage/outbox-store.ts';
 import type { SavedCommands } from '../storage/saved-commands.ts';
 import type { Command } from './api.ts';
@@ -14,6 +15,7 @@ const FILES_LATE = { ...FILES_LOST, message: 'The files were saved too late. Ret
 
 interface CommandHost {
   readonly outbox: Outbox;
+  readonly local: LocalStore;
   readonly savedCommands: SavedCommands;
   readonly tabs: Pick<Tabs, 'living'>;
   readonly feed: Pick<FeedStore, 'settlements'>;
@@ -24,7 +26,7 @@ interface CommandHost {
  * `stashed` means that they were written down as the tab closed, and may be old.
  */
 export async function applyCommands(
-  { outbox, savedCommands, tabs, feed }: CommandHost,
+  { outbox, local, savedCommands, tabs, feed }: CommandHost,
   tab: string,
   commands: Command[],
   stashed: boolean,
@@ -35,6 +37,11 @@ export async function applyCommands(
   const time = now();
 
   for (const command of commands) {
+    if (command.t === 'set') {
+      // A stash leaves out a value that has a blob, and its tab may come back from bfcache with it.
+      if (command.n > saved || command.local.blob) local.set(command.local, writes);
+      continue;
+    }
     if (command.t !== 'send') {
       if (command.n <= saved) continue;
       const entry = outbox.entries.get(command.randomId);
@@ -44,7 +51,13 @@ export async function applyCommands(
       continue;
     }
 
-    const { draft, blobs, error } = command;
+    const { clears = [], ...draft } = command.draft;
+    const { error } = command;
+    // A stash can't carry files, but they may be the blobs of the values that the send clears.
+    const cleared = clears.flatMap(({ key }) => local.values.get(key)?.blob ?? []);
+    const areFiles = draft.files?.every(({ size }, index) => size === cleared[index]?.size);
+    const blobs = command.blobs ?? (areFiles ? cleared.slice(0, draft.files?.length) : undefined);
+    if (command.n > saved || command.blobs) for (const removal of clears) local.set(removal, writes);
     if (command.n > saved) {
       // The tab may not have heard yet that the parent has left the outbox.
       if (parentsOf(draft).some((parent) => !outbox.entries.has(parent)))

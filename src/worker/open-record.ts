@@ -146,7 +146,8 @@ export class OpenRecord {
   }
 
   get #wantsFill(): boolean {
-    return this.#mustCheck || this.record.stale || this.record.status === 'loading';
+    const { view, state, stale, status } = this.record;
+    return this.#mustCheck || stale || status === 'loading' || view.isIncomplete?.(state) === true;
   }
 
   #isLastPage({ params }: LoadRequest): boolean {

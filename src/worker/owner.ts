@@ -7,6 +7,7 @@ import { randomId, TAB_PROTOCOL_VERSION } from '../protocol/names.ts';
 import type { Cursor } from '../protocol/wire.ts';
 import { Database, type Write } from '../storage/database.ts';
 import { FeedStore } from '../storage/feed-store.ts';
+import { LocalStore } from '../storage/local-store.ts';
 import { OutboxStore } from '../storage/outbox-store.ts';
 import { SavedCommands } from '../storage/saved-commands.ts';
 import type { Status, TabMessage } from './api.ts';
@@ -35,6 +36,7 @@ export interface Term {
 interface Stored {
   database: Database;
   feed: FeedStore;
+  local: LocalStore;
   savedCommands: SavedCommands;
   outboxStore: OutboxStore;
   entries: Entry[];
@@ -55,6 +57,7 @@ export class Owner {
   readonly signal: AbortSignal;
   readonly database: Database;
   readonly feed: FeedStore;
+  readonly local: LocalStore;
   readonly savedCommands: SavedCommands;
   readonly outbox: Outbox;
   readonly streams: Streams;
@@ -80,6 +83,7 @@ export class Owner {
     const database = await Database.open(term.account, term.signal, term.stop);
     const outboxStore = new OutboxStore();
     const savedCommands = new SavedCommands();
+    const local = new LocalStore();
     // Records are first folded in a turn, so by then the owner is there.
     const host: RecordHost = {
       account: term.account,
@@ -91,8 +95,17 @@ export class Owner {
       outboxStore.load(database),
       database.getAll<[string, Cursor]>('cursors'),
       savedCommands.load(database),
+      local.load(database),
     ]);
-    const owner: Owner = new Owner(term, { database, feed, savedCommands, outboxStore, entries, cursors });
+    const owner: Owner = new Owner(term, {
+      database,
+      feed,
+      local,
+      savedCommands,
+      outboxStore,
+      entries,
+      cursors,
+    });
     return owner;
   }
 
@@ -104,6 +117,7 @@ export class Owner {
     this.signal = term.signal;
     this.database = stored.database;
     this.feed = stored.feed;
+    this.local = stored.local;
     this.savedCommands = stored.savedCommands;
     this.#outboxStore = stored.outboxStore;
     this.outbox = new Outbox(stored.entries, transport, now());
@@ -277,6 +291,7 @@ export class Owner {
 
     const json = await this.feed.append(items, writes, now());
     if (writes.length > 0) await this.feed.commit(writes);
+    const values = await this.local.takeChanges(this.database);
     if (this.signal.aborted) return;
 
     this.#schedule(Math.min(deadline, this.feed.checkpointAt));
@@ -285,6 +300,7 @@ export class Owner {
       const news = newsByTab.get(tab);
       if (items.length > 0 || news) tabs.send(tab, { t: 'feed', json, news });
     }
+    if (values.length > 0) tabs.broadcast({ t: 'local', values });
     tabs.reportSaved(changes.changed, offers);
     this.#reportStatus();
     tabs.flush();
@@ -349,6 +365,7 @@ export class Owner {
         missed,
         settled,
         entries,
+        local: [...this.local.values.values()],
       });
       // Only a sign-out replaces the feed of a database. This tab missed it, in bfcache or between two owners.
       if (signedOut && position && position.log !== log) {

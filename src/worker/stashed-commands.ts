@@ -1,6 +1,7 @@
 /** A stash comes from localStorage, where anything may have written it. One that got past would fail every owner. */
 import type { Doubt, Unanswered } from '../core/doubt.ts';
 import type { Draft, EntryFile } from '../core/entry.ts';
+import type { LocalValue } from '../core/local-value.ts';
 import type { Parent, Reference } from '../core/parents.ts';
 import type { Failure } from '../protocol/errors.ts';
 import { copyPayload, isCount, isName, isObject } from '../protocol/json.ts';
@@ -58,6 +59,12 @@ const isReference = shaped<Reference>({
 
 const isUnanswered = shaped<Unanswered>({ at: Number.isFinite, scope: optional(isString) });
 
+const isLocalValue = shaped<Omit<LocalValue, 'blob'>>({
+  key: isString,
+  at: Number.isFinite,
+  value: optional(isPayload),
+});
+
 const isDraft = shaped<Draft>({
   randomId: isName,
   lane: isName,
@@ -68,6 +75,8 @@ const isDraft = shaped<Draft>({
   parent: optional(isParent),
   references: optional(listOf(isReference)),
   maxAgeMs: optional(Number.isFinite),
+  mergeKey: optional(isString),
+  clears: optional(listOf(isLocalValue)),
   frozen: optional(isBoolean),
   doubt: optional(shaped<Doubt>({ open: optional(isUnanswered), accepted: optional(isUnanswered) })),
 });
@@ -79,6 +88,7 @@ const COMMANDS = [
     draft: isDraft,
     error: optional(shaped<Failure>({ code: isString, message: isString })),
   }),
+  shaped<Command & { t: 'set' }>({ t: oneOf(['set']), n: isCount, local: isLocalValue }),
   shaped<Command & { t: 'retry' }>({
     t: oneOf(['retry', 'cancel', 'discard']),
     n: isCount,

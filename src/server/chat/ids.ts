@@ -1,10 +1,12 @@
 import type { ChatInfo } from '../../chat/protocol.ts';
-import { directChatId } from '../../chat/protocol.ts';
+import { directMembers } from '../../chat/protocol.ts';
 import { TabpostError } from '../../protocol/errors.ts';
 import { isName, type Json } from '../../protocol/json.ts';
 import { MAX_NAME_LENGTH } from '../../protocol/limits.ts';
 import { randomId } from '../../protocol/names.ts';
 import type { Target } from '../api.ts';
+
+export { directMembers };
 
 const DIRECT = 'direct:';
 
@@ -19,14 +21,6 @@ export function checkName(name: unknown, what: string): string {
 
 export function isDirect(chat: string): boolean {
   return chat.startsWith(DIRECT);
-}
-
-/** Empty unless `chat` is exactly what `directChatId` makes. A chat with oneself has one member. */
-export function directMembers(chat: string): string[] {
-  if (!isDirect(chat)) return [];
-  const names = chat.slice(DIRECT.length).split(':');
-  const [one, other] = names.map((name) => name.replace(/%25|%3A/g, decodeURIComponent));
-  return one && other && directChatId(one, other) === chat ? [...new Set([one, other])] : [];
 }
 
 export function toChatInfo(id: string, name: string): ChatInfo {

@@ -1,5 +1,6 @@
 /** An account's chat list. It is read in short statements, since on SQLite each one holds the event loop. */
 
+import { MAX_PREVIEW_LENGTH, MAX_UNREAD } from '../../chat/content.ts';
 import type { ChatSummary } from '../../chat/protocol.ts';
 import { type Sql, selectForPairs } from '../api.ts';
 import { toChatInfo } from './ids.ts';
@@ -7,9 +8,7 @@ import { MESSAGES_WITH_REACTIONS, type MessageRow, toMessage } from './rows.ts';
 
 const CHATS_PER_STATEMENT = 200;
 const MAX_CHATS = 20_000;
-const MAX_UNREAD = 100;
-/** Of one last message, and of all in one answer. */
-const MAX_PREVIEW_LENGTH = 16 * 1024;
+/** Of all last messages in one answer. */
 const MAX_PREVIEWS_LENGTH = 4 * 1024 * 1024;
 
 export interface ListRequest {

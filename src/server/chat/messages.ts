@@ -2,13 +2,15 @@
  * Writes messages. The caller holds the chat's lock, so positions rise in commit order. An edit or a delete also
  * revises the updates that carried the earlier text, so no difference can serve it again.
  */
-import type { ChatUpdate, MessageId, StoredMessage } from '../../chat/protocol.ts';
+import { textOf, withText } from '../../chat/content.ts';
+import type { ChatUpdate, MessageId, Progress, StoredMessage } from '../../chat/protocol.ts';
 import type { Json } from '../../protocol/json.ts';
 import type { SentFile } from '../../protocol/wire.ts';
-import { RejectError, type SendContext, type Sql, type Transaction } from '../api.ts';
+import { type PublishOptions, RejectError, type SendContext, type Sql, type Transaction } from '../api.ts';
 import { mediaKey, newMessageId, positionOfId, subjectOf, targetsOf } from './ids.ts';
 import { MEDIA, MESSAGES } from './schema.ts';
 import { LAST_POSITION } from './state.ts';
+import { dropText, readText } from './streamed-text.ts';
 
 const WHERE = 'WHERE chat = ? AND position = ?';
 
@@ -19,10 +21,14 @@ export interface NewMessage {
   replyTo?: MessageId;
 }
 
+/** The transactions that have posted their sender's message. Only one message can have the send's key. */
+const keyed = new WeakSet<Transaction>();
+
 export async function addMessage(
   tx: Transaction & Partial<SendContext>,
   chat: string,
   { from, body, files, replyTo }: NewMessage,
+  progress?: Progress,
 ): Promise<StoredMessage> {
   const position = await tx.lookUp(LAST_POSITION, chat, (last) => last + 1);
   const sentAt = Date.now();
@@ -30,10 +36,14 @@ export async function addMessage(
   if (files?.length)
     message.files = files.map(({ name, type, size, media }) => ({ name, type, size, media }));
   if (replyTo !== undefined) message.replyTo = replyTo;
+  if (progress) message.progress = progress;
   const json = JSON.stringify(message);
-  announce(tx, { type: 'chat.message', chat, message }, subjectOf(chat, position, 'chat.message'));
+  const confirms = from === tx.account && !keyed.has(tx);
+  if (confirms) keyed.add(tx);
+  const subject = subjectOf(chat, position, 'chat.message');
+  announce(tx, { type: 'chat.message', chat, message }, { subject, confirms });
 
-  const randomId = (from === tx.account && tx.randomId) || '';
+  const randomId = (confirms && tx.randomId) || '';
   await tx.insert(MESSAGES, [chat, position, from, randomId, sentAt, json.length, json]);
   for (const { media } of files ?? []) await tx.insert(MEDIA, [mediaKey(media), chat, position]);
   return message;
@@ -61,12 +71,35 @@ export async function editMessage(
   earlier: StoredMessage,
   body: Json,
 ): Promise<void> {
-  const { id, position } = earlier;
   const editedAt = Date.now();
-  const message = { ...earlier, body, editedAt };
-  await saveMessage(tx.sql, chat, message);
+  const message: StoredMessage = { ...earlier, body, editedAt };
+  if (earlier.progress === 'streaming') {
+    await dropText(tx.sql, chat, earlier.position);
+    message.progress = 'stopped';
+  }
   retractText(tx, chat, earlier, { type: 'chat.message', chat, message });
-  announce(tx, { type: 'chat.edit', chat, id, body, editedAt }, subjectOf(chat, position, 'chat.edit'));
+  await replaceMessage(tx, chat, message);
+}
+
+/** Moves a streamed message's text into its body. Without `whole`, that is as much as its writer has stored. */
+export async function endMessage(
+  tx: Transaction,
+  chat: string,
+  message: StoredMessage,
+  progress: Progress,
+  whole?: string,
+): Promise<void> {
+  const { position, body } = message;
+  const text = whole ?? textOf(body) + (await readText(tx.sql, chat, position, 0));
+  await dropText(tx.sql, chat, position);
+  await replaceMessage(tx, chat, { ...message, body: withText(body, text), progress });
+}
+
+async function replaceMessage(tx: Transaction, chat: string, message: StoredMessage): Promise<void> {
+  const { id, position, body, editedAt, progress } = message;
+  await saveMessage(tx.sql, chat, message);
+  const subject = subjectOf(chat, position, 'chat.edit');
+  announce(tx, { type: 'chat.edit', chat, id, body, editedAt, progress }, { subject });
 }
 
 export async function saveMessage(sql: Sql, chat: string, message: StoredMessage): Promise<void> {
@@ -79,13 +112,14 @@ export async function removeMessage(tx: Transaction, chat: string, message: Stor
   const { id, position, files = [] } = message;
   await tx.sql.run(`UPDATE tabpost_messages SET message = NULL, size = 0 ${WHERE}`, [chat, position]);
   await tx.sql.run(`DELETE FROM tabpost_reactions ${WHERE}`, [chat, position]);
+  if (message.progress === 'streaming') await dropText(tx.sql, chat, position);
   for (const { media } of files) {
     const remove = `DELETE FROM tabpost_chat_media ${WHERE} AND media = ?`;
     const wasPosted = (await tx.sql.run(remove, [chat, position, mediaKey(media)])) > 0;
     if (wasPosted && !(await isPosted(tx, media))) await tx.releaseFile(media);
   }
   retractText(tx, chat, message, retracted(chat, id));
-  announce(tx, { type: 'chat.delete', chat, id });
+  announce(tx, { type: 'chat.delete', chat, id, position });
 }
 
 /** Whether any message has this file. All that do share one claim on it. */
@@ -100,19 +134,19 @@ export function retracted(chat: string, id: MessageId): Json {
   return { type: 'chats.retracted', chat, id };
 }
 
-export function announce(tx: Transaction, update: ChatUpdate, subject?: string): void {
-  for (const target of targetsOf(update.chat)) tx.publish(target, update, { subject });
+export function announce(tx: Transaction, update: ChatUpdate, options?: PublishOptions): void {
+  for (const target of targetsOf(update.chat)) tx.publish(target, update, options);
 }
 
 function retractText(
   tx: Transaction,
   chat: string,
-  { id, position, editedAt }: StoredMessage,
+  { id, position, editedAt, progress }: StoredMessage,
   post: unknown,
 ): void {
   for (const target of targetsOf(chat)) {
     tx.revise(target, subjectOf(chat, position, 'chat.message'), post);
-    if (editedAt !== undefined)
+    if (editedAt !== undefined || progress)
       tx.revise(target, subjectOf(chat, position, 'chat.edit'), retracted(chat, id));
   }
 }

@@ -4,7 +4,7 @@ import { type Migration, type MigrationContext, RejectError } from '../api.ts';
 import { subjectOf } from './ids.ts';
 import { findMessage, retracted, saveMessage } from './messages.ts';
 import { saveReactions } from './reactions.ts';
-import { FIRST_TABLES, SECOND_TABLES } from './schema.ts';
+import { FIRST_TABLES, SECOND_TABLES, STREAMING_TABLES } from './schema.ts';
 
 const MESSAGES_AT_ONCE = 50;
 
@@ -19,6 +19,7 @@ export const chatMigrations: Migration[] = [
   moveReactions,
   retractEarlierTexts,
   FINISH_LEAVES,
+  STREAMING_TABLES,
 ];
 
 async function moveReactions({ sql }: MigrationContext): Promise<void> {

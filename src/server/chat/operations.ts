@@ -15,6 +15,7 @@ import {
 } from './messages.ts';
 import { react } from './reactions.ts';
 import { IS_MEMBER, LAST_POSITION, memberKey } from './state.ts';
+import { stopMessage } from './streaming.ts';
 import type { ChatContext, ChatOptions } from './types.ts';
 
 const MAX_EMOJI_LENGTH = 64;
@@ -25,8 +26,8 @@ type Payload<Type> = Extract<ChatOperation, { type: Type }>;
 export function chatOperations(options: ChatOptions) {
   function operation<P extends ChatOperation>(run: (tx: SendContext, payload: P) => unknown): Operation<P> {
     return {
-      // The app's hooks only check, and any SQL of theirs goes through `tx`.
-      usesOnlyTx: true,
+      // The other hooks only check, and any SQL of theirs goes through `tx`.
+      usesOnlyTx: !options.onMessage,
       locks: ({ chat }) => (isChatId(chat) ? [chatLock(chat)] : []),
       prefetch: ({ chat }, account) =>
         isChatId(chat)
@@ -47,7 +48,9 @@ export function chatOperations(options: ChatOptions) {
         throw invalid("replyTo must be a message's id.");
       if (options.checkBody) await options.checkBody(body, inChat(tx, chat));
       if (tx.files.length > 0) await claimFiles(inChat(tx, chat), options);
-      const { id } = await addMessage(tx, chat, { from: tx.account, body, files: tx.files, replyTo });
+      const message = await addMessage(tx, chat, { from: tx.account, body, files: tx.files, replyTo });
+      const { id } = message;
+      if (options.onMessage) await options.onMessage(message, inChat(tx, chat));
       return { id };
     }),
 
@@ -67,6 +70,8 @@ export function chatOperations(options: ChatOptions) {
       if (message.from !== tx.account) throw notTheAuthor();
       await removeMessage(tx, chat, message);
     }),
+
+    'chat.stop': operation((tx, { chat, id }: Payload<'chat.stop'>) => stopMessage(tx, chat, id)),
 
     'chat.react': operation(async (tx, { chat, id, emoji, on }: Payload<'chat.react'>) => {
       if (!isName(emoji) || emoji.length > MAX_EMOJI_LENGTH || typeof on !== 'boolean') {

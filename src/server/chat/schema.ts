@@ -46,6 +46,29 @@ export const SECOND_TABLES = `
   CREATE INDEX tabpost_chat_members_account ON tabpost_chat_members (account, chat);
   `;
 
+export const STREAMING_TABLES = `
+  -- A message that is being streamed. Its writer renews "expires_at". "asked_by" is an account, or empty.
+  CREATE TABLE tabpost_streaming (
+    chat TEXT NOT NULL,
+    position BIGINT NOT NULL,
+    id TEXT NOT NULL,
+    asked_by TEXT NOT NULL,
+    length BIGINT NOT NULL,
+    expires_at BIGINT NOT NULL,
+    PRIMARY KEY (chat, position)
+  ) WITHOUT ROWID;
+  CREATE INDEX tabpost_streaming_asked_by ON tabpost_streaming (asked_by);
+
+  -- Its text so far, as JSON strings. Each ends at the offset "ends_at".
+  CREATE TABLE tabpost_streamed_text (
+    chat TEXT NOT NULL,
+    position BIGINT NOT NULL,
+    ends_at BIGINT NOT NULL,
+    piece TEXT NOT NULL,
+    PRIMARY KEY (chat, position, ends_at)
+  );
+  `;
+
 export const MESSAGES: Table = {
   name: 'tabpost_messages',
   columns: {

@@ -36,6 +36,8 @@ export interface Draft {
   /** Its line of `LogRow.owners`. */
   owner: string;
   subject?: string;
+  /** It gets no owner, though a send caused it. */
+  isForeign?: boolean;
   /** The membership that this update begins or ends. */
   membership?: { account: string; key: string; isMember: boolean };
   /** Set by `append`. */

@@ -11,6 +11,7 @@ import { type Appended, type Change, isDraft, type Log } from '../streams/log.ts
 import { ownerLine } from '../streams/log-row.ts';
 import { keepReadable } from '../streams/members.ts';
 import { scoped, streamOfKey } from '../streams/names.ts';
+import type { Task } from '../tasks.ts';
 import type { Failures } from './failures.ts';
 import { type Job, type KeyedJob, notRun, type PlainJob, postpone } from './job.ts';
 import {
@@ -51,6 +52,8 @@ interface Bill {
 export interface BatchResult {
   /** One for each job that has its answer. To be called after the commit. */
   replies: (() => void)[];
+  /** To be started after the commit. */
+  tasks: Task[];
   /** Jobs whose handlers wait. They have left nothing in the transaction. */
   parked: Job[];
   unrun: Job[];
@@ -75,6 +78,7 @@ export class Batch {
   readonly #jobs: Job[];
   readonly #workspace: Workspace;
   readonly #changes: Change[] = [];
+  readonly #tasks: Task[] = [];
   readonly #fresh = new Map<string, StoredOutcome>();
   readonly #published: { account: string; stored: StoredOutcome; changes: Change[] }[] = [];
   readonly #bills = new Map<string | undefined, Bill>();
@@ -96,7 +100,14 @@ export class Batch {
     const appended = await this.#environment.log.append(connection, this.#changes);
     await this.#placeOutcomes();
     await writeOutcomes(connection, this.#fresh.values());
-    return { ...ran, appended, updates: this.#changes.filter(isDraft).length, bills: this.#bills, handledAt };
+    return {
+      ...ran,
+      tasks: this.#tasks,
+      appended,
+      updates: this.#changes.filter(isDraft).length,
+      bills: this.#bills,
+      handledAt,
+    };
   }
 
   /** The transaction has failed. Handlers that were waiting start again, like the others. */
@@ -197,7 +208,7 @@ export class Batch {
       if (!done) return undefined;
       const stored = this.#store(job, 'sent', { result: done.value as Json | undefined });
       const owner = ownerLine(job.account, job.attempt.randomId, done.checked);
-      for (const change of done.changes) if (isDraft(change)) change.owner = owner;
+      for (const change of done.changes) if (isDraft(change) && !change.isForeign) change.owner = owner;
       this.#keepChanges(job, done.changes);
       this.#published.push({ account: job.account, stored, changes: done.changes });
       return reply(job, stored);
@@ -237,6 +248,7 @@ export class Batch {
       const value = step.handling.value();
       const checked = check(value);
       await savepoint.keep();
+      this.#tasks.push(...step.tasks);
       return { value, checked, changes: step.changes };
     } catch (error) {
       this.#failBatchIfTransient(error);

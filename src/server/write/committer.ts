@@ -4,6 +4,7 @@ import type { Shares } from '../fairness/shares.ts';
 import type { Monitor } from '../monitor.ts';
 import type { Peers } from '../peers.ts';
 import type { Hub } from '../streams/hub.ts';
+import type { Tasks } from '../tasks.ts';
 import { nextLoop, type Timer } from '../timers.ts';
 import { Batch, type BatchEnvironment, type BatchResult } from './batch.ts';
 import { type Job, postpone } from './job.ts';
@@ -17,6 +18,7 @@ interface Environment extends BatchEnvironment {
   peers: Peers;
   shares: Shares;
   monitor: Monitor;
+  tasks: Pick<Tasks, 'run'>;
 }
 
 /** Group commit: whatever arrives during one transaction shares the next. */
@@ -107,6 +109,7 @@ export class Committer {
     const { replies, appended, updates, parked, unrun } = committed;
     this.#charge(committed);
     hub.committed(appended);
+    for (const task of committed.tasks) this.#environment.tasks.run(task);
     for (const reply of replies) reply();
     for (const job of parked) void this.#park(job);
     monitor.metric({ name: 'commit', jobs: replies.length, updates, durationMs: Date.now() - startedAt });

@@ -1,12 +1,13 @@
 import type { Json } from '../../protocol/json.ts';
 import type { SentFile } from '../../protocol/wire.ts';
-import type { Lookup, Module, SendContext, Target } from '../handlers.ts';
+import type { Lookup, Module, PublishOptions, SendContext, Target } from '../handlers.ts';
 import { Handling, type HandlingSettings, sqlOf } from '../handling.ts';
 import { checkDataLength, toJson } from '../sizes.ts';
 import { type Sql, type Table, type TableRow, transactionEnded } from '../sql/database.ts';
 import type { Change, Draft } from '../streams/log.ts';
 import { addMember, memberSince, removeMember } from '../streams/members.ts';
 import { checkSubject, keyOfTarget } from '../streams/names.ts';
+import type { Task } from '../tasks.ts';
 import type { Job } from './job.ts';
 import type { Savepoint } from './savepoint.ts';
 
@@ -22,6 +23,7 @@ export class Step implements SendContext {
   readonly files: SentFile[];
   readonly handling: Handling<Savepoint>;
   readonly changes: Change[] = [];
+  readonly tasks: Task[] = [];
   /** It keeps its transaction while it waits, because what it did could not be repeated in another. */
   mustHold = false;
   readonly #modules: Module[];
@@ -40,9 +42,22 @@ export class Step implements SendContext {
     return this.#sql;
   }
 
-  publish(target: Target, data: unknown, options?: { subject?: string }): void {
+  publish(target: Target, data: unknown, options?: PublishOptions): void {
     const subject = options?.subject === undefined ? undefined : checkSubject(options.subject);
-    this.#add({ key: keyOfTarget(target), fields: `"data":${toData(data)}`, owner: '', subject, pts: 0 });
+    const isForeign = options?.confirms === false;
+    this.#add({
+      key: keyOfTarget(target),
+      fields: `"data":${toData(data)}`,
+      owner: '',
+      subject,
+      isForeign,
+      pts: 0,
+    });
+  }
+
+  afterCommit(task: Task): void {
+    this.#checkOpen();
+    this.tasks.push(task);
   }
 
   revise(target: Target, subject: string, data: unknown): void {

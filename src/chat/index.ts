@@ -1,0 +1,10 @@
+export { announcer } from './announcer.ts';
+export { type ChatDraft, type DraftContent, type DraftList, draftList, draftOf } from './drafts.ts';
+export { type Incoming, onIncoming } from './incoming.ts';
+export { type ChatList, chatList } from './list/chat-list.ts';
+export type { LastMessage, ListedChat } from './list/listed.ts';
+export { chatListView } from './list/view.ts';
+export { type ChatInfo, directMembers, type Progress } from './protocol.ts';
+export { type Quote, type Quoted, quoteOf, quotesView } from './quotes.ts';
+export { type StreamedText, streamedText, type TextSource } from './streamed-text.ts';
+export { isWatched, watchChat } from './watching.ts';
