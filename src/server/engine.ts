@@ -85,7 +85,7 @@ export class Engine {
       const engine = new Engine(options, limits, monitor, database, log);
       await engine.disconnects.start();
       await database.watch({ message: (text) => engine.#hear(text), missed: () => engine.#catchUp() });
-      for (const module of options.modules ?? []) module.start?.(engine.tasks.host);
+      for (const module of (options.modules ?? []) as Module[]) module.start?.(engine.tasks.host);
       return engine;
     } catch (error) {
       await database.close();

@@ -88,7 +88,7 @@ export class SyncServer<S extends Schema = Schema> {
     work: (transaction: Transaction<S>) => Awaitable<T>,
     options: { locks?: string[]; account?: string } = {},
   ): Promise<T> {
-    return this.#engine.transaction(work, options);
+    return this.#engine.transaction((tx) => work(tx as unknown as Transaction<S>), options);
   }
 
   /** Runs `work` against one committed state. With `account`, it takes that account's turn. */

@@ -2,11 +2,13 @@ import pg from 'pg';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { hasPgBouncer, startPgBouncer } from '../support/pgbouncer.ts';
 import { hasPostgres, startPostgres } from '../support/postgres.ts';
+import { chatList } from './suites/chat-list.ts';
 import { chats } from './suites/chats.ts';
 import { idempotency } from './suites/idempotency.ts';
 import { privacy } from './suites/privacy.ts';
 import { processes, startProcess } from './suites/processes.ts';
 import { sending } from './suites/sending.ts';
+import { streaming } from './suites/streaming.ts';
 import { streams } from './suites/streams.ts';
 import { upgrade } from './suites/upgrade.ts';
 import { counter, waiting } from './suites/waiting.ts';
@@ -39,7 +41,8 @@ describe.runIf(hasPostgres("the server's tests on PostgreSQL"))('PostgreSQL', ()
     postgres.query(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE ${where}`);
   const dropListeners = () => terminate("query LIKE 'LISTEN%'");
 
-  for (const suite of [sending, streams, chats, idempotency, privacy, waiting, upgrade]) suite(openPool);
+  for (const suite of [sending, streams, chats, chatList, streaming, idempotency, privacy, waiting, upgrade])
+    suite(openPool);
   processes(async () => ({ databaseUrl: await postgres.freshUrl() }));
 
   it('runs a send once when two servers get it at the same time', async () => {

@@ -25,7 +25,7 @@ export const chatListView: ViewDefinition<ListTypes> = {
   idempotent: true,
   keyOf(data) {
     const type = isObject(data) ? data.type : undefined;
-    const isOfChat = chatOf(data) !== undefined && type !== 'chat.react' && type !== 'chat.page';
+    const isOfChat = chatOf(data) !== undefined && type !== 'chat.react';
     return isOfChat || /^chats\.(joined|renamed|left)$/.test(String(type)) ? LIST_KEY : undefined;
   },
   initial: () => new Rows(),
