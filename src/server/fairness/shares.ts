@@ -1,7 +1,7 @@
 /** While others are at work, an account gets one part in this many of the server's time. */
 const PARTS = 3;
 /** What an account that has been quiet may use at once. It covers anything that a person does by hand. */
-const CREDIT_MS = 50 * PARTS;
+const CREDIT_MS = 20 * PARTS;
 /** A stall of the database or a jump of the clock is nobody's doing, so one piece of work counts for at most this. */
 const MAX_COST_MS = 1000;
 const MAX_REST_MS = PARTS * MAX_COST_MS;

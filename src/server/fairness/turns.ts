@@ -1,7 +1,7 @@
 import type { Shares } from './shares.ts';
 
 /** How long tasks may run before the event loop gets to poll its sockets again. */
-export const SLICE_MS = 10;
+export const SLICE_MS = 4;
 
 /** An account, which pays for its tasks from its share, or any object whose tasks must keep their order. */
 type Party = string | object;

@@ -7,6 +7,7 @@ import type { Engine } from '../engine.ts';
 import { RATE_LIMITED } from '../errors.ts';
 import type { Holder } from '../fairness/buffers.ts';
 import type { Source } from '../fairness/intake.ts';
+import { MAX_STRUCTURE_LENGTH, structureLength, TOO_DENSE } from '../fairness/structure.ts';
 import type { Push } from '../streams/feed.ts';
 import { background, type Timer } from '../timers.ts';
 import { Outflow } from './outflow.ts';
@@ -16,6 +17,12 @@ const ALIVE_MS = 1500;
 const SILENCE_MS = 90_000;
 /** What a frame costs besides its length: in memory while it waits, and in time when it is written. */
 const FRAME_WEIGHT = 2048;
+/** What each character outside its strings adds. */
+const STRUCTURE_WEIGHT = 6;
+/** Roughly how much this process takes off its sockets in a millisecond. */
+const RECEIVED_BYTES_PER_MS = 100_000;
+/** Until they have an account, sockets that have sent more than this share one turn. */
+const MAX_GREETING_WEIGHT = 256 * 1024;
 /** A push that weighs more than this, over all its recipients, is bulk work. */
 const BULK_WEIGHT = 512 * 1024;
 /** All bulk work shares one turn. */
@@ -34,7 +41,7 @@ export interface LinkListener {
   ended(code: string): void;
 }
 
-type Environment = Pick<Engine, 'limits' | 'turns' | 'intake' | 'buffers'>;
+type Environment = Pick<Engine, 'limits' | 'turns' | 'shares' | 'intake' | 'buffers'>;
 
 /** Frames over one socket: parts, turns, signs of life, the pong barrier and backpressure in both directions. */
 export class Link implements Holder, Source {
@@ -52,7 +59,7 @@ export class Link implements Holder, Source {
   #answered: Promise<unknown> | undefined;
   #unanswered = 0;
   /** Frames that wait for their turn. */
-  #inbox: string[] = [];
+  #inbox: { text: string; weight: number }[] = [];
   #inboxBytes = 0;
   /** Of a frame whose parts are arriving, and of a message that is. */
   #joinedBytes = 0;
@@ -101,6 +108,7 @@ export class Link implements Holder, Source {
     if (text !== undefined) this.#enqueue(text);
     this.#keepAlive();
     this.#checkHeld();
+    if (this.#account) this.#environment.shares.charge(this.#account, message.length / RECEIVED_BYTES_PER_MS);
   }
 
   arriving(bytes: number): void {
@@ -121,7 +129,7 @@ export class Link implements Holder, Source {
   /** Resolves after the answers to all frames so far have been handed to the socket. */
   async settled(): Promise<void> {
     while (this.#isOpen && this.#inbox.length > 0)
-      await new Promise<void>((resolve) => this.#environment.turns.run(this.#account || this, resolve));
+      await new Promise<void>((resolve) => this.#environment.turns.run(this.#party, resolve));
     await this.#answered;
     await this.emptied();
   }
@@ -192,23 +200,32 @@ export class Link implements Holder, Source {
     this.#listener.ended(code);
   }
 
+  get #party(): string | object {
+    return this.#account || this.#inboxBytes > MAX_GREETING_WEIGHT ? this.#account : this;
+  }
+
   #enqueue(text: string): void {
     if (this.#environment.intake.isOverrun(this.#account)) {
       this.fail(RATE_LIMITED);
       return;
     }
-    const weight = text.length + FRAME_WEIGHT;
-    this.#inbox.push(text);
+    const structure = structureLength(text);
+    if (structure > MAX_STRUCTURE_LENGTH) {
+      this.fail(TOO_DENSE);
+      return;
+    }
+    const weight = text.length + STRUCTURE_WEIGHT * structure + FRAME_WEIGHT;
+    this.#inbox.push({ text, weight });
     this.#inboxBytes += weight;
     this.#weigh(weight);
-    this.#environment.turns.run(this.#account || this, () => this.#takeFrame());
+    this.#environment.turns.run(this.#party, () => this.#takeFrame());
   }
 
   #takeFrame(): void {
-    const text = this.#inbox.shift();
-    if (text === undefined) return;
+    const next = this.#inbox.shift();
+    if (!next) return;
+    const { text, weight } = next;
     const account = this.#account;
-    const weight = text.length + FRAME_WEIGHT;
     const before = this.#answered;
     this.#inboxBytes -= weight;
     this.#unanswered += 1;

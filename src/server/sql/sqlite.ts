@@ -16,6 +16,7 @@ const MAX_OPEN_TRIES = 10;
 /** SQLite reads a negative size as KiB. */
 const DEFAULT_CACHE_SIZE = -2000;
 const CACHE_SIZE = -32_000;
+const READ_ALLOWANCE_MS = 15;
 const POLL_MS = 1000;
 const MAX_SECOND_HANDLES = 16;
 /** BUSY, LOCKED, NOMEM, READONLY, IOERR, FULL and CANTOPEN: by number in `node:sqlite`, by name in better-sqlite3. */
@@ -65,7 +66,7 @@ export class SqliteDatabase implements Database {
   }
 
   get readAllowanceMs(): number {
-    return this.#canOpenAgain ? 2 * SLICE_MS : Number.POSITIVE_INFINITY;
+    return this.#canOpenAgain ? READ_ALLOWANCE_MS : Number.POSITIVE_INFINITY;
   }
 
   /** A tick that a microtask asks for comes when no microtask is left, and before any timer or I/O. */

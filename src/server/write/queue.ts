@@ -2,9 +2,9 @@ import { getOrCreate } from '../collections.ts';
 import type { Shares } from '../fairness/shares.ts';
 import type { Job } from './job.ts';
 
-/** What a batch takes in all, and from one account while others are at work. About 25 and 6 ms of processor time. */
+/** What a batch takes in all, and from one account while others are at work. About 25 and 3 ms of processor time. */
 const BATCH = { jobs: 1000, bytes: 1024 * 1024 };
-const PORTION = { jobs: 200, bytes: 128 * 1024 };
+const PORTION = { jobs: 100, bytes: 64 * 1024 };
 
 /** The app's own transactions have no account. */
 type Owner = string | undefined;

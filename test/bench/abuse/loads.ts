@@ -45,7 +45,7 @@ export const LOADS = {
     sockets: 2,
     run(client) {
       const body = Array(330_000).fill({});
-      return repeat(2, () => client.sendAll(range(4).map(() => say(body))));
+      return repeat(4, () => client.sendAll([say(body)]));
     },
   },
   fanout: {
