@@ -277,9 +277,7 @@ test.for([
     const site = await startSite(`{ transport: ${transport(api.url)} }`, undefined, policy);
     const tab = await openTab(browser, site.url);
     await send(tab, 'one');
-    await expect
-      .poll(() => tab.evaluate(() => client.status.error?.code), { timeout: 5000 })
-      .toBe('csp-blocked');
+    await expect.poll(() => tab.evaluate(() => client.status.error?.code)).toBe('csp-blocked');
     const { message } = await tab.evaluate(() => client.status.error);
     expect(message).toContain(new URL(api.url).host);
     expect(message).not.toContain('secret');
