@@ -1,5 +1,5 @@
 import { type Client, type ConnectOptions, connect, type Schema, type Status } from '../client/index.ts';
-import { constant, NONE, type Source } from './source.ts';
+import { constant, fieldOf, NONE, type Source } from './source.ts';
 
 export type Entries<S extends Schema> = Client<S>['outbox']['entries'];
 
@@ -29,6 +29,5 @@ export function statusSource<S extends Schema>(client: Client<S> | undefined): S
 }
 
 export function outboxSource<S extends Schema>(client: Client<S> | undefined): Source<Entries<S>> {
-  if (!client) return constant(NONE);
-  return { empty: NONE, read: () => client.outbox.entries, subscribe: client.outbox.subscribe };
+  return fieldOf<'entries', Entries<S>>(client?.outbox, 'entries', NONE);
 }

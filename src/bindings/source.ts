@@ -9,15 +9,32 @@ export interface Source<State> {
   subscribe(listener: () => void): () => void;
 }
 
-export const NONE: readonly never[] = Object.freeze([]);
+type Store<Fields> = Fields & Pick<Source<unknown>, 'subscribe'>;
+
+export const NONE: readonly never[] = [];
 
 export function constant<State>(empty: State): Source<State> {
   return { empty, read: () => empty, subscribe: () => () => undefined };
 }
 
+/** Something to do while a component is shown, with nothing to render. `start` returns what stops it. */
+export function effect(start: () => (() => void) | undefined): Source<undefined> {
+  return { ...constant(undefined), subscribe: () => start() ?? (() => undefined) };
+}
+
+/** Follows one field of a store. */
+export function fieldOf<Name extends string, Value>(
+  store: Store<Record<Name, NoInfer<Value>>> | undefined,
+  name: Name,
+  empty: Value,
+): Source<Value> {
+  if (!store) return constant(empty);
+  return { empty, read: () => store[name], subscribe: (listener) => store.subscribe(listener) };
+}
+
 /** Follows those fields of a store that `blank` has. The state also holds `handle`, which is there to act on. */
 export function fieldsOf<Fields extends object, Handle extends object>(
-  store: (NoInfer<Fields> & Pick<Source<unknown>, 'subscribe'>) | undefined,
+  store: Store<NoInfer<Fields>> | undefined,
   blank: Fields,
   handle: Handle,
 ): Source<Fields & Handle> {

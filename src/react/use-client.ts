@@ -1,6 +1,7 @@
-import { useEffect, useRef, useState } from 'react';
+import { useEffect, useState } from 'react';
 import { connectLatest } from '../bindings/client.ts';
 import type { Client, ConnectOptions, Schema } from '../client/index.ts';
+import { useLatest } from './use-latest.ts';
 
 /**
  * Owns a client while the component is mounted and `options.account` stays the same. Returns nothing on the
@@ -11,11 +12,7 @@ export function useClient<S extends Schema = Schema>(
 ): Client<S> | undefined {
   const account = options?.account;
   const [client, setClient] = useState<Client<S>>();
-  const latest = useRef(options);
-
-  useEffect(() => {
-    latest.current = options;
-  });
+  const latest = useLatest(options);
 
   useEffect(() => {
     if (account === undefined) return;
@@ -25,7 +22,7 @@ export function useClient<S extends Schema = Schema>(
       setClient(undefined);
       void opened?.close();
     };
-  }, [account]);
+  }, [account, latest]);
 
   return client?.account === account ? client : undefined;
 }

@@ -1,8 +1,8 @@
-import { onMount, untrack } from 'svelte';
-import { fromStore, toStore, writable } from 'svelte/store';
+import { onMount } from 'svelte';
+import { fromStore, writable } from 'svelte/store';
 import { connectLatest } from '../bindings/client.ts';
 import type { Client, ConnectOptions, Schema } from '../client/index.ts';
-import { type Current, type Input, read } from './use-source.ts';
+import { type Current, type Input, read, watch } from './use-source.ts';
 
 /**
  * Owns a client for each account in turn, while the component is mounted. It holds nothing on the server, during
@@ -21,13 +21,8 @@ export function useClient<S extends Schema = Schema>(
       return next;
     });
 
-  onMount(() => {
-    const stop = toStore(account).subscribe(() => untrack(() => replace(connectLatest<S>(latest))));
-    return () => {
-      stop();
-      replace(undefined);
-    };
-  });
+  watch(account, () => replace(connectLatest<S>(latest)));
+  onMount(() => () => replace(undefined));
 
   return {
     get current() {

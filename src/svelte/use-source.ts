@@ -1,5 +1,6 @@
-import { untrack } from 'svelte';
+import { onMount, untrack } from 'svelte';
 import { createSubscriber } from 'svelte/reactivity';
+import { toStore } from 'svelte/store';
 import type { Source } from '../bindings/source.ts';
 
 /** A value that changes, in the form of Svelte's own `MediaQuery` and `fromStore`. */
@@ -32,6 +33,11 @@ export function useSource<Inputs extends unknown[], State>(
       return typeof document === 'undefined' ? last.source.empty : last.source.read();
     },
   };
+}
+
+/** Reads the input while the component is mounted, as `$effect` would, which needs Svelte's compiler. */
+export function watch<Value>(input: Input<Value>, changed: () => void = () => undefined): void {
+  onMount(() => toStore(() => read(input)).subscribe(() => untrack(changed)));
 }
 
 /** An object with a getter for each field. */

@@ -1,5 +1,5 @@
 interface Request {
-  isShared: boolean;
+  mode: LockMode;
   grant(): void;
   reject(error: Error): void;
 }
@@ -32,7 +32,7 @@ export class Locks {
         this.#grant(lock);
       };
       const request: Request = {
-        isShared: mode === 'shared',
+        mode,
         grant: () =>
           void Promise.resolve({ name, mode }).then(callback).finally(release).then(resolve, reject),
         reject,
@@ -49,6 +49,12 @@ export class Locks {
     });
   }
 
+  async query(): Promise<LockManagerSnapshot> {
+    const list = (kind: keyof Lock) =>
+      [...this.#locks].flatMap(([name, lock]) => [...lock[kind]].map(({ mode }) => ({ name, mode })));
+    return { held: list('held'), pending: list('waiting') };
+  }
+
   /** Takes the locks whose names begin so from their holders, and grants no lock again. */
   close(prefix: string): void {
     this.#isClosed = true;
@@ -57,7 +63,7 @@ export class Locks {
 
   #grant({ held, waiting }: Lock): void {
     for (const request of waiting) {
-      const isFree = [...held].every(({ isShared }) => isShared && request.isShared);
+      const isFree = [...held].every(({ mode }) => mode === 'shared' && request.mode === 'shared');
       if (this.#isClosed || !isFree) return;
       waiting.delete(request);
       held.add(request);

@@ -2,13 +2,15 @@ import { type ComputedRef, computed, type MaybeRefOrGetter, shallowRef, toValue,
 import type { Source } from '../bindings/source.ts';
 import { useLive } from './use-live.ts';
 
+export type Input<Value> = MaybeRefOrGetter<Value>;
+
 /** A read-only ref for each field, so that the result can be destructured. */
 export type Refs<State> = { readonly [Name in keyof State]: ComputedRef<State[Name]> };
 
 /** Follows the source that `make` gives for these inputs, until the component or the effect scope ends. */
 export function useSource<Inputs extends unknown[], State>(
   make: (...inputs: Inputs) => Source<State>,
-  ...inputs: NoInfer<{ [Index in keyof Inputs]: MaybeRefOrGetter<Inputs[Index]> }>
+  ...inputs: NoInfer<{ [Index in keyof Inputs]: Input<Inputs[Index]> }>
 ): ComputedRef<State> {
   // One by one, so that a getter that runs again and gives the same key does not open its view again.
   const values = inputs.map((input) => computed(() => toValue(input)));

@@ -1,11 +1,10 @@
 import { createElement as h, StrictMode } from 'react';
 import { createRoot, hydrateRoot } from 'react-dom/client';
-import Probe from './probe-react.ts';
 import { EMPTY } from './state.ts';
 
-export function mount(target, first, hydrates) {
+export const mounter = (Component) => (target, first, hydrates) => {
   let props = first;
-  const page = () => h(StrictMode, null, h(Probe, props));
+  const page = () => h(StrictMode, null, h(Component, props));
   if (hydrates) target.innerHTML = `<p>${EMPTY}</p>`;
   const root = hydrates ? hydrateRoot(target, page()) : createRoot(target);
   if (!hydrates) root.render(page());
@@ -16,4 +15,4 @@ export function mount(target, first, hydrates) {
     },
     unmount: () => root.unmount(),
   };
-}
+};

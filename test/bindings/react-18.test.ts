@@ -1,7 +1,10 @@
 // @vitest-environment jsdom
 import { version } from 'react';
-import { expect, test, vi } from 'vitest';
-import { mount } from './mount-react.ts';
+import { describe, expect, test, vi } from 'vitest';
+import Features from './features-react.ts';
+import { testChatFeatures } from './features-suite.ts';
+import { mounter } from './mount-react.ts';
+import Probe from './probe-react.ts';
 import { testBindings } from './suite.ts';
 
 // The hook redirects what React DOM requires, and the mocks what the source imports.
@@ -22,4 +25,5 @@ test('this is React 18', () => {
   ]);
 });
 
-testBindings(mount);
+describe('in a component', () => testBindings(mounter(Probe)));
+testChatFeatures(mounter(Features));

@@ -2,18 +2,22 @@
 import { hydrate, mount, unmount } from 'svelte';
 import { startTestApp } from 'tabpost/testing';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import Features from './Features.svelte';
+import { testChatFeatures } from './features-suite.ts';
 import Probe from './Probe.svelte';
 import { reactive } from './reactive.svelte.js';
 import { EMPTY, totals } from './state.ts';
 import { testBindings } from './suite.ts';
 
-describe('in a component', () =>
-  testBindings((target, first, hydrates) => {
-    const props = reactive(first);
-    if (hydrates) target.innerHTML = `<!--[--><p>${EMPTY}</p><!--]-->`;
-    const component = (hydrates ? hydrate : mount)(Probe, { target, props });
-    return { update: (changes) => Object.assign(props, changes), unmount: () => unmount(component) };
-  }));
+const mounter = (Component) => (target, first, hydrates) => {
+  const props = reactive(first);
+  if (hydrates) target.innerHTML = `<!--[--><p>${EMPTY}</p><!--]-->`;
+  const component = (hydrates ? hydrate : mount)(Component, { target, props });
+  return { update: (changes) => Object.assign(props, changes), unmount: () => unmount(component) };
+};
+
+describe('in a component', () => testBindings(mounter(Probe)));
+testChatFeatures(mounter(Features));
 
 test('a client and all that it gives work inside $state, and so do payloads', async () => {
   const add = { allow: () => true, run: (tx, operation) => tx.publish({ account: tx.account }, operation) };

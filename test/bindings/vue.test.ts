@@ -4,19 +4,24 @@ import { startTestApp } from 'tabpost/testing';
 import { useChat } from 'tabpost/vue';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { createApp, createSSRApp, effectScope, h, reactive, readonly, ref, shallowReactive } from 'vue';
+import { testChatFeatures } from './features-suite.ts';
+import Features from './features-vue.ts';
 import Probe from './probe-vue.ts';
 import { EMPTY, totals, worker } from './state.ts';
 import { testBindings } from './suite.ts';
 
-function mount(target, first, hydrates, text = EMPTY) {
-  const props = shallowReactive(first);
-  if (hydrates) target.innerHTML = `<p>${text}</p>`;
-  const root = (hydrates ? createSSRApp : createApp)(() => h(Probe, { ...props }));
-  root.mount(target);
-  return { update: (changes) => Object.assign(props, changes), unmount: () => root.unmount() };
-}
+const mounter =
+  (Component) =>
+  (target, first, hydrates, text = EMPTY) => {
+    const props = shallowReactive(first);
+    if (hydrates) target.innerHTML = `<p>${text}</p>`;
+    const root = (hydrates ? createSSRApp : createApp)(() => h(Component, { ...props }));
+    root.mount(target);
+    return { update: (changes) => Object.assign(props, changes), unmount: () => root.unmount() };
+  };
 
-describe('in a component', () => testBindings(mount));
+describe('in a component', () => testBindings(mounter(Probe)));
+testChatFeatures(mounter(Features));
 
 async function start() {
   const app = await startTestApp({ chats: { a: ['ann'] }, views: [totals] });
@@ -29,7 +34,7 @@ test('a client that already holds messages hydrates with no mismatch', async () 
   await client.chat('a').send('early').settled;
   const complaints = vi.spyOn(console, 'error');
   const target = document.createElement('div');
-  mount(target, { given: client, id: 'a' }, true, EMPTY.replace('nobody', 'ann'));
+  mounter(Probe)(target, { given: client, id: 'a' }, true, EMPTY.replace('nobody', 'ann'));
   expect(complaints).not.toHaveBeenCalled();
   await expect.poll(() => target.textContent).toContain('early');
 });
