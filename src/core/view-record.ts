@@ -1,3 +1,4 @@
+import type { Failure } from '../protocol/errors.ts';
 import { randomId as newRevision } from '../protocol/names.ts';
 import { type FeedItem, isReset, isUpdate, type Reset } from './feed.ts';
 import type { OutboxEntry } from './outbox-entry.ts';
@@ -41,6 +42,8 @@ export class ViewRecord {
   exact: string[] | undefined;
   /** Names the last change that a tab can't make by itself from the feed: a load, a reset or a kept overlay. */
   revision: string | undefined;
+  /** What a reducer last threw, since the record was read. */
+  failure: Failure | undefined;
   readonly #host: RecordHost;
   #arrived: Set<string>;
 
@@ -143,7 +146,8 @@ export class ViewRecord {
     try {
       this.state = checkState(reduce());
     } catch (thrown) {
-      if (!this.stale) this.#host.report(viewFailure(this.view, thrown));
+      this.failure = viewFailure(this.view, thrown);
+      if (!this.stale) this.#host.report(this.failure);
       this.stale = true;
     }
   }

@@ -14,6 +14,7 @@ function codeOnly(error: Failure | undefined): Failure | undefined {
 function withoutText(snapshot: Snapshot): Snapshot {
   return {
     ...snapshot,
+    views: snapshot.views.map((row) => ({ ...row, error: codeOnly(row.error) })),
     entries: snapshot.entries.map(
       (row): EntryRow => ({
         ...row,

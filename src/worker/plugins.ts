@@ -38,7 +38,9 @@ export type ConnectionState = Readonly<Pick<Connection, 'state' | 'error' | 'fai
 
 /** One key of a view that some tab has open. */
 export interface OpenView {
-  readonly record: Readonly<Pick<ViewRecord, 'view' | 'key' | 'state' | 'status' | 'stale' | 'arrived'>>;
+  readonly record: Readonly<
+    Pick<ViewRecord, 'view' | 'key' | 'state' | 'status' | 'stale' | 'arrived' | 'failure'>
+  >;
   readonly tabs: ReadonlySet<string>;
   readonly isLoading: boolean;
   /** Why its last fill failed. */

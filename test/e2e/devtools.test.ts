@@ -91,6 +91,36 @@ test('a stuck entry says why, and the keyboard alone gets its lane moving', asyn
   await expect.poll(panel.rows).toMatchObject([{ Entry: 'behind' }]);
 });
 
+test('the open views show their status, entries and errors, and leave when they are closed', async ({
+  app: { world, tab, panel },
+}) => {
+  await panel.tab('Views').click();
+  await world.server.fail('spam', { permanent: true, code: 'spam', message: 'This looks like spam.' });
+  await send(tab, 'hello', 'spam');
+  await tab.evaluate(() => void client.chat('private'));
+  await expect
+    .poll(() => panel.rowsOf('Views'))
+    .toMatchObject([
+      {
+        View: 'chat',
+        Key: 'general',
+        Status: 'Ready',
+        Entries: '1',
+        Tabs: '1',
+        Size: expect.stringMatching(/^\d{3} B$/),
+        'Last error': '',
+      },
+      {
+        Key: 'private',
+        Status: 'Forbidden',
+        Entries: '0',
+        'Last error': expect.stringMatching(/^forbidden: /),
+      },
+    ]);
+  await tab.evaluate(() => client.chat('private').close());
+  await expect.poll(() => panel.rowsOf('Views')).toMatchObject([{ Key: 'general' }]);
+});
+
 test("simulated faults show, survive a reload and the worker's death, and end with the panel", async ({
   app: { world, tab, panel },
 }) => {

@@ -1,6 +1,7 @@
 /** The plugin inside a real owner, over transports that the browser tests don't have. */
 import 'fake-indexeddb/auto';
 import { expect, onTestFinished, test } from 'vitest';
+import { defineView } from '../../src/core/define-view.ts';
 import { explain } from '../../src/inspector/explain.ts';
 import { MAX_SETTLED } from '../../src/inspector/hook/entry-trace.ts';
 import { inspector } from '../../src/inspector/hook/index.ts';
@@ -11,7 +12,7 @@ import { eventually, startOwner } from '../support/owner.ts';
 const confirm = (host, attempts) =>
   host.outcomes(attempts.map(({ randomId }) => ({ status: 'sent', randomId })));
 
-async function start({ answer = confirm, options = {}, ...policy } = {}) {
+async function start({ answer = confirm, options = {}, views = [], ...policy } = {}) {
   const rig = { attempts: [], host: undefined };
   const open = (host) => {
     rig.host = host;
@@ -25,10 +26,12 @@ async function start({ answer = confirm, options = {}, ...policy } = {}) {
   };
   const { owner, tab, feed, send } = await startOwner({
     transport: { dedupWindowMs: () => Infinity, ...policy, open },
+    views,
     plugins: { inspector: inspector(options) },
   });
   return Object.assign(rig, {
     owner,
+    tab,
     feed,
     send,
     async watch(gate = async () => {}) {
@@ -176,4 +179,20 @@ test('a redactor that throws hides the payload and leaves the entry listed', asy
   const source = await rig.watch();
   expect(source.state.snapshot.entries).toMatchObject([{ name: 'operation', text: undefined }]);
   expect(await source.details(randomIds)).toEqual([{ randomId: randomIds[0], payload: null }]);
+});
+
+test('a view whose reducer throws is listed as stale, and an export has only the code of its error', async () => {
+  const apply = (_state, text) => JSON.parse(text);
+  const load = () => new Promise(() => {});
+  const view = defineView({ name: 'notes', version: 1, keyOf: () => 'all', initial: () => [], apply, load });
+  const rig = await start({ views: [view] });
+  const source = await rig.watch();
+  rig.owner.receive(rig.tab, { t: 'open', address: { view: 'notes', version: 1, key: 'all' } });
+  await eventually(() =>
+    expect(source.state.snapshot.views).toMatchObject([{ loading: true, stale: false }]),
+  );
+  rig.host.append('main', [{ data: 'rhubarb' }], 'a');
+  const error = { code: 'view-failed', message: expect.stringContaining('rhubarb') };
+  await eventually(() => expect(source.state.snapshot.views).toMatchObject([{ stale: true, error }]));
+  expect(JSON.stringify(await exportReport(source))).not.toContain('rhubarb');
 });

@@ -67,6 +67,18 @@ const lane = z.object({
   until: maybeNumber,
 });
 
+const view = z.object({
+  view: text,
+  key: text,
+  status: z.enum(['loading', 'ready', 'forbidden']),
+  stale: z.boolean(),
+  loading: z.boolean(),
+  tabs: number,
+  bytes: maybeNumber,
+  entries: number,
+  error: failure,
+});
+
 const stream = z.object({
   stream: text,
   pts: maybeNumber,
@@ -125,6 +137,7 @@ export const frameSchema: z.ZodType<Frame> = z.object({
   entries: z.array(entry),
   events: z.array(event).max(MAX_EVENTS),
   streams: z.array(stream).optional(),
+  views: z.array(view),
   lanes: z.array(lane),
   owner: z.object({
     id: text,

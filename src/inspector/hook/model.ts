@@ -1,6 +1,7 @@
 /** What the plugin in the owner tells a viewer, and what a viewer can ask. All of it is plain JSON. */
 import type { Wait } from '../../core/lanes.ts';
 import type { FetchReason } from '../../core/sequencer.ts';
+import type { RecordStatus } from '../../core/view-record.ts';
 import type { Failure } from '../../protocol/errors.ts';
 import type { Json } from '../../protocol/json.ts';
 import type { Difference } from '../../protocol/wire.ts';
@@ -83,6 +84,23 @@ export interface LaneRow extends Omit<Wait, 'entry'> {
   lane: string;
   /** The entry whose turn it is. */
   randomId: string;
+}
+
+/** One key of a view that some tab has open. */
+export interface ViewRow {
+  view: string;
+  key: string;
+  status: RecordStatus;
+  /** The state may be wrong, and is shown until a load replaces it. */
+  stale: boolean;
+  loading: boolean;
+  tabs: number;
+  /** Of the state as it is stored. */
+  bytes?: number;
+  /** How many entries are laid over it. */
+  entries: number;
+  /** Why its last fill failed, or else what a reducer last threw. */
+  error?: Failure;
 }
 
 export interface StreamRow {
@@ -203,6 +221,7 @@ export interface Summary {
   viewerTab: string;
   storage: { outboxBytes: number; usage?: number; quota?: number };
   lanes: LaneRow[];
+  views: ViewRow[];
   faults: Faults;
   holds: Hold[];
 }

@@ -6,6 +6,7 @@ import type { Simulator } from './faults/simulator.ts';
 import type { EntryRow, Frame, LaneRow, Position } from './model.ts';
 import { redactFailure, redactText } from './redact.ts';
 import type { Trace } from './trace.ts';
+import { ViewRows } from './view-rows.ts';
 
 /** Keeps one answer short enough for the owner, the page and the viewer to stay responsive. */
 const MAX_ROWS = 2500;
@@ -16,6 +17,7 @@ export class Reporter {
   readonly #owner: PluginHost;
   readonly #trace: Trace;
   readonly #simulator: Simulator;
+  readonly #views: ViewRows;
   readonly #options: InspectorOptions;
   #estimate: StorageEstimate = {};
   #estimatedAt = -Infinity;
@@ -24,6 +26,7 @@ export class Reporter {
     this.#owner = owner;
     this.#trace = trace;
     this.#simulator = simulator;
+    this.#views = new ViewRows(owner);
     this.#options = options;
   }
 
@@ -54,6 +57,7 @@ export class Reporter {
       forgotten,
       events: trace.log.since(seen),
       streams,
+      views: this.#views.list(),
       lanes: this.#waitingLanes(),
       owner: {
         id: owner.id,

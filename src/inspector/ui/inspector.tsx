@@ -9,8 +9,9 @@ import { useRun, useSource } from './hooks.ts';
 import { OutboxView } from './outbox-view.tsx';
 import { StreamsView } from './streams-view.tsx';
 import { type Scheme, Theme } from './theme.tsx';
+import { ViewTable } from './view-table.tsx';
 
-const VIEWS = ['Outbox', 'Streams', 'Connection'] as const;
+const TABS = ['Outbox', 'Views', 'Streams', 'Connection'] as const;
 
 export interface InspectorProps {
   source: Source;
@@ -23,17 +24,17 @@ export interface InspectorProps {
 export function Inspector({ source, scheme, toolbar }: InspectorProps): ReactNode {
   const { snapshot, error, faults } = useSource(source);
   const [run, problem, dismiss] = useRun();
-  const [view, setView] = useState<(typeof VIEWS)[number]>('Outbox');
+  const [tab, setTab] = useState<(typeof TABS)[number]>('Outbox');
   const entries = snapshot?.entries;
   const open = useMemo(() => entries?.filter((row) => !isSettled(row)) ?? [], [entries]);
   const stuck = useMemo(() => open.some(needsUser), [open]);
   const props = snapshot && { snapshot, source, run };
 
   function onTabKey(event: KeyboardEvent<HTMLElement>): void {
-    const step = { ArrowRight: 1, ArrowLeft: VIEWS.length - 1 }[event.key];
+    const step = { ArrowRight: 1, ArrowLeft: TABS.length - 1 }[event.key];
     if (!step) return;
-    const index = (VIEWS.indexOf(view) + step) % VIEWS.length;
-    setView(VIEWS[index] ?? view);
+    const index = (TABS.indexOf(tab) + step) % TABS.length;
+    setTab(TABS[index] ?? tab);
     (event.currentTarget.children[index] as HTMLElement).focus();
   }
 
@@ -41,14 +42,14 @@ export function Inspector({ source, scheme, toolbar }: InspectorProps): ReactNod
     <Theme scheme={scheme} className="tp-inspector">
       <div className="tp-bar tp-top">
         <div role="tablist" aria-label="Inspector" onKeyDown={onTabKey}>
-          {VIEWS.map((name) => (
+          {TABS.map((name) => (
             <button
               key={name}
               type="button"
               role="tab"
-              aria-selected={name === view}
-              tabIndex={name === view ? 0 : -1}
-              onClick={() => setView(name)}
+              aria-selected={name === tab}
+              tabIndex={name === tab ? 0 : -1}
+              onClick={() => setTab(name)}
             >
               {name}
               {name === 'Outbox' && open.length > 0 && (
@@ -70,7 +71,7 @@ export function Inspector({ source, scheme, toolbar }: InspectorProps): ReactNod
       {snapshot && <FaultBar source={source} faults={faults} run={run} />}
       <Problem text={problem} onDismiss={dismiss} />
       {snapshot && <Problem text={error && `This view is out of date. ${error.message}`} />}
-      <div className="tp-view" role="tabpanel" aria-label={view}>
+      <div className="tp-view" role="tabpanel" aria-label={tab}>
         {!props && (
           <Empty title={error ? "The outbox can't be inspected" : 'Connecting to the worker…'}>
             {error?.message}
@@ -78,12 +79,13 @@ export function Inspector({ source, scheme, toolbar }: InspectorProps): ReactNod
         )}
         {/* Kept while hidden, with its filter and selection, and laid out, or its list would lose its place. */}
         {props && (
-          <div className={view === 'Outbox' ? 'tp-view' : 'tp-view tp-behind'}>
+          <div className={tab === 'Outbox' ? 'tp-view' : 'tp-view tp-behind'}>
             <OutboxView {...props} />
           </div>
         )}
-        {props && view === 'Streams' && <StreamsView {...props} />}
-        {props && view === 'Connection' && <ConnectionView {...props} />}
+        {snapshot && tab === 'Views' && <ViewTable views={snapshot.views} />}
+        {props && tab === 'Streams' && <StreamsView {...props} />}
+        {props && tab === 'Connection' && <ConnectionView {...props} />}
       </div>
     </Theme>
   );
