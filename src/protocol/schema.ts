@@ -6,13 +6,13 @@ export interface Schema {
   /** What `client.send()` takes, and a handler gets. */
   operation?: unknown;
   /** What a send resolves to, by the `type` of its operation. */
-  results?: object;
+  results?: object | undefined;
   /** The `data` of an update. */
   update?: unknown;
   /** An item of a snapshot. Defaults to `update`. */
   snapshot?: unknown;
   /** Each query's `params` and `result`, by name. */
-  queries?: object;
+  queries?: object | undefined;
   signal?: unknown;
   /** Of a chat message. */
   body?: unknown;
