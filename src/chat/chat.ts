@@ -222,7 +222,7 @@ export class LiveChat implements Chat {
     return this.#lazyView.entries.findLast((entry) => entry.key === key);
   }
 
-  #target(key: string, link: Omit<Parent, 'randomId'>): Target {
+  #target(key: string, terms: Omit<Parent, 'randomId'>): Target {
     const timeline = this.#timeline;
     const { messages } = timeline;
     const own = messages[timeline.indexOfOwn(key) ?? -1];
@@ -230,9 +230,9 @@ export class LiveChat implements Chat {
     // The row of a failed edit stands for the message that it was meant for.
     if (entry?.payload.type === 'chat.edit')
       return entry.parent
-        ? { parent: { randomId: entry.parent.randomId, ...link } }
+        ? { parent: { randomId: entry.parent.randomId, ...terms } }
         : { id: entry.payload.id };
-    if (entry) return { parent: { randomId: key, ...link } };
+    if (entry) return { parent: { randomId: key, ...terms } };
     const id = (own ?? messages.findLast((message) => message.key === key))?.id;
     if (id === undefined)
       throw new TabpostError('unknown-message', `This chat has no message with the key ${key}.`);

@@ -101,7 +101,8 @@ export class OutboxMirror implements Outbox {
     for (const stored of entries) {
       const key = stored.randomId;
       const last = this.held.get(key);
-      // Shown as sent, it would otherwise wait for a retry or a discard that its user is never offered.
+      // An owner told this tab of the confirmation, and died before storing it. Its successor has stopped the entry,
+      // and waits for a retry that the user, who sees it as sent, is never offered.
       if (last?.entry.state === 'sent' && isStopped(stored))
         this.#host.session.command({ t: 'confirm', randomId: key, result: last.entry.result }, () => {});
       let held = next(last ?? offered(stored, undefined, this.#nextLocalId++), { t: 'stored', stored });
@@ -176,7 +177,8 @@ export class OutboxMirror implements Outbox {
     this.#follow(key, handle);
     this.#host.session.command(body, (error, mayBeSaved) => {
       onAnswer?.();
-      // With no error it was saved, yet never reported: by an earlier owner, and it ended inside a gap in the feed.
+      // Still offered with no error: an earlier owner saved the send, and died before telling this tab. The entry then
+      // left the outbox in a part of the feed that is gone, so nobody knows how it ended.
       if (body.t === 'send' && this.held.get(key)?.custody === 'offered')
         this.take(key, { t: 'stranded', error: error ?? LOST, mayBeSent: mayBeSaved });
       if (body.t === 'send' && !error)

@@ -292,7 +292,7 @@ export class Session {
     this.#flushDue = false;
     const phase = this.#phase;
     if (phase.is === 'away') {
-      // The app's own `pagehide` handler ran after this client's.
+      // The app sent from a `pagehide` handler that ran after this client's, so the stash lacks that command.
       this.commands.stash([]);
     } else if ('error' in phase) {
       if (this.#isWaiting) this.#failAll(phase.error);

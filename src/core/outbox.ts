@@ -76,7 +76,7 @@ export class Outbox {
       const ending = this.entries.get(randomId) ?? settled?.(randomId) ?? this.#justRemoved(randomId);
       if (ending?.state === 'sent') this.#resolve(entry, randomId, ending.result);
       else if (ending?.state === 'cancelled' || ending?.state === 'merged') this.#orphan(entry, randomId);
-      // A parent that was never here could not be saved, and its tab may offer it again.
+      // An unknown parent is one whose saving failed. Its tab may offer it again, which brings this entry back too.
       else if (!ending || ending.state === 'failed') this.stop(entry, PARENT_FAILED);
     }
     if (entry.state === 'queued') this.#retryDependents(entry, createdAt);
@@ -113,7 +113,7 @@ export class Outbox {
         if (entry.mergeKey) this.#mergeTargets.set(mergeSlot(entry), entry);
       }
       for (const randomId of missing) {
-        this.#unlink(entry, randomId);
+        this.#dropDependent(entry, randomId);
         entry.parent = undefined;
       }
       entry.doubt = accepted(entry.doubt);
@@ -150,7 +150,7 @@ export class Outbox {
   /** Returns the entry if this is its first confirmation. `sent` is final, whatever the state was. */
   confirm(randomId: string, result: Json | undefined, at: Entry['at']): Entry | undefined {
     const entry = this.entries.get(randomId);
-    // The update of a send whose reply could not name it.
+    // The reply came first, and did not say which update is this send's. Now that update has come.
     if (entry?.state === 'sent' && at && !entry.at) this.update(entry, { at });
     if (!entry || entry.state === 'sent') return undefined;
     const lane = this.lanes.get(entry.lane);
@@ -255,7 +255,7 @@ export class Outbox {
     for (const [target, fields] of candidates) {
       if (!target || !isObject(fields) || target.state === 'sent' || isInDoubt(target) || target.frozen)
         continue;
-      // A merge must not overtake an earlier dependent.
+      // An earlier edit may already wait for the parent. It would be sent after this one's merge, and undo it.
       if (this.#dependents.has(target.randomId)) continue;
       const size = Math.max(target.size, entry.size);
       this.bytes += size - target.size;
@@ -290,7 +290,7 @@ export class Outbox {
       this.#mergeTargets.delete(mergeSlot(entry));
     this.bytes -= entry.size;
     this.lanes.dequeue(entry);
-    for (const randomId of parentsOf(entry)) this.#unlink(entry, randomId);
+    for (const randomId of parentsOf(entry)) this.#dropDependent(entry, randomId);
     this.#changes.changed.delete(entry);
     this.#changes.removed.set(entry, { randomId: entry.randomId, state, result: entry.result });
   }
@@ -330,7 +330,7 @@ export class Outbox {
       return;
     }
     this.update(entry, withParentId(entry, randomId, id));
-    this.#unlink(entry, randomId);
+    this.#dropDependent(entry, randomId);
   }
 
   #orphan(entry: Entry, randomId: string): void {
@@ -338,7 +338,7 @@ export class Outbox {
     else this.stop(entry, PARENT_FAILED);
   }
 
-  #unlink(entry: Entry, randomId: string): void {
+  #dropDependent(entry: Entry, randomId: string): void {
     const siblings = this.#dependents.get(randomId);
     siblings?.delete(entry);
     if (!siblings?.size) this.#dependents.delete(randomId);

@@ -10,7 +10,8 @@ export function announceLife(instance: string, signal?: AbortSignal): Promise<vo
         signal?.addEventListener('abort', release);
         held();
       });
-    // A tab back from bfcache may find its lock granted to a watcher that is stuck or frozen.
+    // A tab gives its lock up on its way into bfcache, and a watcher gets it. If that watcher is stuck or frozen,
+    // the tab would wait for it for ever on its return.
     navigator.locks.request(lifeLock(instance), { steal: true }, hold).catch(failed);
   });
 }

@@ -3,6 +3,7 @@ import type { Database, Write } from './database.ts';
 /** A tab's number is needed until its tab's stash is handed over, which the very next tab to open does. */
 const MAX_TABS = 1000;
 
+/** In the store `marks`, whose name is from the first version of the format. */
 type Saved = [tab: string, saved: number, age: number];
 
 /** The number of the last command saved from each tab, so that offering a command again changes nothing. */

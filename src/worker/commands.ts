@@ -74,7 +74,8 @@ export async function applyCommands(
     for (const [index, blob] of blobs.entries()) writes.push(['blobs', blobKey(draft.randomId, index), blob]);
     if (entry.uploadError?.code !== FILES_LOST.code) continue;
     outbox.update(entry, { uploadError: undefined });
-    // Later entries may have passed it, and the user may have attached the files again.
+    // It has already failed for want of these files. Later entries may have passed it since, and the user may have
+    // sent the files anew, so it stays failed.
     if (entry.error?.code === FILES_LOST.code) outbox.update(entry, { error: FILES_LATE });
   }
   savedCommands.set(tab, Math.max(saved, commands.at(-1)?.n ?? 0), writes);

@@ -151,7 +151,8 @@ export class Owner {
   }
 
   receive(tab: string, message: TabMessage): void {
-    // Back from bfcache, a tab's hello can overtake the news that it had gone.
+    // A tab goes into bfcache and comes straight back. Its hello can arrive before the release of its lock is seen,
+    // and the owner then takes it for dead. It must say hello again.
     if (message.t !== 'hello' && !this.tabs.living.has(tab)) this.tabs.send(tab, { t: 'owner', again: true });
     if (message.t === 'ping') {
       this.tabs.send(tab, { t: 'pong' });

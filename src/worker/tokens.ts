@@ -14,7 +14,7 @@ export class Tokens {
   readonly #signIns: SignIns | undefined;
   #token: string | undefined;
   #known = false;
-  #refused = false;
+  #needsRefresh = false;
   #request: Promise<string | undefined> | undefined;
   #answer: ((token: string | undefined, error?: Failure) => void) | undefined;
 
@@ -27,7 +27,7 @@ export class Tokens {
   async get(refresh?: boolean): Promise<string | undefined> {
     if (refresh) this.refuse();
     // With no tab left to ask, the last token is the best there is.
-    if ((this.#known && !this.#refused) || this.#tabs.attached.size === 0) return this.#token;
+    if ((this.#known && !this.#needsRefresh) || this.#tabs.attached.size === 0) return this.#token;
     this.#request ??= this.#ask().finally(() => {
       this.#request = this.#answer = undefined;
     });
@@ -42,7 +42,7 @@ export class Tokens {
   }
 
   refuse(): void {
-    this.#refused = true;
+    this.#needsRefresh = true;
   }
 
   receive(token: string | undefined, error?: Failure): void {
@@ -57,7 +57,7 @@ export class Tokens {
       const askNext = () => {
         // Newest first: an old tab is the likeliest to be frozen.
         const tab = [...this.#tabs.attached.keys()].findLast((candidate) => !asked.has(candidate));
-        if (tab) this.#tabs.send(tab, { t: 'token', refresh: this.#refused });
+        if (tab) this.#tabs.send(tab, { t: 'token', refresh: this.#needsRefresh });
         return tab && asked.add(tab);
       };
       const fail = (error: Failure) => {
@@ -79,7 +79,7 @@ export class Tokens {
         clearInterval(timer);
         this.#token = token;
         this.#known = true;
-        this.#refused = false;
+        this.#needsRefresh = false;
         resolve(token);
       };
       askNext();

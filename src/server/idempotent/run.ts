@@ -159,11 +159,15 @@ function toResponse(
     return toSent(problem(error.code === 'rate-limited' ? 429 : 503, error, waitMs));
   }
   const { result, repeat } = outcome as { result?: StoredResponse; repeat?: boolean };
-  const marks: Record<string, string> = repeat ? { 'idempotent-replayed': 'true' } : {};
-  if (outcome.status === 'sent') return { ...toSent(result as StoredResponse, marks), at: outcome.at };
+  const outcomeHeaders: Record<string, string> = repeat ? { 'idempotent-replayed': 'true' } : {};
+  if (outcome.status === 'sent')
+    return { ...toSent(result as StoredResponse, outcomeHeaders), at: outcome.at };
   // This header promises that a higher generation runs again. Without it, the user's retry gets a new key.
-  if (hasGenerations) marks['tabpost-outcome'] = 'stored';
-  return toSent(result ?? rejection(outcome.status === 'rejected' ? outcome.error : undefined), marks);
+  if (hasGenerations) outcomeHeaders['tabpost-outcome'] = 'stored';
+  return toSent(
+    result ?? rejection(outcome.status === 'rejected' ? outcome.error : undefined),
+    outcomeHeaders,
+  );
 }
 
 /** Never a 5xx, which would be retried for ever. */

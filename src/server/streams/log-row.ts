@@ -54,14 +54,14 @@ export function ownersOf(rows: LogRow[]): Set<string> {
 
 /** The rows' updates as a JSON list, as `account` sees them, or as anyone who caused none of them does. */
 export function renderRows(rows: LogRow[], account?: string): string {
-  const mark = account === undefined ? undefined : `${JSON.stringify(account)}\t`;
+  const prefix = account === undefined ? undefined : `${JSON.stringify(account)}\t`;
   const rendered = rows.map(({ updates, owners, count }) => {
-    if (mark === undefined || !owners.includes(mark))
+    if (prefix === undefined || !owners.includes(prefix))
       return count === 1 ? updates : updates.replaceAll('\n', ',');
     const ownerLines = owners.split('\n');
     const lines = updates.split('\n').map((line, index) => {
       const owner = ownerLines[index];
-      return owner?.startsWith(mark) ? `{${owner.slice(mark.length)},${line.slice(1)}` : line;
+      return owner?.startsWith(prefix) ? `{${owner.slice(prefix.length)},${line.slice(1)}` : line;
     });
     return lines.join(',');
   });

@@ -128,11 +128,11 @@ export class HttpSender {
       deadline.end();
       return outcome;
     }
-    return this.#exchange(attempt, request, deadline).finally(deadline.end);
+    return this.#fetchOutcome(attempt, request, deadline).finally(deadline.end);
   }
 
   /** From here on the request may have taken effect, so no error counts as unsent or final. */
-  async #exchange(attempt: Attempt, request: Request, deadline: Deadline): Promise<HttpOutcome> {
+  async #fetchOutcome(attempt: Attempt, request: Request, deadline: Deadline): Promise<HttpOutcome> {
     const reply = await fetch(request)
       .then(readReply)
       .catch(() => undefined);

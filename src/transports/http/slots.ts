@@ -2,7 +2,6 @@
 export class Slots {
   #free: number;
   readonly #waiting: ((release: () => void) => void)[] = [];
-  #next = 0;
 
   constructor(count: number) {
     this.#free = count;
@@ -17,16 +16,11 @@ export class Slots {
   }
 
   #grant(): void {
-    if (this.#free === 0 || this.#next === this.#waiting.length) return;
+    if (this.#free === 0 || this.#waiting.length === 0) return;
     this.#free -= 1;
-    this.#waiting[this.#next++]?.(() => {
+    this.#waiting.shift()?.(() => {
       this.#free += 1;
       this.#grant();
     });
-    // Shifting one at a time would cost the whole queue each time.
-    if (this.#next * 2 >= this.#waiting.length) {
-      this.#waiting.splice(0, this.#next);
-      this.#next = 0;
-    }
   }
 }

@@ -45,21 +45,21 @@ export function refusal(
   if (status < 400) return undefined;
   const own = failureIn(response);
   const message = `The server refused the upload with status ${status}, at ${addressOf(request)}.`;
-  const refused = (kind: Kind) =>
+  const refusalOf = (kind: Kind) =>
     new UploadError(
       own ?? { code: 'upload-failed', message },
       kind,
       retryAfterMs({ get: (name) => response.getHeader(name) }),
     );
 
-  if (status === 401) return refused('unauthorized');
-  if (isTemporary(status)) return refused('temporary');
+  if (status === 401) return refusalOf('unauthorized');
+  if (isTemporary(status)) return refusalOf('temporary');
   // The upload is gone, and tus makes a new one. Left to itself it would after a 401 or a 503 too.
   if (method === 'HEAD') return undefined;
-  if (method !== 'PATCH') return refused('final');
-  if (status === 413 && !own) return refused('too-large');
+  if (method !== 'PATCH') return refusalOf('final');
+  if (status === 413 && !own) return refusalOf('too-large');
   // The next try finds an expired upload gone. A new one can't have expired, so its address is wrong.
-  return refused((status === 404 || status === 410) && !isNew ? 'temporary' : 'final');
+  return refusalOf((status === 404 || status === 410) && !isNew ? 'temporary' : 'final');
 }
 
 function failureIn(response: HttpResponse): Failure | undefined {
