@@ -7,17 +7,20 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { findOnPath } from '../support/browser.ts';
+import { installDebianSynapse } from './debian-synapse.ts';
 
 const PACKAGE = 'matrix-synapse==1.160.0';
 const VENV = join(import.meta.dirname, '.data/synapse');
 const START_MS = 90_000;
 
-/** `SYNAPSE_PATH`, else one on PATH, else PyPI's, installed on first use. Failing that, it says what is skipped. */
+/** `SYNAPSE_PATH`, else one on PATH, else Debian's or PyPI's, installed on first use. Failing that, it says what is skipped. */
 export function findSynapse() {
   const found = process.env.SYNAPSE_PATH ?? findOnPath('synapse_homeserver');
   if (found) return resolve(found);
   const installed = join(VENV, 'bin/synapse_homeserver');
   if (existsSync(installed)) return installed;
+  const unpacked = installDebianSynapse(join(import.meta.dirname, '.data/debian-synapse'));
+  if (unpacked) return unpacked;
   const run = (command: string, ...args: string[]) =>
     spawnSync(command, args, { stdio: 'inherit', timeout: 600_000 }).status === 0;
   if (run('python3', '-m', 'venv', VENV) && run(join(VENV, 'bin/pip'), 'install', '-q', PACKAGE))
