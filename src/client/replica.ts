@@ -20,10 +20,11 @@ export class Replica {
   users = 0;
   /** Updates apply only while this is set: until then, the state that the owner sends will include them. */
   isFollowing = false;
-  state: unknown;
   status: ViewStatus = 'opening';
   error: Failure | undefined;
   revision: string | undefined;
+  #state: unknown;
+  #preview: unknown;
   readonly #account: string;
   readonly #report: Report;
   readonly #entries = new Map<string, ShownEntry>();
@@ -39,7 +40,11 @@ export class Replica {
     this.key = key;
     this.#account = account;
     this.#report = report;
-    this.state = view.initial();
+    this.#state = view.initial();
+  }
+
+  get state(): unknown {
+    return this.#preview ?? this.#state;
   }
 
   get isUnused(): boolean {
@@ -75,12 +80,12 @@ export class Replica {
       this.#shown = undefined;
     }
     const origin = { account: this.#account, randomId };
-    const next = this.#attempt(() => this.view.apply(this.state, data, origin));
-    if (next !== undefined) this.state = next;
+    const next = this.#attempt(() => this.view.apply(this.#state, data, origin));
+    if (next !== undefined) this.#state = next;
     this.#changed();
   }
 
-  take({ status, error, revision, arrived, state, patch = [] }: ViewNews): void {
+  take({ status, error, revision, arrived, state, patch = [], preview }: ViewNews): void {
     if (state !== undefined) this.#restart(decodeState(this.view, JSON.parse(state)), true);
     for (const update of patch) this.apply(update);
     if (this.isFollowing) {
@@ -88,6 +93,7 @@ export class Replica {
       this.#shown = undefined;
       this.revision = revision;
     }
+    this.#preview = preview && decodeState(this.view, JSON.parse(preview));
     this.status = status;
     this.error = error;
     this.#changed();
@@ -102,7 +108,8 @@ export class Replica {
   }
 
   #restart(state: unknown, isFollowing: boolean): void {
-    this.state = state;
+    this.#state = state;
+    this.#preview = undefined;
     this.isFollowing = isFollowing;
     for (const key of this.#departed) this.#forget(key);
     this.#shown = undefined;

@@ -11,6 +11,8 @@ export interface Reset {
   /** `first`: the stream is new to this device. `tooLong`: its history was lost. `gone`: access has ended. */
   reset: 'first' | 'tooLong' | 'gone';
   snapshot: Json[];
+  /** The snapshot may leave out what a view's `load` fetches. */
+  brief?: boolean;
 }
 
 export type FeedItem = Update | Reset | Settlement;

@@ -65,6 +65,11 @@ export class Sequencer {
     }
   }
 
+  /** The fetch under way has far to go. */
+  expect(pts: number): void {
+    if (this.fetching && this.cursor) this.catchUp ??= { from: this.cursor.pts, to: pts };
+  }
+
   demand(at: number, reason: FetchReason): void {
     if (this.fetching) return;
     this.#mustFetch = true;
@@ -74,7 +79,10 @@ export class Sequencer {
 
   /** Whatever was heard before the request is in its answer, or belongs to a history that no longer exists. */
   beginFetch(): void {
-    this.interrupt();
+    // Not so for a further slice, which the server may have sent unasked.
+    if (this.reason !== 'slice') this.interrupt();
+    this.fetchAt = Infinity;
+    this.#mustFetch = false;
     this.fetching = true;
   }
 
@@ -118,6 +126,11 @@ export class Sequencer {
     this.head = 0;
     this.fetchAt = Infinity;
     this.fetching = this.#mustFetch = false;
+  }
+
+  /** Whether the server may have updates that are not on their way by push. */
+  get mayBeBehind(): boolean {
+    return this.doubted || !this.#isLive;
   }
 
   get #isLive(): boolean {

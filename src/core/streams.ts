@@ -1,6 +1,6 @@
 import { isChannel } from '../protocol/channels.ts';
 import type { Json } from '../protocol/json.ts';
-import type { Cursor, Difference, Update } from '../protocol/wire.ts';
+import type { Cursor, Difference, Heads, Update } from '../protocol/wire.ts';
 import type { Reset } from './feed.ts';
 import { type FetchReason, Sequencer } from './sequencer.ts';
 
@@ -23,6 +23,8 @@ export class Streams {
   /** Those that are fetching or due to, so that a turn never costs as much as all streams. */
   readonly #behind = new Map<string, Sequencer>();
   readonly #fetching = new Set<string>();
+  /** From `anticipate` until `resume`: the streams that were fetched before the connection had checked the cursors. */
+  #early: Set<string> | undefined;
   #changes: StreamChanges = { items: [], cursors: new Map() };
 
   constructor(cursors: Iterable<[string, Cursor]>) {
@@ -54,9 +56,25 @@ export class Streams {
   }
 
   /** A new connection has checked the cursors, and names the streams that differ from the server's. */
-  resume(behind: string[], now: number): void {
-    for (const sequencer of this.all.values()) sequencer.doubted = false;
-    for (const stream of behind) {
+  resume(behind: Heads, now: number): void {
+    for (const [stream, sequencer] of this.all) if (!this.#early?.has(stream)) sequencer.doubted = false;
+    for (const [stream, pts] of Object.entries(behind)) {
+      if (this.#early?.has(stream)) {
+        // Its difference may be older than the check.
+        if (this.all.has(stream)) this.hint(stream, pts, now, 'connect');
+      } else {
+        this.#touch(stream).doubted = true;
+        this.demand(stream, now, 'connect');
+      }
+    }
+    this.#early = undefined;
+  }
+
+  /** Fetches these streams without waiting to hear whether they have moved. */
+  anticipate(streams: Iterable<string>, now: number): void {
+    this.#early = new Set();
+    const known = [...new Set(streams)].filter((stream) => this.all.get(stream)?.cursor);
+    for (const stream of known.slice(0, MAX_FETCHES)) {
       this.#touch(stream).doubted = true;
       this.demand(stream, now, 'connect');
     }
@@ -103,14 +121,18 @@ export class Streams {
    * Marks the streams that are due as fetching, those in `first` before the rest. Returns them with the time when
    * the next one is due.
    */
-  takeFetches(now: number, first: Iterable<string> = []): { due: [string, Sequencer][]; deadline: number } {
+  takeFetches(
+    now: number,
+    first: Iterable<string> = [],
+    limit = MAX_FETCHES,
+  ): { due: [string, Sequencer][]; deadline: number } {
     for (const stream of this.#fetching) if (!this.all.get(stream)?.fetching) this.#fetching.delete(stream);
     const due: [string, Sequencer][] = [];
     let deadline = Infinity;
     for (const stream of this.#behindInOrder(first)) {
       const sequencer = this.#behind.get(stream);
       // Whatever is left is looked at when one of these ends.
-      if (this.#fetching.size >= MAX_FETCHES) break;
+      if (this.#fetching.size >= limit) break;
       if (!sequencer || sequencer.fetching) continue;
       if (sequencer.fetchAt === Infinity) {
         this.#behind.delete(stream);
@@ -119,6 +141,7 @@ export class Streams {
       } else {
         sequencer.beginFetch();
         this.#fetching.add(stream);
+        this.#early?.add(stream);
         due.push([stream, sequencer]);
       }
     }
@@ -132,7 +155,7 @@ export class Streams {
       return;
     }
     if (difference.type === 'tooLong') {
-      this.#reset(stream, sequencer.cursor ? 'tooLong' : 'first', difference.snapshot);
+      this.#reset(stream, sequencer.cursor ? 'tooLong' : 'first', difference.snapshot, difference.brief);
       if (difference.channels) this.#keepOnly(new Set(difference.channels));
     }
     const ready = sequencer.finishFetch(difference, now, jitter);
@@ -147,6 +170,7 @@ export class Streams {
       sequencer.catchUp = undefined;
     }
     this.#behind.clear();
+    this.#early = undefined;
   }
 
   progress(): { catchUp: CatchUp | undefined; stalled: boolean } {
@@ -168,7 +192,7 @@ export class Streams {
   }
 
   *#behindInOrder(first: Iterable<string>): Iterable<string> {
-    if (this.#behind.size > MAX_FETCHES - this.#fetching.size) yield* first;
+    if (this.#behind.size > 1) yield* first;
     yield* this.#behind.keys();
   }
 
@@ -188,8 +212,8 @@ export class Streams {
     }
   }
 
-  #reset(stream: string, reset: Reset['reset'], snapshot: Json[]): void {
-    this.#changes.items.push({ stream, reset, snapshot });
+  #reset(stream: string, reset: Reset['reset'], snapshot: Json[], brief?: boolean): void {
+    this.#changes.items.push({ stream, reset, snapshot, brief });
   }
 
   /** A reset of `seq` skips its updates, and any of them may have been a `leave`. */

@@ -106,6 +106,17 @@ export class ViewLoad {
   }
 }
 
+/** The state that a first fill gives by itself. */
+export function stateOf(view: AnyView, loaded: AnyLoaded, account: string): unknown {
+  if ('state' in loaded) return loaded.state;
+  return applyAll(
+    view,
+    view.initial(),
+    loaded.updates.map((data) => ({ data })),
+    account,
+  );
+}
+
 function applyAll(view: AnyView, first: unknown, updates: Patch, account: string): unknown {
   return updates.reduce(
     (state, { data, randomId }) => checkState(view.apply(state, data, { account, randomId })),

@@ -114,7 +114,7 @@ export class ViewRecord {
     this.exact = undefined;
   }
 
-  #reset({ stream, reset, snapshot }: Reset): void {
+  #reset({ stream, reset, snapshot, brief }: Reset): void {
     const { view, streams } = this;
     if (view.reset) {
       this.#guard(() => view.reset?.(this.state, stream, reset));
@@ -126,7 +126,7 @@ export class ViewRecord {
     if (reset === 'gone' && isOwn) {
       this.clear(isAlone ? 'forbidden' : 'loading');
       this.stale = !isAlone;
-    } else if (isAlone && !isUnheardOf && (snapshot.length > 0 || reset === 'tooLong')) {
+    } else if (isAlone && !isUnheardOf && !brief && (snapshot.length > 0 || reset === 'tooLong')) {
       this.clear('loading');
     } else if (!isUnheardOf) {
       // The state holds more than this snapshot could bring back.
@@ -135,6 +135,7 @@ export class ViewRecord {
     }
     if (isOwn) this.follow(stream);
     if (snapshot.length > 0) this.status = 'ready';
+    if (brief) this.stale = true;
     for (const data of snapshot) this.#apply(data);
   }
 

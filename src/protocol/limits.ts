@@ -13,3 +13,5 @@ export const MAX_FRAME_BYTES = 4 * 1024 * 1024;
 export const MAX_FRAME_DEPTH = MAX_PAYLOAD_DEPTH + 16;
 export const MAX_SENDS_PER_FRAME = 1000;
 export const MAX_STREAMS_PER_QUERY = 1000;
+export const MAX_DIFFERENCES_PER_FRAME = 2000;
+export const MAX_FRAMES_PER_HELLO = 100;

@@ -2,9 +2,11 @@
 import { TabpostError } from './errors.ts';
 import { isCount, isName, isObject } from './json.ts';
 import {
+  MAX_DIFFERENCES_PER_FRAME,
   MAX_FILES,
   MAX_FRAME_BYTES,
   MAX_FRAME_DEPTH,
+  MAX_FRAMES_PER_HELLO,
   MAX_NAME_LENGTH,
   MAX_SENDS_PER_FRAME,
   MAX_STREAMS_PER_QUERY,
@@ -64,9 +66,14 @@ function checkFields(frame: Record<string, unknown>): void {
       break;
     case 'difference':
       if (!isCount(frame.id)) refuse('id', A_COUNT);
-      if (!isName(frame.stream)) refuse('stream', A_NAME);
-      if (frame.cursor !== undefined) checkCursor(frame.cursor, 'cursor');
-      if (frame.scale !== undefined && !isCount(frame.scale)) refuse('scale', A_COUNT);
+      checkWanted(frame);
+      break;
+    case 'differences':
+      if (!isCount(frame.id)) refuse('id', A_COUNT);
+      checkList(frame.wanted, 'wanted', MAX_DIFFERENCES_PER_FRAME).forEach(checkWanted);
+      break;
+    case 'ack':
+      if (!isCount(frame.parts)) refuse('parts', A_COUNT);
       break;
     case 'query':
       if (!isCount(frame.id)) refuse('id', A_COUNT);
@@ -74,6 +81,7 @@ function checkFields(frame: Record<string, unknown>): void {
       if (frame.params === undefined) refuse('params', 'present');
       if (frame.streams !== undefined && !isListOfNames(frame.streams))
         refuse('streams', `a list of at most ${MAX_STREAMS_PER_QUERY} names`);
+      if (frame.past !== undefined && !isCount(frame.past)) refuse('past', A_COUNT);
       break;
     case 'signal':
       if (frame.data === undefined) refuse('data', 'present');
@@ -82,7 +90,7 @@ function checkFields(frame: Record<string, unknown>): void {
       if (!isCount(frame.id)) refuse('id', A_COUNT);
       break;
     default:
-      refuse('t', 'hello, send, difference, query, signal or ping');
+      refuse('t', 'hello, send, difference, differences, query, signal, ping or ack');
   }
 }
 
@@ -103,6 +111,23 @@ function checkHello(hello: Record<string, unknown>): void {
     if (!isName(stream)) refuse('Each key of cursors', A_NAME);
     checkCursor(cursor, `cursors.${stream}`);
   }
+  const { frames = [], digest = [0] } = hello;
+  if (!Array.isArray(digest) || digest.length === 0 || !digest.every(isCount))
+    refuse('digest', 'a list of whole numbers');
+  for (const frame of checkList(frames, 'frames', MAX_FRAMES_PER_HELLO)) {
+    if (frame.t === 'hello' || frame.t === 'ping') refuse('frames', 'sends and requests');
+    checkFields(frame);
+  }
+}
+
+function checkList(list: unknown, field: string, maxLength: number): Record<string, unknown>[] {
+  if (Array.isArray(list) && list.length <= maxLength && list.every(isObject)) return list;
+  refuse(field, `a list of at most ${maxLength} objects`);
+}
+
+function checkWanted({ stream, cursor }: Record<string, unknown>): void {
+  if (!isName(stream)) refuse('stream', A_NAME);
+  if (cursor !== undefined) checkCursor(cursor, 'cursor');
 }
 
 function checkCursor(cursor: unknown, field: string): void {

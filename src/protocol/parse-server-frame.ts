@@ -66,7 +66,10 @@ const isDifference = oneOf('type', {
 });
 
 const isServerFrame = oneOf('t', {
-  welcome: { behind: heads },
+  admitted: {},
+  welcome: { behind: heads, tags: optional(isObject) },
+  differences: { id: isCount, found: listOf(shape({ stream: isText, value: isDifference })) },
+  ack: { parts: isCount },
   results: { results: listOf(outcome) },
   updates: { updates },
   answer: { id: isCount, at: optional(heads), error: optional(error) },

@@ -45,6 +45,8 @@ export type Difference<Data = Json, Item = Data, Result = Json> =
       snapshot: Item[];
       confirmed?: Confirmation<Result>[];
       channels?: string[];
+      /** The snapshot may leave out what a query can fetch. */
+      brief?: boolean;
     }
   /** The account may not read the stream. */
   | { type: 'gone' };
@@ -119,6 +121,22 @@ export type Outcome<Result = Json> =
 /** The newest pts of each named stream. */
 export type Heads = Record<string, number>;
 
+export interface WantedDifference {
+  stream: string;
+  cursor?: Cursor;
+  /** Nobody is looking at the stream, so its snapshot may be a brief one. */
+  brief?: boolean;
+}
+
+export interface FoundDifference {
+  stream: string;
+  /** The pts that it follows, if it was asked for with a cursor. */
+  from?: number;
+  value: Difference;
+  /** The next slice comes unasked. */
+  more?: boolean;
+}
+
 export type ClientFrame =
   | {
       t: 'hello';
@@ -130,17 +148,30 @@ export type ClientFrame =
       /** Parts may come as binary messages, which Chromium takes in three times faster than text. */
       binary?: boolean;
       cursors: Record<string, Cursor>;
+      /** Offers the additions of docs/protocol.md. A server that takes them answers `admitted`, and serves these. */
+      frames?: ClientFrame[];
+      /** Stands for the cursors of channels. */
+      digest?: number[];
     }
   | { t: 'send'; sends: WireAttempt[] }
-  /** A `scale` over 1 says that the link can take a slice that many times larger, in larger parts. */
-  | { t: 'difference'; id: number; stream: string; cursor?: Cursor; scale?: number }
-  /** With `streams`, the answer's `at` is the pts of each that the account can read, as of the state that it shows. */
-  | { t: 'query'; id: number; name: string; params: Json; streams?: string[] }
+  | { t: 'difference'; id: number; stream: string; cursor?: Cursor }
+  /** With `rush`, a modest backlog may come all at once, before the link has shown what it can carry. */
+  | { t: 'differences'; id: number; wanted: WantedDifference[]; rush?: boolean }
+  /**
+   * With `streams`, the answer's `at` is the pts of each that the account can read, as of the state that it shows.
+   * With `past` too, the answer has a value only if one of them is past that pts.
+   */
+  | { t: 'query'; id: number; name: string; params: Json; streams?: string[]; past?: number }
   | { t: 'signal'; data: Json }
-  | { t: 'ping'; id: number };
+  | { t: 'ping'; id: number }
+  | { t: 'ack'; parts: number };
 
 export type ServerFrame =
-  | { t: 'welcome'; behind: Heads }
+  | { t: 'admitted' }
+  /** A stream in `tags` is named for its bucket of the digest, and may be just where the client's cursor is. */
+  | { t: 'welcome'; behind: Heads; tags?: Record<string, string> }
+  | { t: 'differences'; id: number; found: FoundDifference[] }
+  | { t: 'ack'; parts: number }
   | { t: 'results'; results: Outcome[] }
   | { t: 'updates'; updates: Update[] }
   | { t: 'answer'; id: number; value?: Json | Difference; at?: Heads; error?: Failure }

@@ -1,6 +1,6 @@
 import { TabpostError } from '../protocol/errors.ts';
 import type { Json } from '../protocol/json.ts';
-import type { ClientFrame, Heads } from '../protocol/wire.ts';
+import type { ClientFrame, Heads, WantedDifference } from '../protocol/wire.ts';
 import { Disconnects } from './disconnects.ts';
 import { Buffers } from './fairness/buffers.ts';
 import { Intake } from './fairness/intake.ts';
@@ -19,7 +19,7 @@ import { type Connection, type Database, MAX_MESSAGE_BYTES, type Sql } from './s
 import { migrate } from './sql/migrate.ts';
 import { PostgresDatabase } from './sql/postgres.ts';
 import { SqliteDatabase } from './sql/sqlite.ts';
-import { type DifferenceRequest, readDifference, readReadableHeads } from './streams/difference.ts';
+import { type Found, readDifferences, readReadableHeads } from './streams/difference.ts';
 import { Hub } from './streams/hub.ts';
 import { Log } from './streams/log.ts';
 import { keyOfTarget } from './streams/names.ts';
@@ -45,7 +45,7 @@ const DEFAULT_LIMITS: Limits = {
   maxHandlerFailures: 5,
 };
 
-type Query = Pick<Extract<ClientFrame, { t: 'query' }>, 'name' | 'params' | 'streams'>;
+type Query = Pick<Extract<ClientFrame, { t: 'query' }>, 'name' | 'params' | 'streams' | 'past'>;
 
 /** The parts that sockets and HTTP handlers share, wired together. */
 export class Engine {
@@ -151,24 +151,35 @@ export class Engine {
     });
 
   /** A `Difference`, as JSON. */
-  async difference(request: DifferenceRequest, isWanted?: () => boolean): Promise<string> {
-    const { account, stream } = request;
+  async difference(account: string, wanted: WantedDifference, isWanted?: () => boolean): Promise<string> {
+    const [found] = await this.differences(account, [wanted], isWanted);
+    return (found as Found).json;
+  }
+
+  /** Those of the first of `wanted`, and of as many more as are cheap. */
+  async differences(account: string, wanted: WantedDifference[], isWanted?: () => boolean): Promise<Found[]> {
     const startedAt = Date.now();
-    const read = (sql: Sql) => readDifference(sql, this.log, this.#sources, request);
-    const { type, json } = await this.reader.read(read, { account, isWanted });
-    this.monitor.metric({ name: 'difference', account, stream, type, durationMs: Date.now() - startedAt });
-    return checkAnswerLength(json);
+    const read = (sql: Sql) => readDifferences(sql, this.log, this.#sources, account, wanted);
+    const found = await this.reader.read(read, { account, isWanted });
+    const durationMs = Date.now() - startedAt;
+    for (const [index, { type, json }] of found.entries()) {
+      const { stream } = wanted[index] as WantedDifference;
+      this.monitor.metric({ name: 'difference', account, stream, type, durationMs });
+      checkAnswerLength(json);
+    }
+    return found;
   }
 
   /** The query's result as JSON, and where `streams` were in the state that it shows. */
   query(
     account: string,
-    { name, params, streams }: Query,
+    { name, params, streams, past }: Query,
     isWanted?: () => boolean,
-  ): Promise<{ json: string; at?: Heads }> {
+  ): Promise<{ json?: string; at?: Heads }> {
     const read = async (sql: Sql) => {
-      const value = await this.router.query({ account, sql }, name, params);
       const at = streams && (await readReadableHeads(sql, this.log, account, streams));
+      if (at && past !== undefined && Object.values(at).every((pts) => pts <= past)) return { at };
+      const value = await this.router.query({ account, sql }, name, params);
       return { json: checkAnswerLength(toJson(value ?? null)), at };
     };
     return this.reader.read(read, { account, isWanted });

@@ -87,6 +87,8 @@ export interface SignalContext<S extends Schema = Schema> extends ReadContext {
 export interface SnapshotContext extends ReadContext {
   /** `account`, `seq` or `channel:<id>`. The account may read it. */
   readonly stream: string;
+  /** A new device is not looking at this stream, one of many. The snapshot may leave out what a view's `load` fetches. */
+  readonly brief: boolean;
   /** Names a send of this account whose effect is in the snapshot. */
   confirm(confirmation: Confirmation): void;
 }

@@ -107,7 +107,7 @@ export class SyncServer<S extends Schema = Schema> {
   }
 
   async difference(account: string, stream: string, cursor?: Cursor): Promise<Difference> {
-    return JSON.parse(await this.#engine.difference({ account, stream, cursor }));
+    return JSON.parse(await this.#engine.difference(account, { stream, cursor }));
   }
 
   /** Yields what follows the cursor and then each change, never `empty`. When it ends, the client should reconnect. */

@@ -52,8 +52,10 @@ export interface Link<S extends Schema = Schema> {
    * outcome is taken in place of the attempt, and the entry still counts as never sent.
    */
   check?(attempt: Attempt<Declared<S, 'operation'>>): Promise<Outcome<AnyResult<S>> | undefined>;
-  /** Needed if updates carry pts. */
-  difference?(stream: string, cursor: Cursor | undefined): Promise<DifferenceOf<S>>;
+  /** Needed if updates carry pts. `brief` says that nobody is looking at the stream, among many that are new. */
+  difference?(stream: string, cursor: Cursor | undefined, brief?: boolean): Promise<DifferenceOf<S>>;
+  /** How many differences may be under way. 10 by default. */
+  fetchLimit?(): number;
   query?(
     name: QueryName<S>,
     params: QueryParams<S, QueryName<S>, Json>,
@@ -67,6 +69,8 @@ export interface Link<S extends Schema = Schema> {
 /** Asks where a query's answer stands. A link that can tell sets `at` before the query resolves. */
 export interface QueryPlace {
   readonly streams: string[];
+  /** The answer is wanted only if one of them is past this pts. Otherwise a link that can tell need only set `at`. */
+  readonly past?: number;
   /** The newest pts of each of those streams that the answer includes. */
   at?: Heads;
 }
@@ -84,6 +88,11 @@ export interface LinkHost<S extends Schema = Schema> {
   token(refresh?: boolean): Promise<string | undefined>;
   cursors(): Record<string, Cursor>;
 
+  /**
+   * For a link that can carry work in its greeting: sends and requests may start before `ready`. Resolves once those
+   * that were waiting have been handed to the link.
+   */
+  opening(): Promise<void>;
   /** Sends may start. The streams in `behind` are fetched at once. */
   ready(behind?: Heads): void;
   /** The codes `unauthorized` and `account-mismatch` make the next `token()` a fresh one. */

@@ -55,6 +55,8 @@ export interface ViewNews extends Omit<ViewAddress, 'version'> {
   /** The whole state, as JSON. */
   state?: string;
   patch?: Patch;
+  /** A newer state, as JSON, to show while a long catch-up lasts. */
+  preview?: string;
 }
 
 /** Requests that are safe to repeat. Each answer is true as of its place among the feed messages. */

@@ -3,6 +3,7 @@ import type { Work } from '../core/lanes.ts';
 import type { Outbox } from '../core/outbox.ts';
 import type { Sequencer } from '../core/sequencer.ts';
 import type { Streams } from '../core/streams.ts';
+import { isChannel } from '../protocol/channels.ts';
 import { TabpostError, toFailure } from '../protocol/errors.ts';
 import type { Json } from '../protocol/json.ts';
 import type { Confirmation, Difference, Outcome, Update } from '../protocol/wire.ts';
@@ -16,6 +17,8 @@ import type { Views } from './views.ts';
 
 /** Fetching runs ahead of the disk by this many updates, so that many small differences share a transaction. */
 const MAX_UNSTORED = 1000;
+/** With more streams than this, a new channel that no view shows starts from a brief snapshot. */
+const MANY_STREAMS = 32;
 
 interface BackendHost {
   readonly account: string;
@@ -26,6 +29,7 @@ interface BackendHost {
   readonly views: Pick<Views, 'streams' | 'wake'>;
   readonly tabs: Pick<Tabs, 'broadcast'>;
   readonly tokens: Tokens;
+  read(task: () => void): Promise<void>;
   turn(): void;
   wake(): void;
 }
@@ -46,8 +50,16 @@ export class Backend {
         this.#lifecycle = lifecycle;
         return open(this.#host(lifecycle));
       },
+      opening: async () => {
+        owner.streams.anticipate(owner.views.streams(), now());
+        owner.views.wake();
+        owner.wake();
+        // The turn hands over the attempts, and the loads that it starts ask within the same task.
+        await owner.read(() => undefined);
+        await new Promise((resolve) => setTimeout(resolve));
+      },
       ready: (behind = {}) => {
-        owner.streams.resume(Object.keys(behind), now());
+        owner.streams.resume(behind, now());
         this.#expectUpdates(owner.outbox.confirmed);
         owner.views.wake();
         owner.wake();
@@ -67,8 +79,12 @@ export class Backend {
     const { link } = this.connection;
     if (!link?.difference) return Infinity;
     const { streams, views } = this.#owner;
-    const { due, deadline } = streams.takeFetches(now(), views.streams());
-    for (const [stream, sequencer] of due) void this.#fetch(link, stream, sequencer);
+    const { due, deadline } = streams.takeFetches(now(), views.streams(), link.fetchLimit?.());
+    const shown = streams.all.size > MANY_STREAMS && due.length > 0 ? new Set(views.streams()) : undefined;
+    for (const [stream, sequencer] of due) {
+      const isBrief = !sequencer.cursor && isChannel(stream) && shown?.has(stream) === false;
+      void this.#fetch(link, stream, sequencer, isBrief);
+    }
     return deadline;
   }
 
@@ -148,12 +164,14 @@ export class Backend {
     };
   }
 
-  async #fetch(link: Link, stream: string, sequencer: Sequencer): Promise<void> {
+  async #fetch(link: Link, stream: string, sequencer: Sequencer, isBrief: boolean): Promise<void> {
     const { outbox, streams } = this.#owner;
     const confirmedBefore = [...outbox.confirmed].filter(({ at }) => at?.stream === stream);
+    // A further slice may have been read before this asks for it.
+    const isFresh = sequencer.reason !== 'slice';
     let difference: Difference | undefined;
     try {
-      difference = await link.difference?.(stream, sequencer.cursor);
+      difference = await link.difference?.(stream, sequencer.cursor, isBrief);
     } catch {
       // Shown as `stalled`, and asked for again below.
     }
@@ -163,10 +181,11 @@ export class Backend {
       if (difference && 'updates' in difference) this.#confirmByUpdates(difference.updates);
       if (difference?.type === 'tooLong') this.#takeSnapshot(difference.confirmed ?? []);
       // The server has told all that it has, so no update is still to come for these, whatever their pts.
-      if (difference && difference.type !== 'slice')
+      if (difference && difference.type !== 'slice' && isFresh)
         for (const entry of confirmedBefore) outbox.release(entry);
+      else this.#expectUpdates(confirmedBefore);
     }
-    if (streams.unstored < MAX_UNSTORED) this.fetch();
+    if (difference?.type === 'slice' && streams.unstored < MAX_UNSTORED) this.fetch();
     this.#owner.turn();
   }
 

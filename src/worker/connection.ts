@@ -24,10 +24,11 @@ function openDeadlineMs(timeouts: number): number {
 
 const stateAfter = (error: Failure) => (isAuthFailure(error) ? 'unauthorized' : 'offline');
 
-export type Lifecycle = Pick<LinkHost, 'signal' | 'ready' | 'lost'>;
+export type Lifecycle = Pick<LinkHost, 'signal' | 'opening' | 'ready' | 'lost'>;
 
 interface ConnectionEvents {
   open(lifecycle: Lifecycle): Link;
+  opening: LinkHost['opening'];
   ready: LinkHost['ready'];
   lost(): void;
   /** `report` may have something new to say. */
@@ -46,6 +47,8 @@ export class Connection {
   #trouble: Failure | undefined;
   #link: Link | undefined;
   #controller: AbortController | undefined;
+  /** See `LinkHost.opening`. */
+  #isOpening = false;
   #changedAt = -Infinity;
   #notBefore = 0;
   #jitter = 0;
@@ -63,9 +66,9 @@ export class Connection {
     }, lifetime);
   }
 
-  /** The link, while it is ready. */
+  /** The link, while it takes work. */
   get link(): Link | undefined {
-    return this.state === 'online' ? this.#link : undefined;
+    return this.state === 'online' || this.#isOpening ? this.#link : undefined;
   }
 
   /** For `client.status`. Only sends can clear trouble, so it counts only while something is `sending`. */
@@ -128,6 +131,12 @@ export class Connection {
     this.#openedInMs = 0;
     const lifecycle: Lifecycle = {
       signal,
+      opening: async () => {
+        if (signal.aborted) return;
+        this.#isOpening = true;
+        this.#settleWaiters();
+        await this.#events.opening();
+      },
       ready: (behind) => {
         if (signal.aborted) return;
         // A source that resumes within one link is ready more than once.
@@ -164,6 +173,7 @@ export class Connection {
   #end(state: Status['connection'], error: Failure | undefined): void {
     this.state = state;
     this.error = error;
+    this.#isOpening = false;
     this.#controller?.abort();
     this.#controller = this.#link = this.#trouble = undefined;
     if (error)

@@ -4,7 +4,7 @@ import type { Streams } from '../core/streams.ts';
 import { encodeState, viewFailure } from '../core/view.ts';
 import { type AnyLoaded, type Patch, ViewLoad } from '../core/view-load.ts';
 import { ANY_STREAM, type ViewRecord } from '../core/view-record.ts';
-import { isChannel } from '../protocol/channels.ts';
+import { ACCOUNT, isChannel } from '../protocol/channels.ts';
 import { type Failure, TabpostError, toError, toFailure } from '../protocol/errors.ts';
 import type { Json } from '../protocol/json.ts';
 import { randomId } from '../protocol/names.ts';
@@ -13,6 +13,7 @@ import type { QueryPlace } from '../transports/transport.ts';
 import type { ViewNews } from './api.ts';
 import type { Backend } from './backend.ts';
 import { now } from './clock.ts';
+import { Preview } from './preview.ts';
 import type { Tokens } from './tokens.ts';
 import { hasSnapshots, readSnapshots, streamsOf } from './view-refill.ts';
 
@@ -65,6 +66,7 @@ export class OpenRecord {
   readonly answers: (() => void)[] = [];
   readonly #cache: ViewCache;
   readonly #host: LoadHost;
+  readonly #preview: Preview;
   #run: Run | undefined;
   #failures = 0;
   #refillAt = 0;
@@ -72,10 +74,21 @@ export class OpenRecord {
   #lastPage: string | undefined;
   #hasRestarted = false;
 
-  constructor(record: ViewRecord, cache: ViewCache, host: LoadHost) {
+  /** `onNews` asks for a call of `advance`. */
+  constructor(record: ViewRecord, cache: ViewCache, host: LoadHost, onNews: () => void) {
     this.record = record;
     this.#cache = cache;
     this.#host = host;
+    this.#preview = new Preview(record, {
+      account: host.account,
+      streams: host.streams,
+      load: (past) =>
+        this.#load({ params: undefined, controller: new AbortController() }, host.streams.cursors(), past),
+      changed: () => {
+        this.change ??= 'status';
+        onNews();
+      },
+    });
     this.wake();
   }
 
@@ -84,7 +97,7 @@ export class OpenRecord {
   }
 
   get isIdle(): boolean {
-    return !this.#run && this.requests.length === 0 && !this.#wantsFill;
+    return !this.#run && this.requests.length === 0 && !this.#wantsFill && !this.#preview.json;
   }
 
   /** Ends the backoff. No update tells when a refusal ends, or of a record that follows no stream, so ask again. */
@@ -92,12 +105,15 @@ export class OpenRecord {
     const { status, streams } = this.record;
     this.#failures = this.#refillAt = 0;
     this.#mustCheck = status === 'forbidden' || streams.has(ANY_STREAM);
+    if (this.#host.backend.connection.link?.difference) void this.#preview.fetch();
   }
 
   /** `taken` is the part of `items` that the record has just applied. */
   follow(items: FeedItem[], taken: FeedItem[]): void {
     this.#run?.load.follow(items, taken);
-    if (!taken.every(isUpdate)) this.change = 'state';
+    if (taken.every(isUpdate)) return;
+    this.change = 'state';
+    this.#preview.end(true);
   }
 
   /** Lands or starts a load, and returns when to be called again. The record must be as of the streams' cursors. */
@@ -114,7 +130,10 @@ export class OpenRecord {
       this.error = undefined;
       this.change ??= 'status';
     }
+    if (this.#preview.end(record.status !== 'ready')) this.change ??= 'status';
     if (this.#run) return this.#run.deadline;
+    // A page would join the record, which is not what the tab is showing.
+    if (this.#preview.json && this.#host.backend.connection.link) return Infinity;
 
     const [request] = this.requests;
     // Another tab has just loaded the same page.
@@ -131,7 +150,15 @@ export class OpenRecord {
   /** `change` says how much a tab lacks. */
   news(change: OpenRecord['change']): ViewNews {
     const { view, key, state, status, revision, arrived } = this.record;
-    const news: ViewNews = { view: view.name, key, status, revision, arrived, error: this.error };
+    const news: ViewNews = {
+      view: view.name,
+      key,
+      status,
+      revision,
+      arrived,
+      error: this.error,
+      preview: this.#preview.json,
+    };
     try {
       if (change === 'state') news.state = JSON.stringify(encodeState(view, state));
       else if (change !== 'status') news.patch = change;
@@ -175,18 +202,26 @@ export class OpenRecord {
   }
 
   async #load(
-    { params, controller }: Run,
+    { params, controller }: Pick<Run, 'params' | 'controller'>,
     cursors: ReturnType<Streams['cursors']>,
+    past?: number,
   ): Promise<AnyLoaded | undefined> {
     const { account, backend, tokens, streams, signal } = this.#host;
     const { view, key, state } = this.record;
     const places: QueryPlace[] = [];
     const query = async <Result>(name: string, given: unknown = null) => {
       const place = {
-        streams: streamsOf(this.record) ?? [...streams.all.keys()].filter((each) => !isChannel(each)),
+        streams:
+          streamsOf(this.record) ??
+          [...new Set([ACCOUNT, ...streams.all.keys()])].filter((each) => !isChannel(each)),
+        past,
       };
       places.push(place);
-      return (await backend.query(name, given as Json, view.idempotent ? undefined : place)) as Result;
+      return (await backend.query(
+        name,
+        given as Json,
+        view.idempotent && past === undefined ? undefined : place,
+      )) as Result;
     };
     const loaded = await view.load?.(key, params, {
       account,

@@ -195,6 +195,12 @@ export class Views {
     return (this.#echoWaits.get(entry) || Infinity) + (mayHaveCome ? UNNAMED_ECHO_WAIT_MS : ECHO_WAIT_MS);
   }
 
+  #attend(name: string): void {
+    const open = this.#open.get(name);
+    if (open) this.#busy.add(open);
+    this.#host.turn();
+  }
+
   /** Runs `task` between two turns, with the record open. */
   #use({ view, version, key }: ViewAddress, task: (open: OpenRecord) => void): Promise<void> {
     const { feed } = this.#host;
@@ -210,13 +216,14 @@ export class Views {
       let open = this.#open.get(nameOf(view, key));
       if (!open) {
         await feed.fold();
-        open = new OpenRecord(await cache.read(key), cache, this.#host);
+        open = new OpenRecord(await cache.read(key), cache, this.#host, () =>
+          this.#attend(nameOf(view, key)),
+        );
         cache.open.set(key, open.record);
         this.#open.set(nameOf(view, key), open);
       }
       task(open);
-      this.#busy.add(open);
-      this.#host.turn();
+      this.#attend(nameOf(view, key));
     });
   }
 

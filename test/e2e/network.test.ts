@@ -36,7 +36,7 @@ test.concurrent('a slow link carrying a large frame up is not mistaken for a dea
   await tab.evaluate(
     () =>
       void client
-        .send('lane', { type: 'unknown', text: 'x'.repeat(180_000) })
+        .send('lane', { type: 'chat.send', chat: 'not-mine', body: 'x'.repeat(180_000) })
         .settled.then((state) => (globalThis.state = state)),
   );
   await until(tab, () => globalThis.state === 'failed');

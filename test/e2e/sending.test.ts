@@ -62,7 +62,7 @@ test('an update confirms a send whose reply comes after it was given up on', asy
 test('a reply whose update is lost, then a reset, leaves nothing pending', async ({ world }) => {
   const tab = await world.online();
   world.wire.down = dropping('updates');
-  const release = hold(world.wire, 'up', 'difference');
+  const release = hold(world.wire, 'up', 'differences');
   await tab.evaluate(() => chat.send({ text: 'hi' }).settled);
   await world.server.prune();
   release();
@@ -77,7 +77,7 @@ test('with updates late, sends drain at reply speed and no message blinks out, e
 }) => {
   const all = numbered('m', 20);
   const tab = await world.online();
-  const release = hold(world.wire, 'down', 'updates', 'answer');
+  const release = hold(world.wire, 'down', 'updates', 'differences', 'answer');
   await tab.evaluate(async (all) => {
     globalThis.lengths = [];
     chat.subscribe(() => lengths.push(chat.messages.length));

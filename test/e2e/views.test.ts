@@ -85,12 +85,18 @@ for (const late of ['the request', 'the answer']) {
     await settles(device);
 
     let release;
-    const hold = (isLate) => (frame, forward) => {
-      if (release || !isLate(frame)) forward(frame);
+    const hold = (isLate, otherwise) => (frame, forward) => {
+      if (release || !isLate(frame)) otherwise(frame, forward);
       else release = () => forward(frame);
     };
-    if (late === 'the request') world.wire.up = hold(isSum);
-    else world.wire.down = hold(({ t, id }) => t === 'answer' && id === world.wire.sent.find(isSum)?.id);
+    // A pong would tell the worker that what is held has been lost.
+    world.wire.down = (frame, forward) => forward(frame.t === 'pong' ? { t: 'alive' } : frame);
+    if (late === 'the request') world.wire.up = hold(isSum, pass);
+    else
+      world.wire.down = hold(
+        ({ t, id }) => t === 'answer' && id === world.wire.sent.find(isSum)?.id,
+        world.wire.down,
+      );
     expect(await openView(tab, 'counters', 'a')).toBe('loading');
     await expect.poll(() => release).toBeDefined();
     await add(device, 10);

@@ -42,7 +42,7 @@ const SOCKET = {
   faults: Object.keys(BEYOND_A_SOCKET),
   actions: Object.keys(ACTIONS),
   deadlines: { ...DEADLINES, 'link goes silent': { ...OUTAGE, afterMs: 0, withinMs: 10_000 } },
-  traits: [],
+  traits: ['plain protocol'],
 };
 const HTTP = {
   faults: Object.keys(BEYOND_HTTP),
@@ -89,6 +89,7 @@ export function drawPlan(world: World, focus: string[]): Plan {
   };
 
   world.backend = server === HTTP ? drawRestBackend(world, choose) : new SyncBackend(world);
+  world.isPlain = focus.length === 0 ? random.chance(0.2) : focus.includes('plain protocol');
   const isLarge = random.chance(0.1);
   const faults = choose([...DEVICE_FAULTS, ...server.faults], drawFaults(world, server, isLarge));
   const actions = ['send', ...choose(server.actions, random.sample(server.actions, random.int(1, 6)))];

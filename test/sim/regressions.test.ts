@@ -126,7 +126,7 @@ test('a retry that fails for want of a parent says so, whatever stopped the entr
 test("a cursor from a history that the server has lost does not count as having a send's update", () => {
   const streams = new Streams([['account', { pts: 9, tag: 'old' }]]);
   const at = { stream: 'account', pts: 1 };
-  streams.resume(['account'], 0);
+  streams.resume({ account: 1 }, 0);
   expect(streams.awaits(at)).toBe(true);
   streams.finishFetch('account', { type: 'tooLong', cursor: { pts: 1, tag: 'new' }, snapshot: [] }, 0, 0);
   expect(streams.awaits(at)).toBe(false);
@@ -148,7 +148,14 @@ test('a lost pong ends the connection, because no later one repeats its heads', 
     lifetime.abort();
     vi.unstubAllGlobals();
   });
-  const host = { signal: lifetime.signal, token: async () => {}, ready() {}, heads() {}, lost: vi.fn() };
+  const host = {
+    signal: lifetime.signal,
+    token: async () => {},
+    cursors: () => ({}),
+    ready() {},
+    heads() {},
+    lost: vi.fn(),
+  };
   const link = webSocketTransport({ url: '/sync' }).open(host);
   await vi.waitFor(() => expect(sockets).toHaveLength(1));
   const receive = (frame) => sockets[0].onmessage({ data: JSON.stringify(frame) });

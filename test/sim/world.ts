@@ -14,6 +14,8 @@ export type Trace = (who: string, what: string) => void;
 
 /** What all parts of one schedule share. */
 export class World {
+  /** The socket's server lacks the protocol's additions. */
+  isPlain = false;
   readonly scheduler = new Scheduler();
   readonly random: Random;
   readonly product;

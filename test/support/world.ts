@@ -1,3 +1,4 @@
+import { setTimeout } from 'node:timers/promises';
 import type { Browser } from './browser.ts';
 import { type ChatServer, startChatServer } from './chat-server.ts';
 import { FrameProxy } from './frame-proxy.ts';
@@ -37,11 +38,8 @@ export class World {
   /** Opens a tab, and waits until it is online and has had every stream's first snapshot. */
   async online(query = '', site = this.site) {
     const page = await this.open(query, site);
-    await until(
-      page,
-      () =>
-        client.status.connection === 'online' && chat.loaded && (!chat.hasOlder || chat.messages.length > 0),
-    );
+    await until(page, () => client.status.connection === 'online' && !/opening|loading/.test(chat.status));
+    while (!(await page.evaluate(hasSnapshots))) await setTimeout(10);
     return page;
   }
 
@@ -74,6 +72,17 @@ export class World {
     await this.link.close();
     await Promise.all([this.wire.close(), this.server.stop(), ...sites.map((site) => site.close())]);
   }
+}
+
+/** The open chat is loaded ahead of the snapshots, and nothing public tells of those in a tab that opens later. */
+function hasSnapshots() {
+  return new Promise((resolve) => {
+    indexedDB.open(`tabpost:${client.account}`).onsuccess = ({ target: { result: database } }) => {
+      database.transaction('cursors').objectStore('cursors').count('seq').onsuccess = ({ target }) =>
+        resolve(target.result > 0);
+      database.close();
+    };
+  });
 }
 
 export function until(page, condition, argument?) {

@@ -6,6 +6,7 @@ export function methodsOf(link: Link): Link {
     send: link.send.bind(link),
     check: link.check?.bind(link),
     difference: link.difference?.bind(link),
+    fetchLimit: link.fetchLimit?.bind(link),
     query: link.query?.bind(link),
     signal: link.signal?.bind(link),
     probe: link.probe?.bind(link),

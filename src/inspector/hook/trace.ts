@@ -72,8 +72,12 @@ export class Trace {
       },
       difference:
         difference &&
-        (async (stream, cursor) => {
-          const answer = await this.streams.fetch(stream, cursor, this.#timed(difference(stream, cursor)));
+        (async (stream, cursor, brief) => {
+          const answer = await this.streams.fetch(
+            stream,
+            cursor,
+            this.#timed(difference(stream, cursor, brief)),
+          );
           if ('updates' in answer) this.#confirmed(answer.updates, 'difference');
           if (answer.type === 'tooLong') this.#confirmed(answer.confirmed ?? [], 'difference');
           return answer;

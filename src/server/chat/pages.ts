@@ -8,6 +8,7 @@ import { isChatMember } from './membership.ts';
 import { MESSAGES_WITH_REACTIONS, type MessageRow, toMessage } from './rows.ts';
 
 const PAGE_MESSAGES = 100;
+const BRIEF_MESSAGES = 3;
 const MAX_PAGE_MESSAGES = 1000;
 const MAX_PAGE_LENGTH = 1024 * 1024;
 /** A page names the reader and this many members who have read furthest. */
@@ -60,13 +61,19 @@ async function readMarks(sql: Sql, chat: string, account: string): Promise<[stri
   return rows.map((row) => [row.account, row.read_position]);
 }
 
-export async function readSnapshot({ sql, account, stream, confirm }: SnapshotContext): Promise<unknown[]> {
+export async function readSnapshot({
+  sql,
+  account,
+  stream,
+  brief,
+  confirm,
+}: SnapshotContext): Promise<unknown[]> {
   if (stream === 'seq')
     return [{ type: 'chats.list', chats: await listChats(sql, account) } satisfies ChatListUpdate];
   const pages: ChatPage[] = [];
   let length = 0;
   for (const chat of await chatsOfStream(sql, account, stream)) {
-    const page = await readPage(sql, chat, { account });
+    const page = await readPage(sql, chat, { account, limit: brief ? BRIEF_MESSAGES : undefined });
     pages.push(page);
     for (const { randomId, id } of page.messages) if (randomId) confirm({ randomId, result: { id } });
     if (stream === 'account') length += JSON.stringify(page).length;

@@ -1,7 +1,8 @@
 import { type Failure, toFailure } from '../../protocol/errors.ts';
 import { MAX_FRAME_BYTES } from '../../protocol/limits.ts';
+import { Pacer } from '../../protocol/pacer.ts';
 import { parseClientFrame } from '../../protocol/parse-client-frame.ts';
-import { FrameJoiner, splitFrame } from '../../protocol/parts.ts';
+import { FrameJoiner, isPart, PART_LENGTH } from '../../protocol/parts.ts';
 import type { ClientFrame, ServerFrame } from '../../protocol/wire.ts';
 import type { Engine } from '../engine.ts';
 import { RATE_LIMITED } from '../errors.ts';
@@ -10,7 +11,8 @@ import type { Source } from '../fairness/intake.ts';
 import { MAX_STRUCTURE_LENGTH, structureLength, TOO_DENSE } from '../fairness/structure.ts';
 import type { Push } from '../streams/feed.ts';
 import { background, type Timer } from '../timers.ts';
-import { Outflow } from './outflow.ts';
+import { compress, compressAtOnce } from './deflate.ts';
+import { Outflow, type Outgoing } from './outflow.ts';
 import type { ServerSocket } from './socket.ts';
 
 const ALIVE_MS = 1500;
@@ -29,6 +31,11 @@ const BULK_WEIGHT = 512 * 1024;
 const BULK = {};
 /** A closed socket that goes on sending a message this large is cut off. */
 const MAX_CLOSING_BYTES = 1024 * 1024;
+/** A frame of up to half this, such as the updates of a burst, leaves in one go until the link proves slow. */
+const BURST_CREDIT = 1024 * 1024;
+/** A link whose window has grown to this carries more than the server can compress. */
+const FAST_WINDOW = 2 * 1024 * 1024;
+const ACK = /^\{"t":"ack","parts":(\d{1,15})\}$/;
 const SLOW_READER = {
   code: 'slow-reader',
   message: 'This socket fell too far behind. Reconnect to catch up.',
@@ -45,8 +52,6 @@ type Environment = Pick<Engine, 'limits' | 'turns' | 'shares' | 'intake' | 'buff
 
 /** Frames over one socket: parts, turns, signs of life, the pong barrier and backpressure in both directions. */
 export class Link implements Holder, Source {
-  /** The client's hello has asked for binary parts. */
-  prefersBinary = false;
   readonly #environment: Environment;
   readonly #socket: ServerSocket;
   readonly #listener: LinkListener;
@@ -64,6 +69,7 @@ export class Link implements Holder, Source {
   /** Of a frame whose parts are arriving, and of a message that is. */
   #joinedBytes = 0;
   #arrivingBytes = 0;
+  #parts = 0;
   #isPaused = false;
   #heardAt = Date.now();
   #aliveTimer: Timer | undefined;
@@ -75,7 +81,7 @@ export class Link implements Holder, Source {
     this.#socket = socket;
     this.#listener = listener;
     this.#splitsFrames = splitsFrames;
-    this.#outflow = new Outflow(socket, environment.turns, () => this.end('closed'));
+    this.#outflow = new Outflow(socket, environment.turns, splitsFrames, () => this.end('closed'));
     this.#silenceTimer = background(() => this.#checkSilence(), SILENCE_MS);
   }
 
@@ -93,10 +99,24 @@ export class Link implements Holder, Source {
     return true;
   }
 
+  /** Takes what the hello offers. */
+  adopt({ binary, frames }: Extract<ClientFrame, { t: 'hello' }>): void {
+    this.#outflow.prefersBinary = binary === true;
+    if (frames && this.#splitsFrames) this.#outflow.pacer = new Pacer();
+  }
+
   receive(message: string): void {
     if (!this.#isOpen) return;
     this.#heardAt = Date.now();
     this.#arrivingBytes = 0;
+    const { pacer } = this.#outflow;
+    // An ack that is due takes no turn, or a busy account's link would look slow.
+    const ack = pacer?.awaitsAck && ACK.exec(message);
+    if (ack) {
+      this.#outflow.acked(Number(ack[1]));
+      return;
+    }
+    if (pacer && isPart(message)) this.send({ t: 'ack', parts: ++this.#parts });
     let text: string | undefined;
     try {
       text = this.#joiner.push(message);
@@ -104,7 +124,8 @@ export class Link implements Holder, Source {
       this.fail(toFailure(error, 'invalid-frame'));
       return;
     }
-    this.#joinedBytes = text === undefined ? this.#joinedBytes + message.length + FRAME_WEIGHT : 0;
+    if (isPart(message))
+      this.#joinedBytes = text === undefined ? this.#joinedBytes + message.length + FRAME_WEIGHT : 0;
     if (text !== undefined) this.#enqueue(text);
     this.#keepAlive();
     this.#checkHeld();
@@ -134,25 +155,34 @@ export class Link implements Holder, Source {
     await this.emptied();
   }
 
-  /** Resolves when nothing waits to be handed to the socket. */
-  emptied(): Promise<void> | undefined {
-    return this.#outflow.emptied();
+  /** Resolves when nothing waits to be handed to the socket, or at once if no more than `length` does. */
+  emptied(length = 0): Promise<void> | undefined {
+    return this.#outflow.length > length ? this.#outflow.emptied() : undefined;
   }
 
   send(frame: ServerFrame): void {
-    this.sendText(JSON.stringify(frame));
+    const text = JSON.stringify(frame);
+    const body = frame.t === 'welcome' && this.#compresses ? compressAtOnce(text) : text;
+    // These speak for the frames before them.
+    const isUrgent = frame.t !== 'pong' && frame.t !== 'answer' && frame.t !== 'welcome';
+    this.#send({ body, credit: creditOf(body), isUrgent });
   }
 
-  sendText(text: string, isFastLink?: boolean): void {
-    this.#send(this.#splitsFrames ? splitFrame(text, isFastLink) : [text], text.length, 1);
+  /** Sends the answer to a query. */
+  async sendAnswer(text: string): Promise<void> {
+    const body = text.length > PART_LENGTH ? await this.#compress(text, false) : text;
+    this.#send({ body, credit: creditOf(body), isUrgent: true });
+  }
+
+  /** Sends a piece of a catch-up. See `Pacer.room` for `credit`. */
+  async sendBulk(text: string, credit: number): Promise<void> {
+    this.#send({ body: await this.#compress(text, credit >= FAST_WINDOW), credit });
   }
 
   /** Sends a frame that other sockets get too. */
-  push(push: Push, text: string): void {
-    const { audience } = push;
-    push.parts ??= splitFrame(text);
+  push({ audience }: Push, text: string): void {
     const isBulk = audience * (text.length + FRAME_WEIGHT) > BULK_WEIGHT;
-    this.#send(this.#splitsFrames ? push.parts : [text], text.length, audience, isBulk ? BULK : undefined);
+    this.#send({ body: text, audience, credit: creditOf(text) }, isBulk ? BULK : undefined);
   }
 
   throttle(isFull: boolean): void {
@@ -250,13 +280,22 @@ export class Link implements Holder, Source {
     if (this.#account) this.#environment.intake.weigh(this.#account, bytes);
   }
 
-  #send(parts: string[], length: number, audience: number, party?: object): void {
+  get #compresses(): boolean {
+    return this.#outflow.pacer !== undefined && this.#socket.sendBytes !== undefined;
+  }
+
+  #compress(text: string, isTrusted: boolean): Promise<string | Buffer> | string {
+    const { window = 0, isSlow = false } = this.#outflow.pacer ?? {};
+    return this.#compresses ? compress(text, (isTrusted && !isSlow) || window >= FAST_WINDOW) : text;
+  }
+
+  #send(frame: Outgoing, party?: object): void {
     if (!this.#isOpen) return;
     if (this.#unsentBytes() > this.#environment.limits.maxBufferedBytes) {
       this.fail(SLOW_READER);
       return;
     }
-    this.#outflow.add({ parts, length, audience, isBinary: this.prefersBinary && parts.length > 1 }, party);
+    this.#outflow.add(frame, party);
     this.#environment.buffers.note(this.#account, this);
   }
 
@@ -291,4 +330,8 @@ export class Link implements Holder, Source {
     if (silentMs >= SILENCE_MS) this.fail(SILENT);
     else this.#silenceTimer = background(() => this.#checkSilence(), SILENCE_MS - silentMs);
   }
+}
+
+function creditOf({ length }: Outgoing['body']): number {
+  return length <= BURST_CREDIT / 2 ? BURST_CREDIT : 0;
 }

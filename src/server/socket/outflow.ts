@@ -1,3 +1,5 @@
+import type { Pacer } from '../../protocol/pacer.ts';
+import { DEFLATED_LAST, DEFLATED_MORE, nextPart, PART_LENGTH } from '../../protocol/parts.ts';
 import type { Turns } from '../fairness/turns.ts';
 import { background, type Timer } from '../timers.ts';
 import type { ServerSocket } from './socket.ts';
@@ -6,41 +8,62 @@ import type { ServerSocket } from './socket.ts';
 const WINDOW_BYTES = 256 * 1024;
 /** For a socket that does not say when it has drained. */
 const POLL_MS = 25;
+/** For acks that don't come. */
+const ACK_POLL_MS = 1000;
 
 export interface Outgoing {
-  parts: string[];
-  length: number;
-  /** How many sockets get these same parts. */
-  audience: number;
-  isBinary: boolean;
+  /** Its text, or that text deflated. */
+  body: string | Buffer;
+  /** How many sockets get this same body. */
+  audience?: number;
+  /** See `Pacer.room`. */
+  credit?: number;
+  /** If it is short, it goes before the frames that wait, and between the parts of one that has begun. */
+  isUrgent?: boolean;
 }
 
-/** One socket's frames on their way out: in order, as fast as it takes them, and in turn with other sockets. */
+/** One socket's frames on their way out: as fast as it takes them, and in turn with other sockets. */
 export class Outflow {
   /** Of the frames that wait. */
   length = 0;
   /** This socket's part of the memory that they take. */
   share = 0;
+  /** The client's hello has asked for binary parts. */
+  prefersBinary = false;
+  /** Present if the client acks parts. Any other gets its frames strictly in order. */
+  pacer: Pacer | undefined;
   readonly #socket: ServerSocket;
   readonly #turns: Turns;
+  readonly #splitsFrames: boolean;
   readonly #onBroken: () => void;
   #frames: Outgoing[] = [];
-  /** How many parts of the first frame have left. */
-  #sentParts = 0;
-  /** Set while the socket is full. */
+  /** How many of the first frames are there because they have overtaken. */
+  #urgent = 0;
+  /** How much has left of the first frame behind those. */
+  #offset = 0;
+  /** Set while the socket or the link is full. */
   #poll: Timer | undefined;
   #onEmpty: (() => void)[] | undefined;
 
-  constructor(socket: ServerSocket, turns: Turns, onBroken: () => void) {
+  constructor(socket: ServerSocket, turns: Turns, splitsFrames: boolean, onBroken: () => void) {
     this.#socket = socket;
     this.#turns = turns;
+    this.#splitsFrames = splitsFrames;
     this.#onBroken = onBroken;
   }
 
   /** Frames with the same `party` share one turn, so a large push to many sockets delays no small answer. */
   add(frame: Outgoing, party: object = this): void {
+    const overtakes = this.pacer && frame.isUrgent && this.#isWhole(frame);
     this.#count(frame, 1);
-    if (this.#frames.push(frame) === 1) this.#turns.run(party, () => this.#pump(party !== this));
+    this.#frames.splice(overtakes ? this.#urgent++ : this.#frames.length, 0, frame);
+    if (this.#frames.length === 1) this.#turns.run(party, () => this.#pump(party !== this));
+    else if (overtakes) this.drained();
+  }
+
+  acked(parts: number): void {
+    this.pacer?.acked(parts, Date.now());
+    this.drained();
   }
 
   drained(): void {
@@ -59,38 +82,58 @@ export class Outflow {
     });
   }
 
-  /** Hands over what the socket has room for, and then `last`, unless that would come in the middle of a frame. */
+  /** Hands over what the socket has room for, and then `last`, unless that would spoil a frame that has begun. */
   finish(last: string): void {
     this.#pump(false);
-    if (this.#sentParts === 0) this.#write(last, false);
+    if (this.pacer || this.#offset === 0) this.#write(() => this.#socket.send(last));
   }
 
   clear(): void {
     clearTimeout(this.#poll);
     this.#poll = undefined;
     this.#frames = [];
-    this.length = 0;
-    this.share = 0;
+    this.#urgent = this.length = this.share = 0;
     for (const resolve of this.#onEmpty?.splice(0) ?? []) resolve();
   }
 
   #pump(isBulk: boolean): void {
     for (let frame = this.#frames[0]; frame; frame = this.#frames[0]) {
-      if (this.#isFull()) {
-        this.#poll ??= background(() => this.drained(), POLL_MS);
+      const { body, credit = 0 } = frame;
+      const isWhole = this.#isWhole(frame);
+      const room = isWhole ? body.length : (this.pacer?.room(credit, Date.now()) ?? PART_LENGTH);
+      if (room === 0 || this.#isFull()) {
+        this.#poll ??= background(() => this.drained(), room === 0 ? ACK_POLL_MS : POLL_MS);
         return;
       }
-      const part = frame.parts[this.#sentParts++] as string;
-      if (this.#sentParts === frame.parts.length) {
-        this.#sentParts = 0;
-        this.#frames.shift();
-        this.#count(frame, -1);
+      if (isWhole) {
+        this.#shift(frame);
+        this.#write(() => this.#socket.send(body as string));
+      } else {
+        this.#writePart(frame, room);
       }
-      this.#write(part, frame.isBinary);
     }
     // So that the turn's time includes the writing.
     if (isBulk) this.#socket.flush?.();
     this.clear();
+  }
+
+  #writePart(frame: Outgoing, room: number): void {
+    const { body } = frame;
+    const socket = this.#socket;
+    const [part, end] =
+      typeof body === 'string' ? nextPart(body, this.#offset, room) : nextBytes(body, this.#offset, room);
+    this.#offset = end < body.length ? end : 0;
+    if (end >= body.length) this.#shift(frame);
+    this.pacer?.wrote(part.length, Date.now());
+    this.#write(() => {
+      if (typeof part !== 'string') socket.sendBytes?.(part);
+      else if (this.prefersBinary && socket.sendBinary) socket.sendBinary(part);
+      else socket.send(part);
+    });
+  }
+
+  #isWhole({ body }: Outgoing): boolean {
+    return typeof body === 'string' && (!this.#splitsFrames || body.length <= PART_LENGTH);
   }
 
   #isFull(): boolean {
@@ -100,18 +143,31 @@ export class Outflow {
     return (socket.bufferedAmount ?? 0) >= WINDOW_BYTES;
   }
 
-  #count({ length, audience }: Outgoing, sign: number): void {
+  #shift(frame: Outgoing): void {
+    this.#frames.shift();
+    this.#urgent = Math.max(0, this.#urgent - 1);
+    this.#count(frame, -1);
+  }
+
+  #count({ body: { length }, audience = 1 }: Outgoing, sign: number): void {
     this.length += sign * length;
     this.share += sign * Math.ceil(length / audience);
   }
 
-  #write(message: string, isBinary: boolean): void {
+  #write(write: () => void): void {
     try {
-      if (isBinary && this.#socket.sendBinary) this.#socket.sendBinary(message);
-      else this.#socket.send(message);
+      write();
     } catch {
       // Some sockets throw once closed. That must not reach a commit's other recipients.
       this.#onBroken();
     }
   }
+}
+
+function nextBytes(body: Buffer, start: number, length: number): [message: Buffer, end: number] {
+  const end = start + length;
+  return [
+    Buffer.concat([Buffer.of(end < body.length ? DEFLATED_MORE : DEFLATED_LAST), body.subarray(start, end)]),
+    end,
+  ];
 }

@@ -3,9 +3,8 @@ import type { Revocable } from '../disconnects.ts';
 import type { Engine } from '../engine.ts';
 import { RATE_LIMITED, SHUTTING_DOWN, TOO_MANY_SOCKETS, UNAUTHORIZED, UNAVAILABLE } from '../errors.ts';
 import type { Push, Subscriber } from '../streams/feed.ts';
-import { isAt } from '../streams/log.ts';
 import { scoped } from '../streams/names.ts';
-import { background, type Timer } from '../timers.ts';
+import { background, sleep, type Timer } from '../timers.ts';
 import type { UpgradeRequest } from '../types.ts';
 import { notRun } from '../write/job.ts';
 import { admit, type Hello } from './admit.ts';
@@ -13,8 +12,10 @@ import type { DeviceHolder } from './devices.ts';
 import { Link, type LinkListener } from './link.ts';
 import { Reads } from './reads.ts';
 import type { AcceptOptions, ServerSocket } from './socket.ts';
+import { type Place, toWelcome } from './welcome.ts';
 
 const HELLO_TIMEOUT_MS = 30_000;
+const HEAD_START_MS = 50;
 const MAX_TIMER_MS = 2 ** 31 - 1;
 const TOO_MANY_SOCKETS_WAIT_MS = 5000;
 /** Roughly how many of an account's streams the hub reads and subscribes to in a millisecond. */
@@ -38,10 +39,10 @@ export class Session implements LinkListener, Subscriber, Revocable {
   /** The account that the hello names, whether or not it proves to be. */
   #claimed = '';
   #onStarted: (() => void) | undefined;
-  #state: 'new' | 'greeting' | 'open' | 'closing' = 'new';
+  #state: 'new' | 'greeting' | 'admitted' | 'open' | 'closing' = 'new';
   /** These two are dropped once used, to keep an idle socket small. */
   #request: UpgradeRequest | undefined;
-  #cursors: Record<string, Cursor> | undefined;
+  #place: Place | undefined;
   #device: DeviceHolder | undefined;
   #expiresAt = Number.POSITIVE_INFINITY;
   #deadline: Timer;
@@ -81,11 +82,12 @@ export class Session implements LinkListener, Subscriber, Revocable {
   frame(frame: ClientFrame): Promise<void> | void {
     if (this.#state === 'closing') return;
     if (frame.t === 'hello' && this.#state === 'new') return this.#greet(frame);
-    if (frame.t === 'hello' || this.#state !== 'open') return this.link.fail(NO_HELLO);
+    if (frame.t === 'hello' || this.#state === 'new' || this.#state === 'greeting')
+      return this.link.fail(NO_HELLO);
     if (Date.now() >= this.#expiresAt) return this.revoke();
     if (frame.t === 'send') return this.#submit(frame.sends);
     if (frame.t === 'ping') return this.#pong(frame.id);
-    return this.#reads.serve(this.account, frame);
+    if (frame.t !== 'ack') return this.#reads.serve(this.account, frame);
   }
 
   ended(code: string): void {
@@ -105,13 +107,9 @@ export class Session implements LinkListener, Subscriber, Revocable {
     this.#onStarted = undefined;
     if (this.#state === 'closing') return;
     this.#engine.shares.charge(this.account, heads.size / STREAMS_PER_MS);
-    const cursors = new Map(Object.entries(this.#cursors ?? {}));
-    const behind = new Map<string, number>();
-    for (const stream of cursors.keys()) if (!heads.has(stream)) behind.set(stream, 0);
-    for (const [stream, head] of heads) if (!isAt(cursors.get(stream), head)) behind.set(stream, head.pts);
-    this.#cursors = undefined;
     this.#state = 'open';
-    this.link.send({ t: 'welcome', behind: Object.fromEntries(behind) });
+    this.link.send(toWelcome(this.#place, heads));
+    this.#place = undefined;
     this.#engine.monitor.metric({ name: 'open', account: this.account });
     this.#watchExpiry();
   }
@@ -146,16 +144,36 @@ export class Session implements LinkListener, Subscriber, Revocable {
 
     this.account = account;
     this.#expiresAt = verdict.expiresAt;
-    this.link.prefersBinary = hello.binary === true;
     if (this.#listens) {
-      this.#cursors = hello.cursors;
+      this.#place = { cursors: hello.cursors, digest: hello.digest };
       this.#device = this.#holdDevice(scoped(account, hello.device), hello.epoch, order);
       devices.claim(this.#device);
     }
     if (!this.link.isOpen) return;
     if (!this.link.assign(account)) return this.link.fail(TOO_MANY_SOCKETS, TOO_MANY_SOCKETS_WAIT_MS);
+    this.link.adopt(hello);
+    const served = hello.frames ? await this.#serveRiders(hello.frames) : [];
     if (this.#listens) await reader.inTurn(account, () => this.#subscribe());
     else this.start(new Map());
+    await Promise.all(served);
+  }
+
+  /**
+   * Sends and queries go first, then catch-ups, and then the welcome, which takes long for an account with many
+   * channels. Returns the frames' promises, since none of them gets more than a head start.
+   */
+  async #serveRiders(frames: ClientFrame[]): Promise<unknown[]> {
+    if (this.#state === 'greeting') this.#state = 'admitted';
+    this.link.send({ t: 'admitted' });
+    const serve = (isBulk: boolean) =>
+      frames
+        .filter(({ t }) => (t === 'differences') === isBulk)
+        .map((frame) => this.link.isOpen && this.frame(frame));
+    const first = serve(false);
+    if (first.length > 0) await Promise.race([Promise.all(first), sleep(HEAD_START_MS)]);
+    const bulk = serve(true);
+    if (bulk.length > 0) await Promise.race([this.#reads.begun(), sleep(HEAD_START_MS)]);
+    return [...first, ...bulk];
   }
 
   /** Resolves after the welcome, or at the socket's end. */

@@ -5,6 +5,8 @@ export interface ServerSocket {
   send(message: string): void;
   /** Sends the text's UTF-8 as a binary message, for a client that has asked for that. */
   sendBinary?(message: string): void;
+  /** Sends a binary message. Without this, nothing is compressed. */
+  sendBytes?(message: Uint8Array): void;
   /** Writes out what `send` has put off until the end of the tick. */
   flush?(): void;
   close(): void;

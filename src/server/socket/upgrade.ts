@@ -66,7 +66,7 @@ class CorkedSocket implements ServerSocket {
     return this.#socket.bufferedAmount;
   }
 
-  send(message: string, binary = false): void {
+  send(message: string | Uint8Array, binary = false): void {
     if (!this.#stream.writableCorked) {
       this.#stream.cork();
       process.nextTick(uncork, this.#stream);
@@ -75,6 +75,10 @@ class CorkedSocket implements ServerSocket {
   }
 
   sendBinary(message: string): void {
+    this.send(message, true);
+  }
+
+  sendBytes(message: Uint8Array): void {
     this.send(message, true);
   }
 

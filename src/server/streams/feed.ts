@@ -17,7 +17,6 @@ export interface Push {
   readonly audience: number;
   /** For subscribers to share the frame that they make of it. */
   frame?: string;
-  parts?: string[];
 }
 
 /** A stream that has subscribers in this process. */

@@ -1,7 +1,6 @@
-import type { Cursor, Difference } from '../../protocol/wire.ts';
+import type { Cursor, Difference, WantedDifference } from '../../protocol/wire.ts';
 import type { Engine } from '../engine.ts';
 import { RetryError, TOO_MANY_SOCKETS } from '../errors.ts';
-import type { DifferenceRequest } from './difference.ts';
 import type { Subscriber } from './feed.ts';
 
 /**
@@ -10,7 +9,7 @@ import type { Subscriber } from './feed.ts';
  */
 export async function* follow(
   engine: Engine,
-  { account, stream, cursor: start }: DifferenceRequest,
+  { account, stream, cursor: start }: WantedDifference & { account: string },
   signals: AbortSignal[],
 ): AsyncGenerator<Difference> {
   let cursor: Cursor | undefined = start;
@@ -52,7 +51,7 @@ export async function* follow(
         continue;
       }
       hasNews = false;
-      const difference: Difference = JSON.parse(await engine.difference({ account, stream, cursor }));
+      const difference: Difference = JSON.parse(await engine.difference(account, { stream, cursor }));
       if (difference.type === 'empty' || isOver) continue;
       if (difference.type === 'slice') hasNews = true;
       if (difference.type === 'tooLong') cursor = difference.cursor;

@@ -50,6 +50,12 @@ export function isDraft(change: Change): change is Draft {
   return 'fields' in change;
 }
 
+interface Span {
+  key: string;
+  from: Cursor;
+  to: Cursor;
+}
+
 export interface Appended {
   key: string;
   rows: LogRow[];
@@ -121,20 +127,38 @@ export class Log {
   }
 
   /** One slice of what follows the cursor. Empty if that is pruned, or the cursor is from another history. */
-  async readAfter(sql: Sql, key: string, cursor: Cursor, scale = 1): Promise<LogRow[]> {
+  async readAfter(sql: Sql, key: string, cursor: Cursor): Promise<LogRow[]> {
     const rows = await sql.all<LogRow>(
       `SELECT pts, count, previous, tag, owners, updates FROM tabpost_log
        WHERE stream = ? AND pts > ? AND pts <= ? ORDER BY pts`,
-      [key, cursor.pts, await findSliceEnd(sql, key, cursor.pts, scale)],
+      [key, cursor.pts, await findSliceEnd(sql, key, cursor.pts)],
     );
     const [first] = rows;
     if (first && first.pts - first.count < cursor.pts) rows[0] = trimRow(first, cursor.pts);
     return unbroken(rows, cursor);
   }
 
-  /** `readAfter` for many streams. Those that moved a little, as most do, share their queries. */
-  async readEachAfter(sql: Sql, spans: { key: string; from: Cursor; to: Cursor }[]): Promise<LogRow[][]> {
-    const short = spans.filter(({ from, to }) => to.pts - from.pts <= MAX_SHARED_UPDATES);
+  /** `readAfter` for many streams. */
+  async readEachAfter(sql: Sql, spans: Span[]): Promise<LogRow[][]> {
+    const shared = await this.readShortAfter(sql, spans, Infinity);
+    const slices: LogRow[][] = [];
+    for (const { key, from } of spans)
+      slices.push(shared(key, from) ?? (await this.readAfter(sql, key, from)));
+    return slices;
+  }
+
+  /** Reads the streams that moved a little, as most do, in shared queries. The result gives nothing for the others. */
+  async readShortAfter(
+    sql: Sql,
+    spans: Span[],
+    maxUpdates: number,
+  ): Promise<(key: string, from: Cursor) => LogRow[] | undefined> {
+    let room = maxUpdates;
+    const short = spans.filter(({ from, to }) => {
+      const count = to.pts - from.pts;
+      if (count <= MAX_SHARED_UPDATES) room -= count;
+      return count <= MAX_SHARED_UPDATES && room >= 0;
+    });
     const found = await selectForPairs<LogRow & { stream: string }>(
       sql,
       `SELECT stream, pts, count, previous, tag, owners, updates FROM wanted CROSS JOIN tabpost_log
@@ -143,12 +167,10 @@ export class Log {
     );
     const byKey = new Map<string, LogRow[]>();
     for (const row of found) getOrCreate(byKey, row.stream, () => []).push(row);
-    const slices: LogRow[][] = [];
-    for (const { key, from } of spans) {
+    return (key, from) => {
       const rows = unbroken(byKey.get(key) ?? [], from);
-      slices.push(rows.length > 0 ? rows : await this.readAfter(sql, key, from));
-    }
-    return slices;
+      return rows.length > 0 ? rows : undefined;
+    };
   }
 
   /** Deletes a bounded number of rows from `time` or earlier. Returns how many were the log's, or nothing at the end. */
@@ -197,16 +219,15 @@ function toRows(key: string, head: Cursor, drafts: Draft[]): LogRow[] {
 }
 
 /** The pts at which a slice from `pts` must end to stay within its bounds. It always includes one row. */
-async function findSliceEnd(sql: Sql, key: string, pts: number, scale: number): Promise<number> {
-  const maxLength = MAX_SLICE_LENGTH * scale;
-  for (let span = MAX_SLICE_UPDATES * scale; ; ) {
+async function findSliceEnd(sql: Sql, key: string, pts: number): Promise<number> {
+  for (let span = MAX_SLICE_UPDATES; ; ) {
     const [range] = await sql.all<{ size: number; first: number | null }>(
       `SELECT CAST(COALESCE(SUM(size), 0) AS BIGINT) AS size, MIN(pts) AS first FROM tabpost_log
        WHERE stream = ? AND pts > ? AND pts <= ?`,
       [key, pts, pts + span],
     );
-    if (!range?.first || range.size <= maxLength) return pts + span;
-    span = Math.floor(span * Math.min(0.75, maxLength / range.size));
+    if (!range?.first || range.size <= MAX_SLICE_LENGTH) return pts + span;
+    span = Math.floor(span * Math.min(0.75, MAX_SLICE_LENGTH / range.size));
     if (pts + span <= range.first) return range.first;
   }
 }

@@ -38,10 +38,12 @@ export function markJoins(
   return connection.insert(JOINS, [...rows.values()]);
 }
 
-/** The channel's pts when the account joined it, or nothing if it is not a member. */
-export async function memberSince(sql: Sql, account: string, key: string): Promise<number | undefined> {
-  const select = 'SELECT since FROM tabpost_members WHERE id = ?';
-  return (await sql.all<{ since: number }>(select, [scoped(account, key)]))[0]?.since;
+/** Of the channels that the account is a member of, the pts when it joined. */
+export async function readJoins(sql: Sql, account: string, keys: string[]): Promise<Map<string, number>> {
+  const select = 'SELECT stream, since FROM tabpost_members WHERE id = ANY(?)';
+  const ids = keys.map((key) => scoped(account, key));
+  const rows = ids.length > 0 ? await sql.all<{ stream: string; since: number }>(select, [ids]) : [];
+  return new Map(rows.map(({ stream, since }) => [stream, since]));
 }
 
 /** Narrows each account's stream keys to those that it may read. */

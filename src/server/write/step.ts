@@ -5,7 +5,7 @@ import { Handling, type HandlingSettings, sqlOf } from '../handling.ts';
 import { checkDataLength, toJson } from '../sizes.ts';
 import { type Sql, type Table, type TableRow, transactionEnded } from '../sql/database.ts';
 import type { Change, Draft } from '../streams/log.ts';
-import { addMember, memberSince, removeMember } from '../streams/members.ts';
+import { addMember, readJoins, removeMember } from '../streams/members.ts';
 import { checkSubject, keyOfTarget } from '../streams/names.ts';
 import type { Task } from '../tasks.ts';
 import type { Job } from './job.ts';
@@ -80,7 +80,7 @@ export class Step implements SendContext {
   }
 
   async isMember(account: string, channel: string): Promise<boolean> {
-    return (await memberSince(this.sql, account, keyOfTarget({ channel }))) !== undefined;
+    return (await readJoins(this.sql, account, [keyOfTarget({ channel })])).size > 0;
   }
 
   async releaseFile(media: Json): Promise<void> {

@@ -51,9 +51,10 @@ export function timeOpening(visit: Visit, tab, lastText: string) {
 
 export function timeCatchUp(tab, lastText: string) {
   const catchUp = (text) =>
-    app.time(() => {
+    app.time(async () => {
       app.networkIsBack();
-      return app.untilShown(text);
+      await app.untilShown(text);
+      await app.untilStatus(({ catchUp }) => !catchUp);
     });
   return tab.evaluate(catchUp, lastText);
 }

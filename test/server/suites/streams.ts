@@ -48,16 +48,6 @@ export function streams(openDatabase) {
       expect(dataOf(answers.flatMap(({ updates }) => updates))).toEqual(range(5000));
     });
 
-    it('gives a fast link a larger slice, in larger parts', async () => {
-      const { app, ann, origin } = await start();
-      await app.publish(ANN, range(9000));
-      const longestPart = () => Math.max(...ann.messages.map(({ length }) => length));
-      expect(longestPart()).toBeLessThan(20_000);
-      const lengthAt = async (scale) => (await ann.difference('account', origin, scale)).updates.length;
-      expect([await lengthAt(0), await lengthAt(2), await lengthAt(1000)]).toEqual([2000, 4000, 8000]);
-      expect(longestPart()).toBe(262_145);
-    });
-
     it('slices by size, and serves an update that is over the size alone', async () => {
       const { app, ann, origin } = await start();
       const sizes = [300_000, 300_000, 300_000, 300_000, 1_200_000, 10];

@@ -97,8 +97,8 @@ export class Client {
     return (await this.sendAll([attempt(payload, fields)]))[0];
   }
 
-  async difference(stream, cursor, scale?) {
-    return (await this.#ask({ t: 'difference', stream, cursor, scale })).value;
+  async difference(stream, cursor) {
+    return (await this.#ask({ t: 'difference', stream, cursor })).value;
   }
 
   async cursor(stream) {

@@ -45,6 +45,7 @@ export class Wire {
     const waitUntil = new Map<string, number>();
     const tries = new Map<string, Try>();
     let hello;
+    let isAdmitted = false;
     let isWelcomed = false;
 
     const sent = frames((frame) => {
@@ -52,23 +53,30 @@ export class Wire {
         hello = frame;
         socket.account = frame.account;
       }
-      for (const { randomId, payload, generation = 0, after, cancel } of frame.sends ?? []) {
+      for (const { randomId, payload, generation = 0, after, cancel } of [
+        frame,
+        ...(frame.frames ?? []),
+      ].flatMap(({ sends = [] }) => sends)) {
         const mark = payload?.emoji ?? (payload?.body ?? payload)?.mark;
         this.#checkAttempt(mark, hello.account, waitUntil.get(randomId));
         const send = world.sends.byKey.get(randomId);
         if (send) tries.set(randomId, world.outcomes.tried(send, generation));
+        if (frame.t === 'hello') world.count('state: send rode in the hello');
         if (after) world.count('state: send pipelined');
         if (cancel) world.count('state: cancel asked of the server');
       }
     });
 
-    const answered = frames(({ t, value, error, results }) => {
+    const answered = frames(({ t, value, found = [{ value }], error, results }) => {
       if (t === 'welcome') {
         isWelcomed = true;
         const older = this.#welcomed.get(hello.device);
         if (older?.serverOpen) world.fail('two sockets', `the server serves device ${hello.device} twice`);
         this.#welcomed.set(hello.device, socket);
       }
+      if (t === 'admitted') isAdmitted = true;
+      if (t === 'error' && !isAdmitted && !isWelcomed)
+        for (const attempt of tries.values()) attempt.state = 'harmless';
       if (t === 'error') world.count(`state: socket closed with ${error.code}`);
       // A hello that never arrives is refused as invalid too.
       if (isWelcomed && /^(invalid|frame)-/.test(error?.code)) world.fail('invalid frame', error.message);
@@ -84,8 +92,10 @@ export class Wire {
         if (result.status !== 'sent' || reason)
           world.count(`state: server answered ${result.status}${reason ? ` (${reason})` : ''}`);
       }
-      if (value?.type) world.count(`state: answer ${value.type}`);
-      if (value?.type === 'tooLong') this.offerSnapshot(value.snapshot, value.cursor);
+      for (const { value, more } of found) {
+        if (value?.type) world.count(`state: answer ${value.type}${more ? ', with more to come' : ''}`);
+        if (value?.type === 'tooLong') this.offerSnapshot(value.snapshot, value.cursor);
+      }
     });
 
     const received = (text: string) => {

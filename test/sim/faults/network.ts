@@ -39,12 +39,18 @@ export const NETWORK_FAULTS: Record<string, Fault> = {
 };
 
 export const FRAME_FAULTS: Record<string, Fault> = {
-  'replies are lost': tamper(['results', 'results', 'answer', 'pong', 'welcome'], 'dropped'),
-  'replies are late': tamper(['results', 'answer'], 'shuffled'),
+  'replies are lost': tamper(
+    ['results', 'results', 'answer', 'differences', 'ack', 'pong', 'welcome'],
+    'dropped',
+  ),
+  'replies are late': tamper(['results', 'answer', 'differences'], 'shuffled'),
   'updates are dropped': tamper(['updates'], 'dropped'),
   'updates are repeated': tamper(['updates'], 'repeated'),
   'updates are shuffled': tamper(['updates'], 'shuffled'),
-  'frames are garbled': tamper(['updates', 'updates', 'results', 'answer', 'pong', 'welcome'], 'garbled'),
+  'frames are garbled': tamper(
+    ['updates', 'updates', 'results', 'answer', 'differences', 'pong', 'welcome'],
+    'garbled',
+  ),
 };
 
 export const HTTP_FAULTS: Record<string, Fault> = {

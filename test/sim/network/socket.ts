@@ -1,4 +1,5 @@
 /** WebSockets between the workers and the server, and what can go wrong with them. */
+import { FrameJoiner } from '../../../src/protocol/parts.ts';
 import type { Context } from '../browser/device.ts';
 import { Target } from '../browser/platform.ts';
 import { realm } from '../scheduler.ts';
@@ -31,6 +32,7 @@ export class WebSocket extends Target implements Connection {
   readonly #up = { at: 0 };
   readonly #down = { at: 0 };
   readonly #watcher = this.context.world.wire.watch(this);
+  readonly #joiner = new FrameJoiner(Infinity);
   #server;
   #handle;
 
@@ -61,7 +63,9 @@ export class WebSocket extends Target implements Connection {
     if (!this.clientOpen) return;
     this.context.world.trace?.(this.context.name, `=> server ${text}`);
     this.#watcher.sent(text);
-    this.#toServer(() => this.serverOpen && this.#handle.receive(text));
+    // A plain server doesn't know these two fields of a hello.
+    const read = this.context.world.isPlain ? this.#withoutAdditions(text) : [text];
+    for (const message of read) this.#toServer(() => this.serverOpen && this.#handle.receive(message));
   }
 
   close(): void {
@@ -77,6 +81,11 @@ export class WebSocket extends Target implements Connection {
     this.context.post(() => this.#endAtClient(), undefined, this.context.device.latencyMs());
     if (this.serverOpen)
       this.#server.post(() => this.#endAtServer(), undefined, this.context.device.latencyMs());
+  }
+
+  #withoutAdditions(message: string): string[] {
+    const text = this.#joiner.push(message);
+    return text ? [JSON.stringify({ ...JSON.parse(text), frames: undefined, digest: undefined })] : [];
   }
 
   #endAtClient(): void {

@@ -44,7 +44,7 @@ export class FaultyLink {
     this.#down = new DelayLine(oneWayMs, host.signal);
     host.signal.addEventListener('abort', () => queueMicrotask(() => this.advance()));
 
-    const { send, check, difference, query, signal, probe } = methodsOf(open(this.#faultyHost()));
+    const { send, check, difference, fetchLimit, query, signal, probe } = methodsOf(open(this.#faultyHost()));
     this.link = {
       send: (attempts) => {
         this.#doom(attempts);
@@ -53,8 +53,8 @@ export class FaultyLink {
       check: check && ((attempt) => this.#request(() => check(attempt))),
       difference:
         difference &&
-        (async (stream, cursor) => {
-          const answer = await this.#request(() => difference(stream, cursor));
+        (async (stream, cursor, brief) => {
+          const answer = await this.#request(() => difference(stream, cursor, brief));
           await new Promise<void>((deliver) =>
             this.#tell({ confirmations: confirmationsIn(answer), stream, deliver }),
           );
@@ -62,6 +62,7 @@ export class FaultyLink {
         }),
       query: query && ((...args) => this.#request(() => query(...args))),
       signal: signal && ((data) => this.#post(() => signal(data))),
+      fetchLimit,
       probe,
     };
   }

@@ -2,11 +2,12 @@ import { connect } from '../../../../src/client/index.ts';
 import { drive, now } from '../driver.ts';
 import { until } from './until.ts';
 
+let client;
 let chat;
 
 drive({
   async open({ account, chat: id }) {
-    const client = connect({
+    client = connect({
       account,
       getToken: () => account,
       worker: () => new SharedWorker('/worker.js', { type: 'module' }),
@@ -32,6 +33,8 @@ drive({
   async catchUp(lastText) {
     dispatchEvent(new Event('online'));
     await until(chat.subscribe, () => chat.messages.at(-1)?.body.text === lastText);
+    // The newest page comes first, so the rest may still be on its way.
+    await until(client.onStatus, () => !client.status.catchUp);
     // Tabs are told of an update only after its transaction has completed.
     const at = now();
     return { visible: at, stored: at };

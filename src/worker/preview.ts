@@ -1,0 +1,71 @@
+import type { Streams } from '../core/streams.ts';
+import { encodeState } from '../core/view.ts';
+import { type AnyLoaded, stateOf } from '../core/view-load.ts';
+import type { ViewRecord } from '../core/view-record.ts';
+
+/** A shorter backlog arrives about as soon as a load would. */
+const MIN_BACKLOG = 200;
+
+interface PreviewHost {
+  account: string;
+  streams: Pick<Streams, 'all'>;
+  /** Runs the view's `load`, if the record's stream is past this pts. */
+  load(past: number): Promise<AnyLoaded | undefined>;
+  changed(): void;
+}
+
+/** A long catch-up brings the newest updates last. Until it ends, tabs show a fresh load in place of the record. */
+export class Preview {
+  readonly #record: ViewRecord;
+  readonly #host: PreviewHost;
+  #shown: { json: string; pts: number } | undefined;
+  #isFetching = false;
+
+  constructor(record: ViewRecord, host: PreviewHost) {
+    this.#record = record;
+    this.#host = host;
+  }
+
+  get json(): string | undefined {
+    return this.#shown?.json;
+  }
+
+  /** Only for an idempotent view, since the load may include entries that are still laid over it. */
+  async fetch(): Promise<void> {
+    const { view, key, status } = this.#record;
+    const sequencer = this.#sequencer;
+    if (!view.idempotent || !view.load || status !== 'ready' || this.#isFetching) return;
+    if (!sequencer?.cursor || !sequencer.mayBeBehind) return;
+    const past = (this.#shown?.pts ?? sequencer.cursor.pts) + MIN_BACKLOG;
+    const { revision } = this.#record;
+    this.#isFetching = true;
+    try {
+      const loaded = await this.#host.load(past);
+      const pts = loaded?.at?.[view.streamOf?.(key) as string];
+      if (!loaded || typeof pts !== 'number' || pts <= past || revision !== this.#record.revision) return;
+      this.#shown = {
+        json: JSON.stringify(encodeState(view, stateOf(view, loaded, this.#host.account))),
+        pts,
+      };
+      sequencer.expect(pts);
+      this.#host.changed();
+    } catch {
+      // The record itself is still shown, and the catch-up goes on.
+    } finally {
+      this.#isFetching = false;
+    }
+  }
+
+  /** Ends the preview if the record has caught up with it, or `isVoid`. Says whether it did. */
+  end(isVoid = false): boolean {
+    if (!this.#shown || (!isVoid && (this.#sequencer?.cursor?.pts ?? Infinity) < this.#shown.pts))
+      return false;
+    this.#shown = undefined;
+    return true;
+  }
+
+  get #sequencer() {
+    const { view, key } = this.#record;
+    return this.#host.streams.all.get(view.streamOf?.(key) ?? '');
+  }
+}
