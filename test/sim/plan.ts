@@ -52,7 +52,7 @@ const HTTP = {
 };
 const HTTP_SHARE = 0.35;
 const VIEWS_SHARE = 0.5;
-const DROPS_RECORDS = /^(disk is full|site data is cleared|rollback|user signs out)/;
+const DROPS_RECORDS = /^(disk is full|quota is full|site data is cleared|rollback|user signs out)/;
 
 const DEVICE_FAULTS = Object.keys(ON_THE_DEVICE);
 const LIMITS = Object.keys(SMALL_LIMITS);
@@ -111,7 +111,10 @@ export function drawPlan(world: World, focus: string[]): Plan {
   world.deployWaitIsShort = small.includes('DEPLOY_WAIT_MS');
   world.feedIsShort =
     small.includes('KEEP_ITEMS') || faults.some((name) => name.startsWith('user signs out'));
-  world.recordsAreDropped = small.includes('MAX_RECORDS') || faults.some((name) => DROPS_RECORDS.test(name));
+  // A record is evicted only while the owner knows of no tab that has it open.
+  const mayRejoin = small.includes('MAX_UNREAD') || faults.some((name) => name in ON_THE_DEVICE);
+  world.diskFills = faults.includes('disk is full');
+  world.recordsAreDropped = (small.includes('MAX_RECORDS') && mayRejoin) || faults.some((name) => DROPS_RECORDS.test(name));
   world.trace?.('world', `faults: ${faults.join('; ')}`);
   world.trace?.('world', `views: ${world.viewNames.join(' ')}`);
   world.trace?.('world', `small limits: ${small.join(' ')}`);

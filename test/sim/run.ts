@@ -2,7 +2,7 @@
 import { parseArgs } from 'node:util';
 import { bundle } from './bundle.ts';
 import { checkFocus } from './plan.ts';
-import { PLANTED } from './planted.ts';
+import { PLANTED } from './planted/index.ts';
 import { runSchedule } from './schedule.ts';
 
 const USAGE = `Usage: npm run sim -- [options]

@@ -3,7 +3,7 @@ import { ACTIONS } from './actions.ts';
 import { bundle } from './bundle.ts';
 import { FAULTS } from './faults/index.ts';
 import { Patcher } from './patch.ts';
-import { PLANTED } from './planted.ts';
+import { PLANTED } from './planted/index.ts';
 import { findFailure, runSchedule } from './schedule.ts';
 
 const SCHEDULES = 400;

@@ -37,6 +37,8 @@ export class World {
   feedIsShort = false;
   /** A view's stored records may be dropped. */
   recordsAreDropped = false;
+  /** Emptying the cache may not make room. */
+  diskFills = false;
   deployWaitIsShort = false;
   /** The faults have stopped. */
   healed = false;

@@ -56,9 +56,16 @@ export function scheduleIndexedDb({ FDBTransaction, FDBDatabase, RawDatabase, Fa
   };
 }
 
+function emptiesCache({ _scope: scope, db }): boolean {
+  const isEmptied = (name: string) => scope.has(name) && db._rawDatabase.rawObjectStores.get(name).count() === 0;
+  return isEmptied('feed') && isEmptied('chats');
+}
+
 export class Disk {
   /** How many faults of each kind are in force. */
   readonly trouble = { full: 0, denied: 0, slow: 0 };
+  /** The cache has taken all the room, so nothing can be added until a transaction has emptied it. */
+  #isAtQuota = false;
   readonly #browser: Process;
   readonly #factory;
   /** The process whose `open` is running. Later ones wait for it. */
@@ -85,7 +92,11 @@ export class Disk {
     transaction._state = 'committing';
     const finish = () => {
       if (transaction._state === 'finished') return;
-      if (this.trouble.full && world.random.chance(0.9)) {
+      if (this.#isAtQuota && emptiesCache(transaction)) {
+        world.note('state: cache gave way');
+        this.#isAtQuota = false;
+      }
+      if (this.#isAtQuota || (this.trouble.full && world.random.chance(0.9))) {
         world.note('state: commit refused by a full disk');
         this.#abort(transaction, 'QuotaExceededError');
         return;
@@ -144,6 +155,7 @@ export class Disk {
     for (const transaction of this.#running(() => true)) this.#abort(transaction, 'AbortError');
     this.closeConnections();
     this.#factory._databases.clear();
+    this.#isAtQuota = false;
   }
 
   /** As if a newer build had upgraded every database. Returns a function that undoes it. */
@@ -162,6 +174,16 @@ export class Disk {
     this.#opener = this.#browser;
     this.closeConnections();
     return () => this.#finishOpen();
+  }
+
+  /** Returns a function that ends it, or nothing while there is no cache to fill the quota with. */
+  fillQuota(): (() => void) | undefined {
+    const feeds = [...this.#factory._databases.values()].flatMap(({ rawObjectStores }) => rawObjectStores.get('feed') ?? []);
+    if (feeds.length === 0 || feeds.some((feed) => feed.count() === 0)) return undefined;
+    this.#isAtQuota = true;
+    return () => {
+      this.#isAtQuota = false;
+    };
   }
 
   losePower(): void {

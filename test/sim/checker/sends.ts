@@ -103,6 +103,8 @@ export class Sends {
     send.tab.expect(`saved of ${send.mark}`, handle.saved, (error) => {
       if (error) send.saveFailed = error.code;
       else send.savedAt = world.scheduler.steps;
+      if (error?.code === 'storage-full' && !world.diskFills)
+        world.fail('refused by the quota', `${send.mark} was not saved, and the cache could have made room`);
       if (error?.code === 'closed' && world.signOuts.discardedIn(send.tab)) send.excuse ??= SIGNED_OUT;
     });
     this.watchEnd(send, handle);

@@ -41,6 +41,25 @@ function endBrowser(device: Device, world: World): void {
   if (tabs.length > 0) reopen(tabs[0]);
 }
 
+function enterBfcache(tab: Tab, world: World): void {
+  const { page } = tab;
+  tab.hide(true);
+  page.pause();
+  page.device.leaveSharedWorkers(page);
+  world.forAWhile(`the stay of ${page.name} in bfcache`, () => {
+    if (world.random.chance(0.2)) return page.kill();
+    page.resume();
+    page.setImmediate(() => {
+      world.note('state: back from bfcache');
+      tab.leaving = false;
+      tab.markLeft(undefined);
+      // Files can't be stashed. A send that failed for want of them is retried when its tab brings them back.
+      for (const { files, savedAt, family } of tab.sends) if (files.length > 0 && !savedAt) family.retried = true;
+      page.dispatch('pageshow', { persisted: true });
+    });
+  });
+}
+
 function switchBuild(device: Device, world: World, build: number): void {
   device.build = build;
   new Tab(device, world.random.pick(world.accounts));
@@ -58,6 +77,10 @@ function signOut(tab: Tab, world: World, discard: boolean): void {
 export const BROWSER_FAULTS: Record<string, Fault> = {
   'worker dies': onWorker((worker) => worker.kill()),
   'worker is stuck': onWorker(suspend),
+  'worker fails while stuck': onWorker((worker, world) => {
+    suspend(worker, world);
+    worker.device.disk.closeConnections();
+  }),
   'worker starts late': trouble('slowStart'),
   'worker script is missing': trouble('missingScript'),
   deploy: onDevice((device, world) => switchBuild(device, world, device.build + 1)),
@@ -74,25 +97,14 @@ export const BROWSER_FAULTS: Record<string, Fault> = {
     reopen(tab);
   }),
   'tab freezes': onTab(({ page }, world) => suspend(page, world)),
-  'tab enters bfcache': inTab((tab, world) => {
-    const { page } = tab;
-    tab.hide(true);
-    page.pause();
-    page.device.leaveSharedWorkers(page);
-    world.forAWhile(`the stay of ${page.name} in bfcache`, () => {
-      if (world.random.chance(0.2)) return page.kill();
-      page.resume();
-      page.setImmediate(() => {
-        world.note('state: back from bfcache');
-        tab.leaving = false;
-        tab.markLeft(undefined);
-        // Files can't be stashed. A send that failed for want of them is retried when its tab brings them back.
-        for (const { files, savedAt, family } of tab.sends)
-          if (files.length > 0 && !savedAt) family.retried = true;
-        page.dispatch('pageshow', { persisted: true });
-      });
-    });
-  }),
+  'tab enters bfcache': inTab(enterBfcache),
+  'tab opens, sends and enters bfcache': onDevice(
+    (device, world) =>
+      new Tab(device, world.random.pick(world.accounts), (tab) => {
+        sendAny(tab);
+        enterBfcache(tab, world);
+      }),
+  ),
   'tab sends and closes': inTab((tab, world) => {
     if (world.random.chance(0.3)) tab.page.addEventListener('pagehide', () => sendAny(tab));
     sendAny(tab);
@@ -129,6 +141,10 @@ export const BROWSER_FAULTS: Record<string, Fault> = {
 
 export const STORAGE_FAULTS: Record<string, Fault> = {
   'disk is full': onDevice(({ disk }, world) => spell(world, disk.trouble, 'full')),
+  'quota is full': onDevice(({ disk }, world) => {
+    const end = disk.fillQuota();
+    return end ? world.forAWhile('the full quota', end) : false;
+  }),
   'disk is slow': onDevice(({ disk }, world) => spell(world, disk.trouble, 'slow')),
   'IndexedDB is denied': onDevice(({ disk }, world) => {
     disk.closeConnections();

@@ -17,7 +17,7 @@ export const REST_TRAITS = {
 };
 export type RestTraits = Record<keyof typeof REST_TRAITS, string>;
 
-const WINDOWS_MS = { 'no dedup': 0, 'short window': 40_000, 'lasting keys': Infinity };
+const WINDOWS_MS = { 'no dedup': 0, 'short window': 15_000, 'lasting keys': Infinity };
 const HEARTBEAT_MS = 20_000;
 const SLICE_UPDATES = 5;
 const TAG = 'rest';

@@ -33,6 +33,9 @@ export async function askRest(traits: RestTraits, name: string, params: object, 
   if (traits.cursor === 'pts') return { value, at: { [STREAM]: pts } };
   const worker = realm.scope;
   const hasPlace = () => cursors[STREAM]?.tag === `${pts}` || cursorsOfWorker().has(`${account} ${pts}`);
+  // Nor does a load wait for a source that has never given a cursor.
+  const isFirst = !cursors[STREAM] && ![...cursorsOfWorker()].some((given) => given.startsWith(account));
+  worker.device.loadHadNoPlace ||= isFirst && pts > 0;
   worker.setTimeout(() => {
     worker.device.loadHadNoPlace ||= !hasPlace();
   }, CURSOR_WAIT_MS);

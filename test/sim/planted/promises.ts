@@ -1,13 +1,7 @@
-/** Bugs that the checker must catch. Each is applied to the source as it is bundled. */
-import type { Patch } from './patch.ts';
+/** Bugs against promises 1 to 7. */
+import type { Bugs } from './index.ts';
 
-interface Bug {
-  /** What brings it out within a few schedules. */
-  focus: string[];
-  patches: Patch[];
-}
-
-export const PLANTED: Record<string, Bug> = {
+export const PROMISE_BUGS: Bugs = {
   'new-random-id-on-retry': {
     focus: ['link is cut', 'replies are lost'],
     patches: [

@@ -1,0 +1,86 @@
+/**
+ * Bugs that the simulation found, each as a patch that undoes its fix. A seed's run changes with the product, so what
+ * is kept is the mix that brings the bug out.
+ */
+import type { Bugs } from './index.ts';
+
+const OPAQUE = ['opaque cursor', 'event stream', 'updates name their send'];
+
+export const REGRESSIONS: Bugs = {
+  'edit-of-an-unsaved-message-dropped': {
+    focus: ['disk is full', 'IndexedDB is denied', 'edit', 'react'],
+    patches: [["else if (ending?.state === 'cancelled' ||", "else if (!ending || ending?.state === 'cancelled' ||"]],
+    rule: 'lost',
+  },
+  'aborted-read-unhandled': {
+    focus: ['database connection closes', 'worker dies'],
+    patches: [['transaction.done.catch(reportedElsewhere);', '']],
+    rule: 'unhandled rejection',
+  },
+  'former-owners-failure-stays': {
+    focus: ['worker fails while stuck'],
+    patches: [['this.#ownerFailed(from, message.error);', '$& else this.#events.failed(message.error);']],
+    rule: 'no agreement',
+  },
+  'sent-entry-gone-in-a-gap': {
+    focus: ['tab freezes', 'burst', 'KEEP_ITEMS', 'CHECKPOINT_ITEMS', 'MAX_UNREAD'],
+    patches: [['else if (isAwaited) this.#departed.add(key);', '']],
+    rule: 'vanished',
+  },
+  'stuck-watcher-keeps-a-tab-dead': {
+    focus: ['tab enters bfcache', 'worker is stuck'],
+    patches: [['{ steal: true }, hold', '{}, hold']],
+  },
+  'stashed-send-reported-failed': {
+    focus: ['user signs out', 'burst'],
+    patches: [["if (error?.code === 'closed') this.settle({ state: 'unknown',", "if (error?.code === 'closed') this.settle({ state: 'failed',"]],
+    rule: 'false failed',
+  },
+  'pagehide-send-lost-without-a-worker': {
+    focus: ['worker script is missing', 'tab sends and closes'],
+    patches: [["case 'hidden':", "$& if (phase.is === 'failed') return phase;"]],
+    rule: 'lost',
+  },
+  'retry-of-a-lost-entry-hangs': {
+    focus: ['site data is cleared', 'retry', 'database is newer'],
+    patches: [['if (!followed || error) handle.settle', 'if (false) handle.settle']],
+    rule: 'no agreement',
+  },
+  'edit-row-taken-for-a-message': {
+    focus: ['link is slow', 'tab opens', 'delete', 'edit', 'react'],
+    patches: [["entry?.payload.type === 'chat.edit'", 'false']],
+  },
+  'restart-blanks-every-view': {
+    focus: ['tally', 'mirror', 'others post', 'close a view', 'MAX_RECORDS', 'CHECKPOINT_ITEMS', ...OPAQUE],
+    patches: [['sequencer.cursor &&= { ...sequencer.cursor, withheld: true };', "$& this.#reset(stream, 'tooLong', []);"]],
+    rule: 'blinked out',
+  },
+  'entry-outwaits-a-silent-source': {
+    focus: ['mirror', 'link goes silent', ...OPAQUE],
+    patches: [['mayHaveCome ? UNNAMED_ECHO_WAIT_MS : ECHO_WAIT_MS', 'UNNAMED_ECHO_WAIT_MS']],
+    rule: 'blinked out',
+  },
+  'view-error-stays': {
+    focus: ['tally', 'device is offline', 'load again'],
+    patches: [["this.error && record.status === 'ready' && !this.#wantsFill", 'false']],
+    rule: 'no agreement',
+  },
+  'news-ahead-of-the-feed': {
+    focus: ['tally', 'worker dies', 'disk is slow', 'load again', 'pts', 'long polling', 'updates name their send'],
+    patches: [['owner.outbox.isUnsettled(key)', 'owner.outbox.entries.has(key)']],
+    rule: 'shown twice',
+  },
+  'stash-of-a-new-tab-in-doubt': {
+    focus: ['mirror', 'tab opens, sends and enters bfcache'],
+    patches: [['position || this.savedCommands.get(tab) > 0', 'position']],
+  },
+  'reset-missed-while-rejoining': {
+    focus: ['mirror', 'others post', 'worker dies', 'deploy', 'log is pruned', 'disk is slow', 'opaque cursor', 'long polling'],
+    patches: [['if (!isUpdate(item)) this.revision = newRevision();', '']],
+  },
+  'dependent-ahead-of-its-parent': {
+    focus: ['database connection closes', 'IndexedDB is denied', 'send an operation', 'send a dependent', 'tab reloads'],
+    patches: [['this.#keepBehind(dependent, entry);', ';']],
+    rule: 'no agreement',
+  },
+};
