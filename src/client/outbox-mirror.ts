@@ -231,10 +231,8 @@ export class OutboxMirror implements Outbox {
     const last = this.held.get(key)?.entry;
     this.held.set(key, held);
     if (entry === last) return;
-    for (const { randomId } of entry.references ?? []) {
-      if (this.held.has(randomId))
-        this.#referrers.set(randomId, (this.#referrers.get(randomId) ?? new Set<string>()).add(key));
-    }
+    for (const { randomId } of entry.references ?? [])
+      this.#referrers.set(randomId, (this.#referrers.get(randomId) ?? new Set<string>()).add(key));
     if (entry.state === 'sending' && last?.state !== 'sending') this.#startIconTimer(key);
     this.#settleHandles(key, entry);
     this.#changed(last, entry);
@@ -246,6 +244,11 @@ export class OutboxMirror implements Outbox {
     this.held.delete(key);
     this.#handles.delete(key);
     this.#referrers.delete(key);
+    // A parent that is not here may never come.
+    for (const { randomId } of last?.references ?? []) {
+      const referrers = this.#referrers.get(randomId);
+      if (referrers?.delete(key) && referrers.size === 0) this.#referrers.delete(randomId);
+    }
     if (last) this.#changed(last, undefined);
   }
 

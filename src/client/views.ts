@@ -22,10 +22,13 @@ interface Used {
 
 const addressOf = ({ view, key }: Replica): ViewAddress => ({ view: view.name, version: view.version, key });
 
+const needsOwner = (item: FeedItem) => isReset(item) || 'operation' in item;
+
 /** Routes updates and entries to the tab's replicas, and tells the owner which are open. */
 export class Views {
   readonly #host: ViewsHost;
   readonly #used = new Map<string, Used>();
+  readonly #unanswered = new Set<Replica>();
 
   constructor(host: ViewsHost) {
     this.#host = host;
@@ -47,6 +50,7 @@ export class Views {
   close(replica: Replica): void {
     if (--replica.users > 0) return;
     this.#host.session.post({ t: 'close', address: addressOf(replica) });
+    this.#unanswered.delete(replica);
     replica.clear();
     if (replica.isUnused) this.#use(replica.view).replicas.delete(replica.key);
   }
@@ -63,15 +67,19 @@ export class Views {
 
   /** There is a new owner. Call before applying `missed`, which is absent after a gap in the feed. */
   rejoin(missed: FeedItem[] | undefined): void {
-    // Only the owner works out what these do to a record.
-    const isBroken = !missed || missed.some((item) => isReset(item) || 'operation' in item);
     for (const replica of this.#replicas()) {
-      replica.isFollowing &&= !isBroken;
+      replica.isFollowing &&= missed !== undefined;
       if (replica.users > 0) this.#ask(replica);
     }
   }
 
   follow(items: FeedItem[]): void {
+    // The owner sends what such an item does to a record only to the tabs whose `open` it has answered.
+    for (const replica of items.some(needsOwner) ? this.#unanswered : []) {
+      if (!replica.isFollowing) continue;
+      replica.isFollowing = false;
+      this.#ask(replica);
+    }
     for (const { view, replicas } of this.#used.values()) {
       for (const item of replicas.size > 0 ? items : []) {
         if (isUpdate(item))
@@ -84,6 +92,8 @@ export class Views {
     for (const each of news) {
       const replica = this.#used.get(each.view)?.replicas.get(each.key);
       if (replica?.users) replica.take(each);
+      // An owner that lacks the view sends nothing for it later either.
+      if (replica && each.arrived) this.#unanswered.delete(replica);
       if (each.error?.code === 'unknown-view') this.#host.report(each.error);
     }
   }
@@ -103,6 +113,7 @@ export class Views {
   }
 
   #ask(replica: Replica): void {
+    this.#unanswered.add(replica);
     const known = replica.isFollowing ? { revision: replica.revision } : undefined;
     this.#host.session.post({ t: 'open', address: addressOf(replica), known });
   }

@@ -96,7 +96,7 @@ export class ViewLoad {
     if (replaces) record.exact = placed;
     else if (page.length > 0)
       record.exact = record.exact?.filter((stream) => placed.includes(stream)) ?? placed;
-    for (const stream of Object.keys(loaded.at ?? {})) record.follow(stream);
+    record.followAny(Object.keys(loaded.at ?? {}));
     const isFollowed = record.streams.size > 0 || this.#cursors[view.streamOf?.(record.key) ?? ANY_STREAM];
     if (!isFollowed && !view.reset) record.streams.add(ANY_STREAM);
     for (const item of overtaking) record.take(item);

@@ -1,5 +1,4 @@
 import type { Failure } from '../protocol/errors.ts';
-import { randomId as newRevision } from '../protocol/names.ts';
 import { type FeedItem, isReset, isUpdate, type Reset } from './feed.ts';
 import type { OutboxEntry } from './outbox-entry.ts';
 import { idFor } from './parents.ts';
@@ -17,6 +16,7 @@ export interface StoredRecord {
   status: RecordStatus;
   stale?: boolean;
   streams: string[];
+  assumed?: string[];
   exact?: string[];
   arrived?: string[];
   revision?: string;
@@ -40,11 +40,13 @@ export class ViewRecord {
   streams: Set<string>;
   /** After a load, the streams in which its place is known. It may include later updates of any other. */
   exact: string[] | undefined;
-  /** Names the last change that a tab can't make by itself from the feed: a load, a reset or a kept overlay. */
+  /** Names the last load, since loads change the state outside the feed. */
   revision: string | undefined;
   /** What a reducer last threw, since the record was read. */
   failure: Failure | undefined;
   readonly #host: RecordHost;
+  /** Those of `streams` that a load named among others, and that have brought nothing for this key themselves. */
+  readonly #assumed: Set<string>;
   #arrived: Set<string>;
 
   constructor(view: AnyView, key: string, host: RecordHost, stored?: StoredRecord) {
@@ -55,6 +57,7 @@ export class ViewRecord {
     this.status = stored?.status ?? 'loading';
     this.stale = stored?.stale ?? false;
     this.streams = new Set(stored?.streams);
+    this.#assumed = new Set(stored?.assumed);
     this.exact = stored?.exact;
     this.revision = stored?.revision;
     this.#arrived = new Set(stored?.arrived);
@@ -70,12 +73,20 @@ export class ViewRecord {
   toJSON(): StoredRecord {
     const { status, stale, exact, arrived, revision } = this;
     const state = encodeState(this.view, this.state);
-    return { state, status, stale, streams: [...this.streams], exact, arrived, revision };
+    return {
+      state,
+      status,
+      stale,
+      streams: [...this.streams],
+      assumed: [...this.#assumed],
+      exact,
+      arrived,
+      revision,
+    };
   }
 
   /** Takes an item that `route` has given to this key. One that throws is skipped, and makes the record stale. */
   take(item: FeedItem): void {
-    if (!isUpdate(item)) this.revision = newRevision();
     if (isUpdate(item)) {
       const { stream, data, randomId } = item;
       if (this.exact && !this.view.idempotent && !this.exact.includes(stream)) this.stale = true;
@@ -105,6 +116,15 @@ export class ViewRecord {
 
   follow(stream: string): void {
     if (!this.view.reset && !this.streams.has(stream)) this.streams.add(stream).delete(ANY_STREAM);
+    this.#assumed.delete(stream);
+  }
+
+  /** Takes the streams of a load's `at`. Of several, any may be the one that carries this key. */
+  followAny(streams: string[]): void {
+    for (const stream of streams.filter((each) => !this.streams.has(each))) {
+      this.follow(stream);
+      if (streams.length > 1) this.#assumed.add(stream);
+    }
   }
 
   clear(status: RecordStatus): void {
@@ -115,19 +135,21 @@ export class ViewRecord {
   }
 
   #reset({ stream, reset, snapshot, brief }: Reset): void {
-    const { view, streams } = this;
+    const { view } = this;
     if (view.reset) {
       this.#guard(() => view.reset?.(this.state, stream, reset));
       return;
     }
-    const isOwn = snapshot.length > 0 || streams.has(stream) || view.streamOf?.(this.key) === stream;
-    const isAlone = isOwn && [...streams].every((other) => other === stream || other === ANY_STREAM);
+    const carriers = [...this.streams].filter((each) => each !== ANY_STREAM && !this.#assumed.has(each));
+    const isOwn = snapshot.length > 0 || carriers.includes(stream) || view.streamOf?.(this.key) === stream;
+    const isAlone = isOwn && carriers.every((other) => other === stream);
     const isUnheardOf = reset === 'first' && !this.exact && this.status !== 'forbidden';
     if (reset === 'gone' && isOwn) {
       this.clear(isAlone ? 'forbidden' : 'loading');
       this.stale = !isAlone;
     } else if (isAlone && !isUnheardOf && !brief && (snapshot.length > 0 || reset === 'tooLong')) {
       this.clear('loading');
+      this.stale = [...this.#assumed].some((other) => other !== stream);
     } else if (!isUnheardOf) {
       // The state holds more than this snapshot could bring back.
       this.stale = true;

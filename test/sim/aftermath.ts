@@ -63,9 +63,12 @@ export class Aftermath {
       );
     }
     // Lanes never block each other: the blocked one is freed only once all the others have drained.
-    const held = tabs
-      .flatMap(({ client }) => client.outbox.entries)
-      .find(({ payload }) => (payload.chat ?? payload.list) !== backend.blockedLane);
+    const entries = tabs.flatMap(({ client }) => client.outbox.entries);
+    // Unless a send holds the provisional id of one in another lane.
+    const waiting = new Set(entries.filter(({ references }) => references).map(({ lane }) => lane));
+    const held = entries.find(
+      ({ payload }) => (payload.chat ?? payload.list) !== backend.blockedLane && !waiting.has(payload.list),
+    );
     if (held) return `${JSON.stringify(held)} waits beside a blocked lane`;
     backend.blockedLane = undefined;
     return 'a lane was blocked';

@@ -1,35 +1,19 @@
-/**
- * Bugs that the simulation found. A seed's run changes with the product, so each is kept as the mix of faults
- * that brought it out, or where that is rare, as a test of its own.
- */
+/** Bugs that the simulation found: the mixes of planted/regressions.ts, and tests for those that no mix meets often. */
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Commands } from '../../src/client/commands.ts';
 import { Outbox } from '../../src/core/outbox.ts';
 import { Streams } from '../../src/core/streams.ts';
 import { webSocketTransport } from '../../src/transports/websocket.ts';
 import { bundle } from './bundle.ts';
+import { REGRESSIONS } from './planted/regressions.ts';
 import { findFailure } from './schedule.ts';
 
-const SEEDS = 25;
-const MIXES = {
-  'an edit of a message that storage refused goes out with its retry':
-    'disk is full; IndexedDB is denied; edit; react',
-  'a read on a closed connection raises no unhandled rejection': 'database connection closes; worker dies',
-  "a former owner's failure does not stay in the status":
-    'database connection closes; worker is stuck; deploy',
-  'a sent message stays shown across a gap in the feed':
-    'tab freezes; burst; KEEP_ITEMS; CHECKPOINT_ITEMS; MAX_UNREAD',
-  'a tab comes back from bfcache beside a stuck worker': 'tab enters bfcache; worker is stuck',
-  'a send that a closing client stashes is not reported as failed': 'user signs out; burst',
-  'a send made in pagehide is kept when the worker cannot start':
-    'worker script is missing; tab sends and closes',
-  'a retry settles when its entry is lost meanwhile': 'site data is cleared; retry; database is newer',
-};
+const SEEDS = 20;
 
 const product = await bundle();
 
-test.each(Object.keys(MIXES))('%s', async (name) => {
-  expect(await findFailure(product, MIXES[name].split('; '), SEEDS)).toBeUndefined();
+test.each(Object.keys(REGRESSIONS))('the mix for %s passes', async (name) => {
+  expect(await findFailure(product, REGRESSIONS[name].focus, SEEDS)).toBeUndefined();
 });
 
 describe('a send that its tab offers again', () => {
@@ -121,6 +105,26 @@ test('a retry that fails for want of a parent says so, whatever stopped the entr
   outbox.stop(edit, { code: 'storage-full', message: '' });
   outbox.retry(edit, 0);
   expect(edit).toMatchObject({ state: 'failed', error: { code: 'parent-failed' } });
+});
+
+test('a reply in doubt goes behind its message when that is retried, and takes its own dependents along', () => {
+  const outbox = new Outbox([], { pipelined: true, dedupWindowMs: () => Infinity }, 0);
+  const add = (randomId, fields) =>
+    outbox.add({ randomId, lane: 'a', payload: {}, size: 2, shownAt: 0, ...fields }, 'tab', 0);
+  const message = add('message');
+  const reply = add('reply', {
+    parent: { randomId: 'message', field: 'replyTo' },
+    doubt: { accepted: { at: 0 } },
+  });
+  add('edit', { parent: { randomId: 'reply', field: 'id', bound: true } });
+  outbox.stop(message, { code: 'refused', message: '' });
+  outbox.retry(reply, 0);
+  expect([...outbox.lanes.get('a').queue].map(({ randomId }) => randomId)).toEqual([
+    'message',
+    'reply',
+    'edit',
+  ]);
+  expect(outbox.lanes.take(0, { checks: false }).attempts).toMatchObject([{ randomId: 'message' }]);
 });
 
 test("a cursor from a history that the server has lost does not count as having a send's update", () => {

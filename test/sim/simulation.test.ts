@@ -27,6 +27,12 @@ const STATES = [
   'subscriber resumed from a cursor',
   'edit merged into a waiting message',
   'upload resumed',
+  'cache gave way',
+  'proxy answered after the server',
+  'stored 201 replayed',
+  'entry in doubt (may-have-been-sent)',
+  'page told of view-failed',
+  'page told of unknown-view',
 ];
 
 const product = await bundle();
@@ -72,11 +78,12 @@ test('a failing seed fails at the same step when it is replayed with a trace', a
 
 describe('the checker catches a planted bug', () => {
   test.each(Object.keys(PLANTED))('%s', async (name) => {
-    const { patches, focus } = PLANTED[name];
+    const { patches, focus, rule } = PLANTED[name];
     const caught = await findFailure(await bundle(patches), focus, 500);
     expect(caught).toBeDefined();
     // It is the bug that is caught, and not a patch that crashes or a schedule that fails anyway.
-    expect(caught.failure.rule).not.toMatch(/uncaught|unhandled|livelock/);
+    if (rule) expect(caught.failure.rule).toBe(rule);
+    else expect(caught.failure.rule).not.toMatch(/uncaught|unhandled|livelock/);
     expect((await runSchedule(product, caught.seed, { focus })).failure).toBeUndefined();
   });
 

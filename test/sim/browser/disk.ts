@@ -57,7 +57,8 @@ export function scheduleIndexedDb({ FDBTransaction, FDBDatabase, RawDatabase, Fa
 }
 
 function emptiesCache({ _scope: scope, db }): boolean {
-  const isEmptied = (name: string) => scope.has(name) && db._rawDatabase.rawObjectStores.get(name).count() === 0;
+  const isEmptied = (name: string) =>
+    scope.has(name) && db._rawDatabase.rawObjectStores.get(name).count() === 0;
   return isEmptied('feed') && isEmptied('chats');
 }
 
@@ -178,7 +179,9 @@ export class Disk {
 
   /** Returns a function that ends it, or nothing while there is no cache to fill the quota with. */
   fillQuota(): (() => void) | undefined {
-    const feeds = [...this.#factory._databases.values()].flatMap(({ rawObjectStores }) => rawObjectStores.get('feed') ?? []);
+    const feeds = [...this.#factory._databases.values()].flatMap(
+      ({ rawObjectStores }) => rawObjectStores.get('feed') ?? [],
+    );
     if (feeds.length === 0 || feeds.some((feed) => feed.count() === 0)) return undefined;
     this.#isAtQuota = true;
     return () => {

@@ -54,7 +54,8 @@ function enterBfcache(tab: Tab, world: World): void {
       tab.leaving = false;
       tab.markLeft(undefined);
       // Files can't be stashed. A send that failed for want of them is retried when its tab brings them back.
-      for (const { files, savedAt, family } of tab.sends) if (files.length > 0 && !savedAt) family.retried = true;
+      for (const { files, savedAt, family } of tab.sends)
+        if (files.length > 0 && !savedAt) family.retried = true;
       page.dispatch('pageshow', { persisted: true });
     });
   });

@@ -7,7 +7,12 @@ export const OUTCOME_BUGS: Bugs = {
     patches: [['if (isConclusive) entry.doubt =', "if (outcome.status === 'rejected') entry.doubt ="]],
   },
   'unsent-repeat-ends-doubt': {
-    focus: ['lasting keys', 'proxy answers after the server', 'server rejects sends', 'server asks for a wait'],
+    focus: [
+      'lasting keys',
+      'proxy answers after the server',
+      'server rejects sends',
+      'server asks for a wait',
+    ],
     patches: [["hadNoEffect && flight === 'first'", 'hadNoEffect']],
   },
   'retry-ends-doubt': {
@@ -44,7 +49,10 @@ export const OUTCOME_BUGS: Bugs = {
   },
   'cache-outranks-outbox': {
     focus: ['quota is full'],
-    patches: [["if ((error as Failure).code !== 'storage-full') throw error;", 'throw error;'], ["if (error.name !== 'QuotaExceededError') throw error;", 'throw error;']],
+    patches: [
+      ["if ((error as Failure).code !== 'storage-full') throw error;", 'throw error;'],
+      ["if (error.name !== 'QuotaExceededError') throw error;", 'throw error;'],
+    ],
     rule: 'refused by the quota',
   },
   'dropped-cache-looks-whole': {

@@ -9,7 +9,9 @@ const OPAQUE = ['opaque cursor', 'event stream', 'updates name their send'];
 export const REGRESSIONS: Bugs = {
   'edit-of-an-unsaved-message-dropped': {
     focus: ['disk is full', 'IndexedDB is denied', 'edit', 'react'],
-    patches: [["else if (ending?.state === 'cancelled' ||", "else if (!ending || ending?.state === 'cancelled' ||"]],
+    patches: [
+      ["else if (ending?.state === 'cancelled' ||", "else if (!ending || ending?.state === 'cancelled' ||"],
+    ],
     rule: 'lost',
   },
   'aborted-read-unhandled': {
@@ -33,7 +35,12 @@ export const REGRESSIONS: Bugs = {
   },
   'stashed-send-reported-failed': {
     focus: ['user signs out', 'burst'],
-    patches: [["if (error?.code === 'closed') this.settle({ state: 'unknown',", "if (error?.code === 'closed') this.settle({ state: 'failed',"]],
+    patches: [
+      [
+        "if (error?.code === 'closed') this.settle({ state: 'unknown',",
+        "if (error?.code === 'closed') this.settle({ state: 'failed',",
+      ],
+    ],
     rule: 'false failed',
   },
   'pagehide-send-lost-without-a-worker': {
@@ -52,7 +59,12 @@ export const REGRESSIONS: Bugs = {
   },
   'restart-blanks-every-view': {
     focus: ['tally', 'mirror', 'others post', 'close a view', 'MAX_RECORDS', 'CHECKPOINT_ITEMS', ...OPAQUE],
-    patches: [['sequencer.cursor &&= { ...sequencer.cursor, withheld: true };', "$& this.#reset(stream, 'tooLong', []);"]],
+    patches: [
+      [
+        'sequencer.cursor &&= { ...sequencer.cursor, withheld: true };',
+        "$& this.#reset(stream, 'tooLong', []);",
+      ],
+    ],
     rule: 'blinked out',
   },
   'entry-outwaits-a-silent-source': {
@@ -66,21 +78,37 @@ export const REGRESSIONS: Bugs = {
     rule: 'no agreement',
   },
   'news-ahead-of-the-feed': {
-    focus: ['tally', 'worker dies', 'disk is slow', 'load again', 'pts', 'long polling', 'updates name their send'],
+    focus: [
+      'tally',
+      'worker dies',
+      'disk is slow',
+      'load again',
+      'pts',
+      'long polling',
+      'updates name their send',
+    ],
     patches: [['owner.outbox.isUnsettled(key)', 'owner.outbox.entries.has(key)']],
     rule: 'shown twice',
   },
   'stash-of-a-new-tab-in-doubt': {
-    focus: ['mirror', 'tab opens, sends and enters bfcache'],
+    focus: ['mirror', 'tab opens, sends and enters bfcache', ...OPAQUE],
     patches: [['position || this.savedCommands.get(tab) > 0', 'position']],
   },
   'reset-missed-while-rejoining': {
-    focus: ['mirror', 'others post', 'worker dies', 'deploy', 'log is pruned', 'disk is slow', 'opaque cursor', 'long polling'],
-    patches: [['if (!isUpdate(item)) this.revision = newRevision();', '']],
+    focus: [
+      'mirror',
+      'others post',
+      'worker dies',
+      'deploy',
+      'log is pruned',
+      'disk is slow',
+      'opaque cursor',
+      'long polling',
+    ],
+    patches: [['this.#unanswered.add(replica);', '']],
   },
-  'dependent-ahead-of-its-parent': {
-    focus: ['database connection closes', 'IndexedDB is denied', 'send an operation', 'send a dependent', 'tab reloads'],
-    patches: [['this.#keepBehind(dependent, entry);', ';']],
-    rule: 'no agreement',
+  'snapshot-ignored-after-a-load': {
+    focus: ['tally', 'log is pruned', 'link is cut', 'replies are lost', 'updates are dropped'],
+    patches: [['if (streams.length > 1) this.#assumed.add(stream);', '']],
   },
 };

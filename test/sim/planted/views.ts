@@ -32,7 +32,12 @@ export const VIEW_BUGS: Bugs = {
   },
   'closed-record-folded-twice': {
     focus: ['mirror', 'others post', 'close a view'],
-    patches: [['await feed.fold(); feed.views.get(view.name)?.open.delete(key);', 'feed.views.get(view.name)?.open.delete(key);']],
+    patches: [
+      [
+        'await feed.fold(); feed.views.get(view.name)?.open.delete(key);',
+        'feed.views.get(view.name)?.open.delete(key);',
+      ],
+    ],
   },
   'evicted-is-empty': {
     focus: ['mirror', 'others post', 'close a view', 'MAX_RECORDS', 'CHECKPOINT_ITEMS'],
@@ -40,11 +45,21 @@ export const VIEW_BUGS: Bugs = {
   },
   'one-checkpoint-for-all-builds': {
     focus: ['mirror', 'rollback', 'others post', 'CHECKPOINT_ITEMS'],
-    patches: [['const catalog = JSON.parse(catalogs[index] ?? \'null\') ?? undefined;', '$& if (catalog) catalog.at = feed.#last[0];']],
+    patches: [
+      [
+        "const catalog = JSON.parse(catalogs[index] ?? 'null') ?? undefined;",
+        '$& if (catalog) catalog.at = feed.#last[0];',
+      ],
+    ],
   },
   'thrown-update-forgotten': {
     focus: ['tally', 'reducer throws'],
-    patches: [['this.#host.report(viewFailure(this.view, thrown)); this.stale = true;', 'this.#host.report(viewFailure(this.view, thrown));']],
+    patches: [
+      [
+        'this.#host.report(viewFailure(this.view, thrown)); this.stale = true;',
+        'this.#host.report(viewFailure(this.view, thrown));',
+      ],
+    ],
   },
   'only-the-first-id-awaited': {
     focus: ['send an operation', 'send with provisional ids', 'link is slow'],
