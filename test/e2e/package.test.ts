@@ -215,7 +215,7 @@ const PAGE = `
   client.chat('general').send({ text: 1 });`;
 const WORKER = `
   import { httpTransport, startWorker } from 'tabpost/worker';
-  startWorker({ transport: httpTransport<{ id: string }>({ request: ({ payload }) => ({ url: payload.id }) }) });
+  startWorker({ transport: httpTransport<{ operation: { id: string } }>({ request: ({ payload }) => ({ url: payload.id }) }) });
   // @ts-expect-error
   httpTransport({ url: 1 });`;
 const SERVER = `

@@ -9,7 +9,7 @@ import { RATE_LIMITED } from '../errors.ts';
 import type { Holder } from '../fairness/buffers.ts';
 import type { Source } from '../fairness/intake.ts';
 import { MAX_STRUCTURE_LENGTH, structureLength, TOO_DENSE } from '../fairness/structure.ts';
-import type { Push } from '../streams/feed.ts';
+import type { Push } from '../streams/subscriber.ts';
 import { background, type Timer } from '../timers.ts';
 import { compress, compressAtOnce } from './deflate.ts';
 import { Outflow, type Outgoing } from './outflow.ts';

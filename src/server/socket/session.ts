@@ -2,8 +2,8 @@ import type { ClientFrame, Cursor, Outcome, WireAttempt } from '../../protocol/w
 import type { Revocable } from '../disconnects.ts';
 import type { Engine } from '../engine.ts';
 import { RATE_LIMITED, SHUTTING_DOWN, TOO_MANY_SOCKETS, UNAUTHORIZED, UNAVAILABLE } from '../errors.ts';
-import type { Push, Subscriber } from '../streams/feed.ts';
 import { scoped } from '../streams/names.ts';
+import type { Push, Subscriber } from '../streams/subscriber.ts';
 import { background, sleep, type Timer } from '../timers.ts';
 import type { UpgradeRequest } from '../types.ts';
 import { notRun } from '../write/job.ts';

@@ -1,7 +1,7 @@
 import type { Cursor, Difference, WantedDifference } from '../../protocol/wire.ts';
 import type { Engine } from '../engine.ts';
 import { RetryError, TOO_MANY_SOCKETS } from '../errors.ts';
-import type { Subscriber } from './feed.ts';
+import type { Subscriber } from './subscriber.ts';
 
 /**
  * Yields a stream's differences from a cursor on, for as long as the caller listens. It reads the log at the caller's

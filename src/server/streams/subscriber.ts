@@ -20,7 +20,7 @@ export interface Push {
 }
 
 /** A stream that has subscribers in this process. */
-export interface Feed {
+export interface LiveStream {
   key: string;
   /** How far subscribers have been pushed. */
   head: Head;
