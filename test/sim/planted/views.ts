@@ -54,12 +54,7 @@ export const VIEW_BUGS: Bugs = {
   },
   'thrown-update-forgotten': {
     focus: ['tally', 'reducer throws'],
-    patches: [
-      [
-        'this.#host.report(viewFailure(this.view, thrown)); this.stale = true;',
-        'this.#host.report(viewFailure(this.view, thrown));',
-      ],
-    ],
+    patches: [['this.#host.report(this.failure); this.stale = true;', 'this.#host.report(this.failure);']],
   },
   'only-the-first-id-awaited': {
     focus: ['send an operation', 'send with provisional ids', 'link is slow'],
