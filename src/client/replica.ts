@@ -47,6 +47,10 @@ export class Replica {
     return this.#preview ?? this.#state;
   }
 
+  get isPreview(): boolean {
+    return this.#preview !== undefined;
+  }
+
   get isUnused(): boolean {
     return this.users + this.#entries.size === 0;
   }

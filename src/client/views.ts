@@ -68,7 +68,8 @@ export class Views {
   /** There is a new owner. Call before applying `missed`, which is absent after a gap in the feed. */
   rejoin(missed: FeedItem[] | undefined): void {
     for (const replica of this.#replicas()) {
-      replica.isFollowing &&= missed !== undefined;
+      // A preview takes no updates, so entries must wait for what replaces it.
+      replica.isFollowing &&= missed !== undefined && !replica.isPreview;
       if (replica.users > 0) this.#ask(replica);
     }
   }

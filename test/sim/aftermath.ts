@@ -101,10 +101,11 @@ export class Aftermath {
         page.dispatch('focus');
       }
     }
+    const errors = [client.status.error, ...[...tab.views].map(({ view }) => view.error)];
     // The cookies are taken to be those of the account that connected last, and the error asks for a reload.
     if (
       !world.backend.hasChat &&
-      client.status.error?.code === 'account-mismatch' &&
+      errors.some((error) => error?.code === 'account-mismatch') &&
       tab === tabs.findLast((other) => other.sharesOutboxWith(tab))
     )
       new Tab(device, account);

@@ -72,6 +72,8 @@ export const VIEWS: Record<string, AppView> = {
         apply: (card, data) => data.card ?? addNote(card, data, data.noteId),
         overlay: (card, { id, payload }) => addNote(card, payload, id),
         async load(list, params, context) {
+          // A fill that ran first may have dropped the card that this page ends at.
+          if (params && !context.state.has(params.before)) return { updates: [] };
           const { value, ...place } = await backend.ask('cards', { list, ...params }, context);
           return { updates: value.map((card) => ({ type: 'card', list, card })), ...place };
         },

@@ -152,7 +152,11 @@ export class Sends {
       world.fail('wrong target', `${send.mark} arrived with the ids [${likes}]`);
     const files = data.message?.files?.map(({ media }) => media.split('/')[0]) ?? [];
     if (`${files}` !== `${send.files}`) world.fail('wrong files', `${send.mark} arrived with [${files}]`);
-    const overtaker = this.#landed.find((other) => mustPrecede(send, other));
+    const overtaker = this.#landed.find(
+      (other) =>
+        mustPrecede(send, other) &&
+        this.#otherEdits(other).every((edit) => edit.landed || mustPrecede(send, edit)),
+    );
     if (overtaker) world.fail('reordered', `${overtaker.mark} took effect before ${send.mark}`);
 
     send.landed = true;
@@ -194,10 +198,22 @@ export class Sends {
           family.discarded ||
           (target.withdrawn && (family.retried || this.#world.feedIsShort)),
       );
-      const isWithdrawn = send.withdrawn || (kind !== 'message' && targetWent);
+      const isWithdrawn =
+        [send, ...this.#otherEdits(send)].some(({ withdrawn }) => withdrawn) ||
+        (kind !== 'message' && targetWent);
       if (isOwed && !send.excuse && !isWithdrawn && !isMoot(send) && !this.#isDone(send))
         this.#world.fail('lost', `${send.mark} (${send.key}) never took effect, and is in no outbox`);
     }
+  }
+
+  /** Edits of one message that have not left yet are sent as one, in the place of the first. */
+  #otherEdits(send: Send): Send[] {
+    const isOther = (each: Send) =>
+      each !== send &&
+      each.kind === 'edit' &&
+      each.target === send.target &&
+      each.tab.sharesOutboxWith(send.tab);
+    return send.kind === 'edit' ? this.all.filter(isOther) : [];
   }
 
   #joinFamilies(kept: Family, other: Family): void {
@@ -216,7 +232,10 @@ export class Sends {
   #isDone(send: Send): boolean {
     const { kind, target } = send;
     if (send.landed) return true;
-    if (kind === 'edit') return target.mergedEdit !== undefined && !mustPrecede(target.mergedEdit, send);
+    if (kind === 'edit') {
+      const effects = [target.mergedEdit ?? [], this.#otherEdits(send).filter(({ landed }) => landed)].flat();
+      return effects.some((edit) => !mustPrecede(edit, send));
+    }
     if (kind !== 'delete') return false;
     // A message that the server has lost is as gone as its delete asks.
     if (!target.landed && target.excuse !== undefined) return true;
