@@ -328,7 +328,7 @@ export class Owner {
 
   #schedule(deadline: number): void {
     clearTimeout(this.#timer);
-    if (deadline < Infinity) this.#timer = setTimeout(() => this.turn(), deadline - now());
+    if (deadline < Infinity) this.#timer = setTimeout(() => this.turn(), Math.max(0, deadline - now()));
   }
 
   #reportStatus(): void {
