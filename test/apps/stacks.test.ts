@@ -54,13 +54,13 @@ describe('SvelteKit', () => {
 });
 
 test.for([
-  ['vitest', ['vitest.config.js'], ['run', '--reporter=json']],
-  ['jest', ['jest.config.js', 'babel.config.js'], ['--json']],
-])("the guide's component tests pass under %s", async ([runner, settings, args]) => {
+  ['vitest', ['vitest.config.js'], ['run', '--reporter=json'], 3],
+  ['jest', ['jest.config.js', 'babel.config.js'], ['--json'], 4],
+])("the guide's component tests pass under %s", async ([runner, settings, args, numPassedTests]) => {
   const guides = { ...filesOf('docs/react.md'), ...filesOf('docs/testing.md') };
   const files = ['room.tsx', 'room.test.tsx', ...settings].map((name) => [name, guides[name]]);
   const project = await Project.install(`test/apps/stacks/${runner}`, Object.fromEntries(files));
   await project.run('npx', runner, ...args, '--outputFile=report.json');
   const { default: report } = await import(`${project.folder}/report.json`, { with: { type: 'json' } });
-  expect(report).toMatchObject({ success: true, numPassedTests: 3 });
+  expect(report).toMatchObject({ success: true, numPassedTests });
 });
