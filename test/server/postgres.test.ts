@@ -4,6 +4,7 @@ import { hasPgBouncer, startPgBouncer } from '../support/pgbouncer.ts';
 import { hasPostgres, startPostgres } from '../support/postgres.ts';
 import { chatList } from './suites/chat-list.ts';
 import { chats } from './suites/chats.ts';
+import { files } from './suites/files.ts';
 import { idempotency } from './suites/idempotency.ts';
 import { privacy } from './suites/privacy.ts';
 import { processes, startProcess } from './suites/processes.ts';
@@ -41,7 +42,18 @@ describe.runIf(hasPostgres("the server's tests on PostgreSQL"))('PostgreSQL', ()
     postgres.query(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE ${where}`);
   const dropListeners = () => terminate("query LIKE 'LISTEN%'");
 
-  for (const suite of [sending, streams, chats, chatList, streaming, idempotency, privacy, waiting, upgrade])
+  for (const suite of [
+    sending,
+    streams,
+    chats,
+    chatList,
+    streaming,
+    idempotency,
+    privacy,
+    waiting,
+    files,
+    upgrade,
+  ])
     suite(openPool);
   processes(async () => ({ databaseUrl: await postgres.freshUrl() }));
 

@@ -1,4 +1,6 @@
+import * as v from 'valibot';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { z } from 'zod';
 import { createSyncServer, RejectError } from '../../src/server/index.ts';
 import { holdNextNote, inMemory, note, range, startApp, useFakeClock } from './support/app.ts';
 import { attempt, Client, chain } from './support/client.ts';
@@ -58,6 +60,20 @@ describe('the hello', () => {
     const newer = await app.connect('ann', { device: 'd' });
     slow.resolve('ann');
     expect([(await older).greeting.error.code, newer.isClosed]).toEqual(['superseded', false]);
+  });
+
+  it('is refused if the account is disconnected while its credentials are being checked', async () => {
+    const [asked, answer] = [Promise.withResolvers(), Promise.withResolvers()];
+    const authenticate = () => {
+      asked.resolve();
+      return answer.promise;
+    };
+    const app = await start({ authenticate });
+    const ann = app.connect('ann');
+    await asked.promise;
+    await app.sync.disconnect('ann');
+    answer.resolve('ann');
+    expect((await ann).greeting.error.code).toBe('unauthorized');
   });
 
   it("supersedes the device's older socket, and yields to a higher epoch", async () => {
@@ -214,6 +230,34 @@ describe("the app's code", () => {
     expect(eve.messages.join()).not.toContain('secret');
   });
 
+  it.each([
+    ['zod', z.object({ todo: z.object({ title: z.string().trim() }) })],
+    ['valibot', v.object({ todo: v.object({ title: v.pipe(v.string(), v.trim()) }) })],
+    [
+      'an async validator',
+      z.object({
+        todo: z.object({
+          title: z
+            .string()
+            .trim()
+            .refine(async () => true),
+        }),
+      }),
+    ],
+  ])('gets what %s made of its input, and never a bad one', async (_, input) => {
+    const echo = { input, allow: () => true, run: (_context, value) => value };
+    const ann = await (await start({ operations: { echo }, queries: { echo } })).connect('ann');
+    const good = await ann.send({ type: 'echo', todo: { title: ' Milk ' }, extra: 1 });
+    expect(good.result).toEqual({ type: 'echo', todo: { title: 'Milk' } });
+    const message = expect.stringMatching(/^todo\.title: /);
+    const bad = { type: 'echo', todo: { title: 7 } };
+    expect(await ann.send(bad)).toMatchObject({
+      status: 'rejected',
+      error: { code: 'invalid-payload', message },
+    });
+    expect((await ann.query('echo', bad)).error).toEqual({ code: 'invalid-params', message });
+  });
+
   it('harms no other socket when its own kind of socket throws', async () => {
     const app = await start();
     const [broken, ann] = [await app.connect('ann'), await app.connect('ann')];
@@ -238,12 +282,31 @@ describe("the app's code", () => {
   it.each([
     ['database must be', { database: 'app.db' }],
     ['authenticate must be', { authenticate: undefined }],
+    ['Standard Schema', { queries: { add: { input: {}, allow() {}, run() {} } } }],
     ['needs the functions allow and run', { operations: { add: { run() {} } } }],
   ])('is told at the start that %s', async (message, options) => {
     await expect(createSyncServer({ database: inMemory(), authenticate() {}, ...options })).rejects.toThrow(
       message,
     );
   });
+});
+
+it('serves a connection that does not listen, in whole frames, beside the socket of its device', async () => {
+  const app = await start();
+  const socket = await app.connect('ann', { device: 'd' });
+  const request = Client.inProcess(app.sync, undefined, { listens: false, splitsFrames: false });
+  await request.hello('ann', { device: 'd' });
+  request.post({ t: 'send', sends: [attempt(note('x'.repeat(50_000)))] });
+  request.post({ t: 'query', id: 1, name: 'notes', params: null });
+  await request.handle.answered();
+  expect(request.messages.map((message) => JSON.parse(message).t).sort()).toEqual([
+    'answer',
+    'results',
+    'welcome',
+  ]);
+  expect(await socket.untilUpdates('account', 1)).toHaveLength(1);
+  app.sync.disconnect('ann');
+  expect((await request.error()).code).toBe('unauthorized');
 });
 
 it('answers what has begun before it shuts down', async () => {

@@ -7,6 +7,7 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import { RejectError } from '../../src/server/index.ts';
 import { chatList } from './suites/chat-list.ts';
 import { chats } from './suites/chats.ts';
+import { files } from './suites/files.ts';
 import { idempotency } from './suites/idempotency.ts';
 import { privacy } from './suites/privacy.ts';
 import { processes, startProcess } from './suites/processes.ts';
@@ -24,7 +25,18 @@ function temporaryDir() {
   return dir;
 }
 
-for (const suite of [sending, streams, chats, chatList, streaming, idempotency, privacy, waiting, upgrade])
+for (const suite of [
+  sending,
+  streams,
+  chats,
+  chatList,
+  streaming,
+  idempotency,
+  privacy,
+  waiting,
+  files,
+  upgrade,
+])
   suite(inMemory);
 processes(() => ({ dir: temporaryDir() }));
 
