@@ -145,6 +145,10 @@ export class Engine {
     };
   }
 
+  get isClosing(): boolean {
+    return this.tasks.host.closing.aborted;
+  }
+
   readonly transaction: ModuleHost['transaction'] = (run, { account, locks } = {}) =>
     new Promise((resolve, reject) => {
       this.committer.submit({ run, size: 0, account, locks: locks?.map(String), resolve, reject });

@@ -34,18 +34,20 @@ describe('turns', () => {
     expect(order.indexOf('ann')).toBeLessThan(20);
   });
 
-  it('has an account rest for twice its work, but only while others are at work too', () => {
+  it('gives an account a third of the time while others are at work, and all of it otherwise', () => {
     useFakeClock();
     const shares = new Shares();
     shares.charge('eve', 500);
     expect(shares.restMs('eve')).toBe(0);
     shares.charge('ann', 1);
-    for (const _ of range(3)) {
-      vi.advanceTimersByTime(shares.restMs('eve') + 100);
-      shares.charge('eve', 100);
+    const startedAt = Date.now();
+    for (const _ of range(100)) {
+      vi.advanceTimersByTime(shares.restMs('eve') + 10);
+      shares.charge('eve', 10);
       shares.charge('ann', 1);
     }
-    expect([shares.restMs('eve'), shares.restMs('ann')]).toEqual([200, 0]);
+    expect(1000 / (Date.now() - startedAt)).toBeCloseTo(1 / 3, 1);
+    expect(shares.restMs('ann')).toBe(0);
   });
 
   it("changes a reaction without writing its message's body again", async () => {
@@ -121,9 +123,10 @@ describe('bounds', () => {
     const [eve, other] = [await app.connect('eve'), await app.connect('eve')];
     other.socket.pause = vi.fn();
     const dense = () => attempt({ type: 'note', text: 'dense', list: Array(340_000).fill({}) });
-    const sent = [eve.sendAll([dense()]), eve.sendAll([dense()])];
+    for (const _ of range(2)) eve.post({ t: 'send', sends: [dense()] });
     expect(other.socket.pause).toHaveBeenCalledOnce();
-    expect((await Promise.all(sent)).flat()).toMatchObject([{ status: 'sent' }, { status: 'sent' }]);
+    await eve.ping();
+    expect(await app.notes()).toEqual(['dense', 'dense']);
     eve.post({ t: 'send', sends: [dense(), dense()] });
     expect((await eve.error()).message).toContain('outside its strings');
     expect(structureLength(JSON.stringify({ 'a"{': ['\\', '\\"[]', 12] }))).toBe('{"":["","",12]}'.length);

@@ -39,7 +39,7 @@ export class Session implements LinkListener, Subscriber, Revocable {
   /** The account that the hello names, whether or not it proves to be. */
   #claimed = '';
   #onStarted: (() => void) | undefined;
-  #state: 'new' | 'greeting' | 'admitted' | 'open' | 'closing' = 'new';
+  #state: 'new' | 'greeting' | 'admitted' | 'open' = 'new';
   /** These two are dropped once used, to keep an idle socket small. */
   #request: UpgradeRequest | undefined;
   #place: Place | undefined;
@@ -68,9 +68,8 @@ export class Session implements LinkListener, Subscriber, Revocable {
     );
   }
 
-  /** Answers what it has begun, and ignores the rest: the client repeats that elsewhere. */
+  /** Answers what it has begun. */
   async shutDown(): Promise<void> {
-    this.#state = 'closing';
     await this.link.answered();
     this.link.fail(SHUTTING_DOWN);
   }
@@ -80,7 +79,8 @@ export class Session implements LinkListener, Subscriber, Revocable {
   }
 
   frame(frame: ClientFrame): Promise<void> | void {
-    if (this.#state === 'closing') return;
+    // The client repeats it elsewhere.
+    if (this.#engine.isClosing) return;
     if (frame.t === 'hello' && this.#state === 'new') return this.#greet(frame);
     if (frame.t === 'hello' || this.#state === 'new' || this.#state === 'greeting')
       return this.link.fail(NO_HELLO);
@@ -105,7 +105,6 @@ export class Session implements LinkListener, Subscriber, Revocable {
   start(heads: Map<string, Cursor>): void {
     this.#onStarted?.();
     this.#onStarted = undefined;
-    if (this.#state === 'closing') return;
     this.#engine.shares.charge(this.account, heads.size / STREAMS_PER_MS);
     this.#state = 'open';
     this.link.send(toWelcome(this.#place, heads));
@@ -163,7 +162,7 @@ export class Session implements LinkListener, Subscriber, Revocable {
    * channels. Returns the frames' promises, since none of them gets more than a head start.
    */
   async #serveRiders(frames: ClientFrame[]): Promise<unknown[]> {
-    if (this.#state === 'greeting') this.#state = 'admitted';
+    this.#state = 'admitted';
     this.link.send({ t: 'admitted' });
     const serve = (isBulk: boolean) =>
       frames
