@@ -145,6 +145,7 @@ export class BaseClient<S extends Schema, Module extends ModuleTypes> {
 
   /** Detaches this tab. Its sends go on without it. */
   async close(): Promise<void> {
+    if (this.#session.staging.idle) await this.#session.staging.idle;
     // What can't be saved is stashed instead.
     if (this.#session.commands.count > 0) await this.#session.call('flush', []).catch(() => undefined);
     this.#close(true);
@@ -155,6 +156,7 @@ export class BaseClient<S extends Schema, Module extends ModuleTypes> {
    * and local values wait for the account's next sign-in, unless `discard` is set.
    */
   async signOut({ discard = false } = {}): Promise<void> {
+    if (this.#session.staging.idle) await this.#session.staging.idle;
     await this.#session.call('signOut', [discard]);
   }
 

@@ -6,6 +6,7 @@ import { Commands, type Done } from './commands.ts';
 import type { ConnectOptions } from './options.ts';
 import { persistWhenWaiting } from './persistence.ts';
 import { isConcerned, nextPhase, type Phase, type PhaseEvent, STUCK } from './session-phase.ts';
+import { Staging } from './staging.ts';
 import { eraseUnreadable, isStashKey } from './stash.ts';
 import { Watchdog } from './watchdog.ts';
 import { WorkerSupervisor } from './worker-supervisor.ts';
@@ -49,6 +50,10 @@ interface Call {
 export class Session {
   readonly tab = randomId();
   readonly commands: Commands;
+  readonly staging = new Staging({
+    stage: (blobs) => this.call('stage', [blobs]),
+    release: (body, done) => this.#queue(body, done),
+  });
   readonly #options: ConnectOptions;
   readonly #events: SessionEvents;
   readonly #lifetime = new AbortController();
@@ -105,6 +110,10 @@ export class Session {
   }
 
   command(body: CommandBody, done: Done): void {
+    this.staging.add(body, done);
+  }
+
+  #queue(body: CommandBody, done: Done): void {
     this.commands.push(body, done);
     if (this.#phase.is === 'joined' && this.commands.unoffered >= EARLY_FLUSH) this.#flush();
     else this.#flushSoon();
@@ -181,6 +190,7 @@ export class Session {
 
   /** A page in bfcache keeps its locks and is evicted by any message, so it lets go of the worker. */
   #leave(): void {
+    this.staging.releaseAll();
     this.#flush();
     this.commands.stash(this.#events.failedSends());
     this.#visit.abort();
@@ -293,6 +303,7 @@ export class Session {
     const phase = this.#phase;
     if (phase.is === 'away') {
       // The app sent from a `pagehide` handler that ran after this client's, so the stash lacks that command.
+      this.staging.releaseAll();
       this.commands.stash([]);
     } else if ('error' in phase) {
       if (this.#isWaiting) this.#failAll(phase.error);

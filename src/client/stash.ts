@@ -81,7 +81,7 @@ export function writeStash(account: string, tab: string, commands: Command[]): v
   const order = (readStashes(account).at(-1)?.order ?? 0) + 1;
   const kept = commands
     .filter((command) => command.t !== 'set' || !command.local.blob)
-    .map((command) => ({ ...command, blobs: undefined }));
+    .map((command) => ({ ...command, blobs: undefined, staged: undefined }));
   for (; kept.length > 0; kept.length = Math.floor(kept.length * 0.75)) {
     // The last number is in the key, so that removing a stash never removes a later one from the same tab.
     const key = `${prefix(account)}${tab}:${kept.at(-1)?.n}`;

@@ -1,6 +1,7 @@
 import { type IDBPDatabase, type IDBPObjectStore, openDB, unwrap } from 'idb';
 import { TabpostError } from '../protocol/errors.ts';
 import { accountScope, randomId } from '../protocol/names.ts';
+import { isStub, LargeFiles } from './large-files.ts';
 
 /** docs/architecture.md describes each store. A change to any of them needs a new version and a migration. */
 const VERSION = 1;
@@ -30,6 +31,8 @@ interface Ownership {
   epoch: number;
 }
 
+type Claim = Ownership & { hasLargeFiles: boolean };
+
 const CLOSED = 'The browser closed the database.';
 const fenced = () => new TabpostError('fenced', 'Another worker has taken over.');
 
@@ -49,12 +52,23 @@ function storageError(cause: unknown): TabpostError {
 export class Database {
   readonly device: string;
   readonly epoch: number;
+  readonly largeFiles: LargeFiles;
   readonly #db: IDBPDatabase;
 
-  private constructor(db: IDBPDatabase, { device, epoch }: Ownership) {
+  private constructor(
+    db: IDBPDatabase,
+    { device, epoch, hasLargeFiles }: Claim,
+    account: string,
+    signal: AbortSignal,
+  ) {
     this.#db = db;
     this.device = device;
     this.epoch = epoch;
+    const main = {
+      files: () => this.getAll('blobs'),
+      noteUse: (isUsed: boolean) => this.commit([['meta', 'largeFiles', isUsed || undefined]]),
+    };
+    this.largeFiles = new LargeFiles(account, main, hasLargeFiles, signal);
   }
 
   /** Closes when `signal` aborts. `onClosed` reports a close by the browser, or for another version's sake. */
@@ -93,7 +107,7 @@ export class Database {
         ]);
         return claim(db);
       });
-      return new Database(db, ownership);
+      return new Database(db, ownership, account, signal);
     } catch (error) {
       throw storageError(error);
     } finally {
@@ -101,12 +115,13 @@ export class Database {
     }
   }
 
-  get<Value>(store: Store, key: IDBValidKey | IDBKeyRange): Promise<Value | undefined> {
-    return this.#read(store, async (records) => {
-      const value = await records.get(key);
-      const isBytes = store === 'blobs' && value && !(value instanceof Blob);
-      return isBytes ? new Blob([value.bytes], { type: value.type }) : value;
-    });
+  async get<Value>(store: Store, key: IDBValidKey | IDBKeyRange): Promise<Value | undefined> {
+    const value = await this.#read(store, (records) => records.get(key));
+    if (store !== 'blobs' || !value || value instanceof Blob) return value;
+    const file = isStub(value)
+      ? this.largeFiles.read(value).catch((error) => Promise.reject(storageError(error)))
+      : new Blob([value.bytes], { type: value.type });
+    return file as Value;
   }
 
   getAll<Value>(store: Store, range?: IDBKeyRange): Promise<Value[]> {
@@ -114,13 +129,15 @@ export class Database {
   }
 
   /** All or nothing, on disk when it resolves, and only while this is still the newest owner. */
-  commit(writes: Write[]): Promise<void> {
-    return this.#commit(writes).catch(async (error: TabpostError) => {
+  async commit(writes: Write[]): Promise<void> {
+    await this.#commit(writes).catch(async (error: TabpostError) => {
       if (error.code !== 'storage-unavailable' || !writes.some(isFileWrite)) throw error;
       // A private window of WebKit refuses Blobs. No file is read into memory if it refuses everything.
       await this.#commit([]);
       return this.#commit(await Promise.all(writes.map(withoutBlob)));
     });
+    const files = writes.filter(([store]) => store === 'blobs');
+    if (files.length > 0) this.largeFiles.committed(files.map(([, , value]) => value));
   }
 
   #commit(writes: Write[]): Promise<void> {
@@ -181,20 +198,21 @@ export class Database {
 }
 
 /** Takes the next epoch. */
-async function claim(db: IDBPDatabase): Promise<Ownership> {
+async function claim(db: IDBPDatabase): Promise<Claim> {
   const { store, done } = db.transaction('meta', 'readwrite', { durability: 'strict' });
   const advance = async () => {
-    const last: Ownership = (await store.get('owner')) ?? { device: randomId(), epoch: 0 };
+    const [stored, hasLargeFiles = false] = await Promise.all([store.get('owner'), store.get('largeFiles')]);
+    const last: Ownership = stored ?? { device: randomId(), epoch: 0 };
     const next = { device: last.device, epoch: last.epoch + 1 };
     await store.put(next, 'owner');
-    return next;
+    return { ...next, hasLargeFiles };
   };
   const [ownership] = await Promise.all([advance(), done]);
   return ownership;
 }
 
 function isFileWrite(write: Write): write is ['blobs', IDBValidKey, Blob] {
-  return write[0] === 'blobs' && write[2] !== undefined;
+  return write[0] === 'blobs' && write[2] instanceof Blob;
 }
 
 async function withoutBlob(write: Write): Promise<Write> {

@@ -20,7 +20,8 @@ export class LocalStore {
     await this.takeChanges(database);
   }
 
-  set(local: LocalValue, writes: Write[]): void {
+  /** `file` is what stands for its blob in the store. */
+  set(local: LocalValue, writes: Write[], file: unknown = local.blob): void {
     const { key, at, value, blob } = local;
     const last = this.values.get(key);
     if (last && last.at > at) return;
@@ -28,7 +29,7 @@ export class LocalStore {
     this.values.set(key, local);
     this.#changed.push(stored);
     writes.push(['meta', ['local', key], value === undefined ? undefined : stored]);
-    if (blob || last?.blob) writes.push(['blobs', ['local', key], blob]);
+    if (blob || last?.blob) writes.push(['blobs', ['local', key], file]);
   }
 
   /** Call once they are stored. Blobs are read back, because the user may move or change the file that they chose. */

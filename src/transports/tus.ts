@@ -6,6 +6,8 @@ import { UploadError } from './tus/refusals.ts';
 import { idOf, type Transfer, transfer } from './tus/transfer.ts';
 
 const STALL_MS = 30_000;
+/** Such an upload can't resume, so it is for files that cost little to send again. nginx takes this much by default. */
+const MAX_ONE_REQUEST_BYTES = 1_000_000;
 
 export interface TusOptions {
   /** Where uploads are created: absolute, or relative to the worker's script. */
@@ -26,10 +28,14 @@ export function tusUpload({
   withCredentials = false,
 }: TusOptions): Upload {
   const sizes = new ChunkSizes(chunkBytes);
+  /** Until a server refuses or ignores a file in the creation, as one does that lacks `creation-with-upload`. */
+  let triesOneRequest = true;
   return async (file, context) => {
+    const resume = typeof context.resume === 'string' ? context.resume : undefined;
     const job: Transfer = {
       endpoint: new URL(url, location.href).href,
-      url: typeof context.resume === 'string' ? context.resume : undefined,
+      url: resume,
+      inOneRequest: triesOneRequest && !resume && file.size <= Math.min(sizes.first, MAX_ONE_REQUEST_BYTES),
       token: await context.token(),
       chunkBytes: sizes.first,
       stallMs,
@@ -44,7 +50,11 @@ export function tusUpload({
       } catch (error) {
         if (!(error instanceof UploadError)) throw error;
         const smaller = error.kind === 'too-large' && sizes.below(Math.min(job.chunkBytes, file.size));
-        if (smaller) {
+        if (job.inOneRequest && error.kind !== 'unauthorized' && !error.waitMs) {
+          // The plain way goes on at once, and says what is wrong if it was something else.
+          job.inOneRequest = false;
+          if (job.url || error.code === 'upload-failed') triesOneRequest = false;
+        } else if (smaller) {
           job.chunkBytes = smaller;
         } else if (error.kind === 'unauthorized' && !isTokenFresh && !error.waitMs) {
           isTokenFresh = true;

@@ -28,9 +28,9 @@ export interface Status {
 }
 
 export type CommandBody =
-  /** `error` marks a send that its tab had already shown as failed. */
-  | { t: 'send'; draft: Draft; blobs?: Blob[]; error?: Failure }
-  | { t: 'set'; local: LocalValue }
+  /** `error` marks a send that its tab had already shown as failed. `staged` is what the call `stage` gave. */
+  | { t: 'send'; draft: Draft; blobs?: Blob[]; staged?: string[]; error?: Failure }
+  | { t: 'set'; local: LocalValue; staged?: string[] }
   | { t: 'retry' | 'cancel' | 'discard'; randomId: string }
   /** The tab heard the confirmation from an owner that died before storing it. */
   | { t: 'confirm'; randomId: string; result: Json | undefined };
@@ -64,6 +64,8 @@ export interface Calls {
   load(address: ViewAddress, params: Json | undefined, revision: string | undefined): undefined;
   replay(after: FeedPosition): FeedItem[] | undefined;
   file(randomId: string, index: number): Blob | undefined;
+  /** Writes large files ahead of their command, while other commands go on. */
+  stage(blobs: Blob[]): string[];
   query(name: string, params: Json): Json;
   plugin(name: string, request: unknown): unknown;
   /** Answered once the tab's earlier commands are saved. */

@@ -37,6 +37,7 @@ export async function answerCall(
     replay: (reply, after) => owner.read(async () => reply(await feed.since(after))),
     file: (reply, randomId, index) =>
       owner.read(async () => reply(await database.get<Blob>('blobs', blobKey(randomId, index)))),
+    stage: async (reply, blobs) => reply(await database.largeFiles.stage(blobs)),
     query: async (reply, name, params) => reply(await owner.backend.query(name, params)),
     plugin: async (reply, name, request) => {
       const plugin = owner.plugins.get(name);
@@ -48,6 +49,7 @@ export async function answerCall(
       owner.read(async () => {
         const unsent: Write[] = discard ? [['outbox'], ['blobs'], LocalStore.wipe()] : [];
         await database.commit([...FeedStore.wipe(), ...unsent, ['meta', 'signedOut', { discard }]]);
+        await database.largeFiles.swept;
         reply(undefined);
         owner.tabs.broadcast({ t: 'signedOut', discard });
         owner.stop();

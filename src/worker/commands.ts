@@ -1,7 +1,7 @@
 import type { Settlement } from '../core/entry.ts';
 import type { Outbox } from '../core/outbox.ts';
 import { parentsOf } from '../core/parents.ts';
-import type { Write } from '../storage/database.ts';
+import type { Database, Write } from '../storage/database.ts';
 import type { FeedStore } from '../storage/feed-store.ts';
 import type { LocalStore } from '../storage/local-store.ts';
 import { blobKey } from '../storage/outbox-store.ts';
@@ -14,6 +14,7 @@ import { FILES_LOST } from './uploads.ts';
 const FILES_LATE = { ...FILES_LOST, message: 'The files were saved too late. Retry to send them.' };
 
 interface CommandHost {
+  readonly database: Pick<Database, 'largeFiles'>;
   readonly outbox: Outbox;
   readonly local: LocalStore;
   readonly savedCommands: SavedCommands;
@@ -26,7 +27,7 @@ interface CommandHost {
  * `stashed` means that they were written down as the tab closed, and may be old.
  */
 export async function applyCommands(
-  { outbox, local, savedCommands, tabs, feed }: CommandHost,
+  { database, outbox, local, savedCommands, tabs, feed }: CommandHost,
   tab: string,
   commands: Command[],
   stashed: boolean,
@@ -35,11 +36,14 @@ export async function applyCommands(
   const saved = savedCommands.get(tab);
   let settlements: Map<string, Settlement> | undefined;
   const time = now();
+  const stored = ({ staged }: { staged?: string[] }, blob: Blob | undefined, index = 0) =>
+    database.largeFiles.stubOf(staged?.[index]) ?? blob;
 
   for (const command of commands) {
     if (command.t === 'set') {
       // A stash leaves out a value that has a blob, and its tab may come back from bfcache with it.
-      if (command.n > saved || command.local.blob) local.set(command.local, writes);
+      if (command.n > saved || command.local.blob)
+        local.set(command.local, writes, stored(command, command.local.blob));
       continue;
     }
     if (command.t !== 'send') {
@@ -71,7 +75,8 @@ export async function applyCommands(
     // Also for a repeat: a stash can't carry files, and its tab may come back from bfcache with them.
     const entry = outbox.entries.get(draft.randomId);
     if (!entry || !blobs) continue;
-    for (const [index, blob] of blobs.entries()) writes.push(['blobs', blobKey(draft.randomId, index), blob]);
+    for (const [index, blob] of blobs.entries())
+      writes.push(['blobs', blobKey(draft.randomId, index), stored(command, blob, index)]);
     if (entry.uploadError?.code !== FILES_LOST.code) continue;
     outbox.update(entry, { uploadError: undefined });
     // It has already failed for want of these files. Later entries may have passed it since, and the user may have

@@ -82,13 +82,13 @@ const isDraft = shaped<Draft>({
 });
 
 const COMMANDS = [
-  shaped<Omit<Command & { t: 'send' }, 'blobs'>>({
+  shaped<Omit<Command & { t: 'send' }, 'blobs' | 'staged'>>({
     t: oneOf(['send']),
     n: isCount,
     draft: isDraft,
     error: optional(shaped<Failure>({ code: isString, message: isString })),
   }),
-  shaped<Command & { t: 'set' }>({ t: oneOf(['set']), n: isCount, local: isLocalValue }),
+  shaped<Omit<Command & { t: 'set' }, 'staged'>>({ t: oneOf(['set']), n: isCount, local: isLocalValue }),
   shaped<Command & { t: 'retry' }>({
     t: oneOf(['retry', 'cancel', 'discard']),
     n: isCount,

@@ -4,11 +4,13 @@ import { compare } from './compare/compare.ts';
 import { KEYS } from './compare/keys.ts';
 import { printComparison } from './compare/report.ts';
 import { printHardware } from './harness/print.ts';
+import { LINK_NAMES, measureLink, printLink } from './link/link.ts';
 import { printWide } from './wide/report.ts';
 import { goWide, WIDE_NAMES } from './wide/wide.ts';
 
 const USAGE = `npm run bench -- [key…]        tabpost beside its peers: ${Object.keys(KEYS).join(', ')}
 npm run bench -- wide [name…]  tabpost at two sizes: ${WIDE_NAMES.join(', ')}
+npm run bench -- link [name…]  round trips on a slow link: ${LINK_NAMES.join(', ')}
 npm run bench -- abuse [name…] ordinary users beside one heavy account: ${ABUSE_NAMES.join(', ')}
 
   --json       Print one JSON object and nothing else
@@ -19,6 +21,7 @@ npm run bench -- abuse [name…] ordinary users beside one heavy account: ${ABUS
 
 const SUITES = new Map([
   ['wide', { names: WIDE_NAMES, measure: goWide, print: printWide }],
+  ['link', { names: LINK_NAMES, measure: measureLink, print: printLink }],
   ['abuse', { names: ABUSE_NAMES, measure: abuse, print: printAbuse }],
 ]);
 

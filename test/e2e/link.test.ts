@@ -166,3 +166,40 @@ test('a backlog that was rushed onto a slow link gives way to a send', async ({ 
   world.link.bytesPerSecond = Infinity;
   await until(tab, () => chat.messages.length === 5001 && client.outbox.entries.length === 0);
 });
+
+test("a large file's save holds up its own lane alone, survives a restart, and leaves nothing behind", async ({
+  world,
+}) => {
+  const tab = await world.online();
+  await goOffline(world, tab);
+  const order = await tab.evaluate(async () => {
+    const saved = [];
+    const files = [new File([new Uint8Array(30e6).fill(7)], 'film.mp4')];
+    const handles = {
+      film: chat.send({ text: 'film' }, { files }),
+      behind: chat.send({ text: 'behind' }),
+      beside: client.send('other', { type: 'echo' }),
+    };
+    await Promise.all(
+      Object.entries(handles).map(([name, handle]) => handle.saved.then(() => saved.push(name))),
+    );
+    return saved;
+  });
+  expect(order).toEqual(['beside', 'film', 'behind']);
+
+  await world.killWorker();
+  await tab.reload();
+  world.link.online();
+  await expectEverywhere(world, [tab], ['film', 'behind']);
+  const [{ files }] = await world.server.messages();
+  const stored = await (await fetch(`${world.server.url}/media/${files[0].media}`)).bytes();
+  expect(Buffer.alloc(30e6, 7).equals(stored)).toBe(true);
+  const countLarge = () =>
+    new Promise((resolve) => {
+      indexedDB.open('tabpost-files:ann').onsuccess = ({ target: { result: database } }) => {
+        database.transaction('files').objectStore('files').count().onsuccess = ({ target }) =>
+          resolve(target.result);
+      };
+    });
+  await expect.poll(() => tab.evaluate(countLarge)).toBe(0);
+});

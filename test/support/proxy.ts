@@ -7,6 +7,10 @@ export class TcpProxy {
   /** Each way. */
   delayMs = 0;
   bytesPerSecond = Infinity;
+  /** A new connection carries nothing for its first round trip, as with TCP. */
+  delaysHandshake = false;
+  /** When the latest connection came, by `Date.now()`. */
+  acceptedAt = 0;
   /** While set, new connections are reset. */
   refusing = false;
   /** Connections accepted so far. */
@@ -58,6 +62,7 @@ export class TcpProxy {
   #accept(client: Socket) {
     if (this.refusing) return client.resetAndDestroy();
     this.accepted += 1;
+    this.acceptedAt = Date.now();
     const server = connect({ port: this.#targetPort, host: '127.0.0.1', noDelay: true });
     const link = { client, server, silent: false };
     this.#links.add(link);
@@ -68,7 +73,7 @@ export class TcpProxy {
 
   #pipe(link, from: Socket, to: Socket, direction: 'up' | 'down') {
     const queue = [];
-    let freeAt = 0;
+    let freeAt = this.delaysHandshake && direction === 'up' ? performance.now() + 2 * this.delayMs : 0;
     let timer;
     const drain = () => {
       clearTimeout(timer);

@@ -11,6 +11,8 @@ export interface Transfer {
   url: string | undefined;
   token: string | undefined;
   chunkBytes: number;
+  /** The whole file goes with the request that creates its upload. */
+  inOneRequest: boolean;
   stallMs: number;
   withCredentials: boolean;
 }
@@ -49,6 +51,7 @@ export function transfer(file: Blob, job: Transfer, context: UploadContext): Pro
       endpoint: job.endpoint,
       uploadUrl: job.url,
       chunkSize: job.chunkBytes,
+      uploadDataDuringCreation: job.inOneRequest,
       retryDelays: null,
       storeFingerprintForResuming: false,
       metadata: {

@@ -19,7 +19,7 @@ export async function openChat(visit: Visit, options = {}) {
 }
 
 export async function joinChannels(visit: Visit, count: number) {
-  const ids = Array.from({ length: count }, (_, i) => (i === 0 ? visit.chat : `channel-${i}`));
+  const ids = Array.from({ length: count }, (_, i) => (i === 0 ? visit.chat : `${visit.chat}-${i}`));
   await visit.server.join(visit.account, ids);
   return ids;
 }
