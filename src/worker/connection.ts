@@ -105,7 +105,8 @@ export class Connection {
   whenReady(): Promise<Link> {
     return new Promise((resolve, reject) => {
       const settle = (error?: Failure) => (error ? reject(toError(error)) : resolve(this.#link as Link));
-      if (this.link || (this.error && this.#notBefore > now())) settle(this.error);
+      if (this.link) settle();
+      else if (this.error && this.#notBefore > now()) settle(this.error);
       else this.#waiters.push(settle);
     });
   }

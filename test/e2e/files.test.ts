@@ -91,7 +91,7 @@ describe('order', () => {
   test('a failed upload keeps its place until its turn, and then the lane goes on', async () => {
     const tab = await open('failing');
     const held = hold(chunk(0));
-    await sendFile(tab, 'slow', 1000);
+    await sendFile(tab, 'slow', CHUNK_BYTES + 1);
     await sendFile(tab, 'huge', MAX_FILE_BYTES + 1);
     await tab.evaluate(() => chat.send('after').saved);
     await tab.waitForFunction(() => client.outbox.entries.some((entry) => entry.uploadError));
@@ -185,6 +185,32 @@ describe('resuming', () => {
   });
 });
 
+test('a small file takes one request, and two where the server takes no file with the creation', async () => {
+  const tab = await open('small');
+  const methods = [];
+  let isOld = false;
+  app.intercept = (request) => {
+    if (!request.url.startsWith('/files')) return false;
+    methods.push(request.method);
+    if (isOld && request.method === 'POST') {
+      request.headers['content-type'] = 'text/plain';
+      request.rawHeaders = Object.entries(request.headers).flat();
+    }
+    return false;
+  };
+  const methodsFor = async (body) => {
+    const hash = await sendFile(tab, body, 1000);
+    await expect.poll(stateOf(tab, body)).toBe('sent');
+    const { files } = (await app.stored('small')).at(-1);
+    expect(sha256(readFileSync(join(app.directory, files[0].media)))).toBe(hash);
+    return methods.splice(0);
+  };
+  expect(await methodsFor('new server')).toEqual(['POST']);
+  isOld = true;
+  await methodsFor('old server');
+  expect(await methodsFor('old server again')).toEqual(['POST', 'PATCH']);
+});
+
 test('cancelling at each stage of an upload publishes nothing, stops its requests and frees the lane', async () => {
   const tab = await open('canceller');
   const cancel = (body) =>
@@ -205,7 +231,7 @@ test('cancelling at each stage of an upload publishes nothing, stops its request
     await expect.poll(() => request.resume().socket.destroyed).toBe(true);
   }
   const blocker = hold(chunk(0));
-  await sendFile(tab, 'kept', 10);
+  await sendFile(tab, 'kept', CHUNK_BYTES + 1);
   await blocker.arrived;
   await sendFile(tab, 'uploaded', 10);
   await tab.waitForFunction(() => chat.messages.at(-1).files[0].media);

@@ -79,6 +79,7 @@ test('the newest messages show while a long catch-up lasts, and a subscriber sti
   };
   await goOnline(world, tab);
   await expect.poll(() => texts(tab)).toEqual(numbered('post ', 3000).slice(-50));
+  expect(world.wire.frames('hello')[0].frames.map(({ t }) => t)).toEqual(['query', 'differences']);
   expect(await tab.evaluate(countUpdates)).toBe(0);
 
   world.wire.down = pass;

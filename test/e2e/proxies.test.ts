@@ -109,7 +109,7 @@ describe.runIf(hasNginx('the tests of sends and uploads behind a proxy'))('behin
       "'/api/files'",
       (app) => `location /api/ { proxy_pass ${app}/; proxy_redirect off; }`,
     );
-    expect(await upload(1000)).toBeUndefined();
+    expect(await upload(1_000_001)).toBeUndefined();
     expect(requests.map(([method]) => method)).toEqual(['POST', 'HEAD', 'PATCH']);
   });
 
@@ -120,7 +120,7 @@ describe.runIf(hasNginx('the tests of sends and uploads behind a proxy'))('behin
       (app) =>
         `location = /upload { proxy_pass ${app}/files; proxy_redirect off; } location /files { return 404; }`,
     );
-    expect(await upload(1000)).toEqual({
+    expect(await upload(1_000_001)).toEqual({
       code: 'upload-failed',
       message: expect.stringMatching(/404, at http.*\/files\/\w+/),
     });

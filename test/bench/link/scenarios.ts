@@ -33,6 +33,10 @@ function listen() {
   });
 }
 
+function sendWaiting() {
+  globalThis.waiting = chat.send({ text: 'waiting' });
+}
+
 /** A tab that has every stream's snapshot, and then loses its connection. */
 async function goAway(visit: Visit, channels: number) {
   const ids = await joinChannels(visit, channels);
@@ -80,7 +84,7 @@ const firstOpen = (channels: number, messages: number) => async (visit: Visit) =
 
 async function quietReconnect(visit: Visit) {
   const { tab } = await goAway(visit, 1000);
-  await tab.evaluate(() => void (globalThis.waiting = chat.send({ text: 'waiting' })));
+  await tab.evaluate(sendWaiting);
   const { syn, sent } = await comeBack(visit, tab, MB_A_SECOND, async () => {
     await app.allSettle([waiting]);
     const sent = Date.now();
@@ -124,7 +128,7 @@ const absence = (count: number) => async (visit: Visit) => {
   const { tab } = await goAway(visit, 1);
   const missed = makeSentences(count);
   await visit.server.post(visit.chat, missed);
-  await tab.evaluate(() => void (globalThis.waiting = chat.send({ text: 'waiting' })));
+  await tab.evaluate(sendWaiting);
   const { syn, shown, sent, all, sendsMs } = await comeBack(
     visit,
     tab,
