@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import type { IncomingMessage, Server } from 'node:http';
+import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
 import type { Schema } from '../protocol/schema.ts';
 import type { Cursor, Difference } from '../protocol/wire.ts';
@@ -8,7 +8,10 @@ import { SHUTTING_DOWN, UNAVAILABLE } from './errors.ts';
 import type { Awaitable, Target, Transaction } from './handlers.ts';
 import type { IdempotentResponse } from './idempotent/response.ts';
 import { type IdempotentHandler, type IdempotentRequest, runIdempotent } from './idempotent/run.ts';
-import { isOriginAllowed } from './socket/origin.ts';
+import { serveFetch } from './routes/fetch.ts';
+import { serveNode } from './routes/node.ts';
+import type { RouteHost } from './routes/serve.ts';
+import { isOriginAllowed, isSiteAllowed } from './socket/origin.ts';
 import { Session } from './socket/session.ts';
 import type { AcceptOptions, ServerSocket, SocketHandle } from './socket/socket.ts';
 import { refuseUpgrade, upgrade } from './socket/upgrade.ts';
@@ -36,6 +39,10 @@ export class SyncServer<S extends Schema = Schema> {
   readonly #sessions = new Set<Session>();
   readonly #forget = (session: Session) => void this.#sessions.delete(session);
   readonly #lifetime = new AbortController();
+  readonly #route: RouteHost = {
+    allows: (request) => this.#allowsOrigin(request, isSiteAllowed),
+    accept: (socket, request, options) => this.accept(socket, request, options),
+  };
   #pruneTimer: Timer;
   #closing: Promise<void> | undefined;
 
@@ -59,6 +66,13 @@ export class SyncServer<S extends Schema = Schema> {
     if (this.#allowsOrigin(request)) upgrade(request, stream, head, (socket) => this.accept(socket, request));
     else refuseUpgrade(stream, '403 Forbidden', 'This origin may not connect.');
   }
+
+  /** Serves `routeTransport` from a route handler. It is bound, so it can be exported as one. */
+  readonly fetch = (request: Request): Promise<Response> => serveFetch(this.#route, request);
+
+  /** The same for Express, or for Node's own server. */
+  readonly handleRequest = (request: IncomingMessage, response: ServerResponse): Promise<void> =>
+    serveNode(this.#route, request, response);
 
   /** Serves a connection of any kind. Checking its origin is up to the caller. */
   accept(
@@ -167,14 +181,14 @@ export class SyncServer<S extends Schema = Schema> {
     await this.#engine.close();
   }
 
-  #allowsOrigin(request: IncomingMessage): boolean {
+  #allowsOrigin(request: UpgradeRequest, isAllowed = isOriginAllowed): boolean {
     const { options, monitor } = this.#engine;
     try {
-      if (isOriginAllowed(request, options.origins)) return true;
+      if (isAllowed(request, options.origins)) return true;
       const origin = JSON.stringify(request.headers.origin);
       monitor.log({
         level: 'warn',
-        message: `Refused a socket from ${origin}. If that is your app, have your proxy pass on the Host header, or add it to origins.`,
+        message: `Refused a connection from ${origin}. If that is your app, have your proxy pass on the Host header, or add it to origins.`,
       });
     } catch (error) {
       monitor.error('origins failed.', error);

@@ -97,6 +97,8 @@ export interface LinkHost<S extends Schema = Schema> {
   ready(behind?: Heads): void;
   /** The codes `unauthorized` and `account-mismatch` make the next `token()` a fresh one. */
   lost(error: Failure, waitMs?: number): void;
+  /** Ends this link and opens the next at once, with no failure counted or shown. Resolves with that link. */
+  reopen(): Promise<Link<S>>;
   /** For a link with no connection to lose: shows as `offline` in the status, and pauses nothing. */
   trouble(error: Failure | undefined): void;
   outcomes(outcomes: Outcome<AnyResult<S>>[]): void;

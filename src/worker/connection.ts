@@ -24,7 +24,7 @@ function openDeadlineMs(timeouts: number): number {
 
 const stateAfter = (error: Failure) => (isAuthFailure(error) ? 'unauthorized' : 'offline');
 
-export type Lifecycle = Pick<LinkHost, 'signal' | 'opening' | 'ready' | 'lost'>;
+export type Lifecycle = Pick<LinkHost, 'signal' | 'opening' | 'ready' | 'lost' | 'reopen'>;
 
 interface ConnectionEvents {
   open(lifecycle: Lifecycle): Link;
@@ -112,10 +112,10 @@ export class Connection {
   }
 
   /** Ends the link without counting a failure. */
-  close(): void {
+  close(state: Status['connection'] = 'connecting', error?: Failure): void {
     if (!this.#controller) return;
     this.#changedAt = -Infinity;
-    this.#end('connecting', undefined);
+    this.#end(state, error);
   }
 
   #open(): void {
@@ -161,7 +161,13 @@ export class Connection {
         this.#jitter = Math.random();
         // Every client gets the same wait, so spread it, or they would all return together.
         this.#notBefore = now() + Math.min(waitMs, MAX_WAIT_MS) * (1 + this.#jitter / 2);
-        this.#end(stateAfter({ code, message }), this.#policy.explain({ code, message }));
+        const error = this.#policy.explain({ code, message }) as Failure;
+        this.#settleWaiters({ code: 'offline', message: `The server can't be reached. ${error.message}` });
+        this.#end(stateAfter({ code, message }), error);
+      },
+      reopen: () => {
+        if (!signal.aborted) this.close(this.error && this.state, this.error);
+        return this.whenReady();
       },
     };
     try {
@@ -177,8 +183,6 @@ export class Connection {
     this.#isOpening = false;
     this.#controller?.abort();
     this.#controller = this.#link = this.#trouble = undefined;
-    if (error)
-      this.#settleWaiters({ code: 'offline', message: `The server can't be reached. ${error.message}` });
     this.#events.lost();
   }
 

@@ -18,6 +18,7 @@ export {
   httpTransport,
   type UpdateSource,
 } from '../transports/http/transport.ts';
+export { type RouteOptions, routeTransport } from '../transports/route.ts';
 export type { Link, LinkHost, SignIns, Transport, Upload, UploadContext } from '../transports/transport.ts';
 export { type WebSocketOptions, webSocketTransport } from '../transports/websocket.ts';
 export type { WorkerOptions } from './options.ts';

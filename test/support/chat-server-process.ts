@@ -7,7 +7,7 @@ import { DatabaseSync } from 'node:sqlite';
 import { buffer } from 'node:stream/consumers';
 import { createChatModule, createSyncServer, RejectError, RetryError } from '../../src/server/index.ts';
 
-const { port, dir, databaseUrl, limits, isOld } = JSON.parse(process.argv[2]);
+const { port, dir, databaseUrl, limits, isOld, origins } = JSON.parse(process.argv[2]);
 const mediaDir = join(dir, 'media');
 mkdirSync(mediaDir, { recursive: true });
 const hasMedia = (media) => /^[0-9a-f]{64}$/.test(media) && existsSync(join(mediaDir, media));
@@ -45,7 +45,7 @@ const sync = await createSyncServer({
   database,
   limits,
   modules: [chat],
-  origins: (origin) => /^https?:\/\/(127\.0\.0\.1|localhost)(:\d+)?$/.test(origin),
+  origins: origins ?? ((origin) => /^https?:\/\/(127\.0\.0\.1|localhost)(:\d+)?$/.test(origin)),
   async authenticate({ token, request }) {
     const identity = identify(token, request);
     if (identity) await greet(identity.account);
@@ -130,6 +130,7 @@ async function deposit(request, response) {
 }
 
 async function route(request, response) {
+  if (request.url === '/sync') return sync.handleRequest(request, response);
   response.setHeader('access-control-allow-origin', request.headers.origin ?? '*');
   response.setHeader('access-control-allow-credentials', 'true');
   response.setHeader('access-control-allow-methods', 'GET, PUT, POST');

@@ -1,7 +1,7 @@
 /**
  * The real server with the chat module, as a child process that a test can kill.
  *
- * - The socket is at `/sync`. Any origin on 127.0.0.1 or localhost may connect.
+ * - The socket and the route are at `/sync`. Any origin on 127.0.0.1 or localhost may connect.
  * - The token is `<account>` or `<account>:<expiresAtMs>`. Without one, the cookie `user` names the account.
  * - Every account joins the channel `general` when first seen. Anyone may start a direct chat, `direct:ann:bob`.
  * - The operation `{ type: 'echo', ... }` publishes its payload to the sender's `account` stream and returns it.
@@ -25,6 +25,8 @@ export interface ChatServerOptions {
   /** Another server's `dir`, to share its SQLite file. */
   dir?: string;
   limits?: Partial<Limits>;
+  /** In place of every origin on loopback. */
+  origins?: string[];
   /** A version from before the operation `echo`. */
   isOld?: boolean;
 }

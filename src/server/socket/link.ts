@@ -133,6 +133,7 @@ export class Link implements Holder, Source {
   }
 
   arriving(bytes: number): void {
+    this.#heardAt = Date.now();
     this.#arrivingBytes = bytes;
     if (this.#isOpen) this.#checkHeld();
     else if (bytes > MAX_CLOSING_BYTES) this.#socket.terminate?.();

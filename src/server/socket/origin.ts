@@ -14,6 +14,16 @@ export function isOriginAllowed({ headers }: UpgradeRequest, origins: ServerOpti
   return isListed(origin, origins);
 }
 
+/**
+ * The same for an HTTP request. Unlike an upgrade, it has the browser's own word on where it comes from, which holds
+ * whatever a proxy does to `Host`, and whatever headers the app's CORS lets a page set.
+ */
+export function isSiteAllowed({ headers }: UpgradeRequest, origins: ServerOptions['origins']): boolean {
+  const site = headers['sec-fetch-site'];
+  if (site === undefined) return isOriginAllowed({ headers }, origins);
+  return site === 'same-origin' || isOriginAllowed({ headers: { origin: headers.origin } }, origins);
+}
+
 export function isListed(origin: string, origins: string[] = []): boolean {
   return origins.some((listed) => listed.trim().replace(/\/$/, '').toLowerCase() === origin);
 }

@@ -26,9 +26,9 @@ export class Deadline {
     return this.#controller.signal;
   }
 
-  extend(): void {
+  extend(timeoutMs = this.#timeoutMs): void {
     clearTimeout(this.#timer);
-    this.#timer = setTimeout(this.end, this.#timeoutMs);
+    this.#timer = setTimeout(this.end, timeoutMs);
   }
 
   /** Rejects at the deadline, even if the app's function ignores the signal. */

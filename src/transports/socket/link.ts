@@ -1,32 +1,29 @@
-import { type Failure, toError, toFailure } from '../../protocol/errors.ts';
+import { type Failure, toFailure } from '../../protocol/errors.ts';
 import type { Json } from '../../protocol/json.ts';
 import { MAX_DIFFERENCES_PER_FRAME } from '../../protocol/limits.ts';
 import { parseDifference, parseServerFrame } from '../../protocol/parse-server-frame.ts';
 import { PART_LENGTH, splitFrame } from '../../protocol/parts.ts';
-import {
-  type Attempt,
-  type ClientFrame,
-  type Cursor,
-  type Difference,
-  type FoundDifference,
-  type Outcome,
-  PROTOCOL_VERSION,
-  type ServerFrame,
-  type WantedDifference,
+import type {
+  Attempt,
+  ClientFrame,
+  Cursor,
+  Difference,
+  ServerFrame,
+  WantedDifference,
 } from '../../protocol/wire.ts';
+import { Calls, NO_ANSWER, type Request } from '../frames/calls.ts';
+import { Differences } from '../frames/differences.ts';
+import { abridge, helloText, type Place, trulyBehind } from '../frames/greeting.ts';
+import { SEND_FRAME_LENGTH, toSendFrames } from '../frames/send-frames.ts';
 import { Heartbeat } from '../heartbeat.ts';
 import type { Link, LinkHost, QueryPlace } from '../transport.ts';
-import { Differences } from './differences.ts';
-import { abridge, trulyBehind } from './greeting.ts';
 import { Inflow } from './inflow.ts';
 import { Outflow, type Outgoing } from './outflow.ts';
-import { SEND_FRAME_LENGTH, toSendFrames } from './send-frames.ts';
 
 /** What a server without the additions takes at once. */
 const MAX_PLAIN_FETCHES = 10;
 /** How long a rush may take before the link counts as too slow for one. */
 const RUSH_MS = 2000;
-const NO_ANSWER: Failure = { code: 'no-answer', message: 'The server did not answer.' };
 const TOO_SLOW: Failure = { code: 'timeout', message: 'The link is too slow for the catch-up under way.' };
 
 /** Ends the connection as `invalid-frame`. */
@@ -37,15 +34,6 @@ export interface Habits {
   /** The server lacks the protocol's additions. */
   isPlain: boolean;
   mayRush: boolean;
-}
-
-type Answer = Omit<ServerFrame & { t: 'answer' }, 't' | 'id'>;
-
-interface Request {
-  /** See `#lastId`. */
-  writtenAs: number;
-  take?(found: FoundDifference[]): void;
-  settle(answer: Answer): void;
 }
 
 /**
@@ -59,11 +47,10 @@ export class SocketLink implements Link {
   readonly #host: LinkHost;
   readonly #habits: Habits;
   readonly #outflow: Outflow;
+  readonly #calls: Calls;
   readonly #differences = new Differences((wanted, take) => this.#askDifferences(wanted, take));
   /** Frames are numbered as they leave. A pong proves that every earlier one was answered, or that its answer is lost. */
   #lastId = 0;
-  readonly #sends = new Map<string, number>();
-  readonly #requests = new Map<number, Request>();
   /** Those that have no pong yet, oldest first. */
   readonly #pings: number[] = [];
   #inflow = this.#newInflow();
@@ -80,25 +67,19 @@ export class SocketLink implements Link {
     this.#host = host;
     this.#habits = habits;
     this.#outflow = new Outflow((message) => this.#socket?.send(message), host.signal);
-    host.signal.addEventListener('abort', () => {
-      this.#socket?.close();
-      for (const request of this.#requests.values()) request.settle({ error: NO_ANSWER });
-    });
+    this.#calls = new Calls(host, (request) => this.#post(request));
+    host.signal.addEventListener('abort', () => this.#socket?.close());
     this.#connect();
   }
 
   send(attempts: Attempt[]): void {
     const firstLength = this.#hello ? SEND_FRAME_LENGTH : 2 * PART_LENGTH;
-    for (const { randomId } of attempts) this.#sends.set(randomId, Infinity);
+    this.#calls.mark(attempts, Infinity);
     for (const frame of toSendFrames(attempts, (lane) => this.#outflow.holds(lane), firstLength)) {
-      const written = () => {
-        this.#lastId += 1;
-        for (const { randomId } of frame.attempts) this.#sends.set(randomId, this.#lastId);
-      };
       this.#outflow.add({
         text: frame.text,
         lanes: [...new Set(frame.attempts.map(({ lane }) => lane))],
-        written,
+        written: () => this.#calls.mark(frame.attempts, ++this.#lastId),
       });
     }
     this.#heartbeat?.expectAnswer();
@@ -112,7 +93,7 @@ export class SocketLink implements Link {
 
   async difference(stream: string, cursor: Cursor | undefined, brief?: boolean): Promise<Difference> {
     const askAlone = async () =>
-      parseDifference((await this.#request({ t: 'difference', id: ++this.#lastId, stream, cursor })).value);
+      parseDifference((await this.#calls.ask({ t: 'difference', stream, cursor })).value);
     if (this.#isPlain) return askAlone();
     return this.#differences
       .fetch({ stream, cursor, brief: brief || undefined })
@@ -120,11 +101,7 @@ export class SocketLink implements Link {
   }
 
   async query(name: string, params: Json, place?: QueryPlace): Promise<Json> {
-    const { streams, past } = place ?? {};
-    if (past !== undefined && this.#isPlain) return null;
-    const answer = await this.#request({ t: 'query', id: ++this.#lastId, name, params, streams, past });
-    if (place) place.at = answer.at;
-    return answer.value as Json;
+    return place?.past !== undefined && this.#isPlain ? null : this.#calls.query(name, params, place);
   }
 
   signal(data: Json): void {
@@ -165,24 +142,10 @@ export class SocketLink implements Link {
     connect().catch((error) => this.#lose(toFailure(error, 'network')));
   }
 
-  #greet(
-    token: string | undefined,
-    cursors: Record<string, Cursor>,
-    place: ReturnType<typeof abridge>,
-  ): void {
-    const { account, device, epoch } = this.#host;
+  #greet(token: string | undefined, cursors: Record<string, Cursor>, place: Place): void {
     const riders = this.#outflow.riders();
-    const hello: ClientFrame = {
-      t: 'hello',
-      version: PROTOCOL_VERSION,
-      account,
-      device,
-      epoch,
-      token,
-      binary: true,
-      ...place,
-    };
-    const text = `${JSON.stringify(hello).slice(0, -1)},"frames":[${riders.map((each) => each.text).join()}]}`;
+    const frames = riders.map((each) => each.text);
+    const text = helloText(this.#host, { token, binary: true, ...place }, frames);
     this.#hello = { cursors, isAbridged: place.digest !== undefined, riders };
     for (const part of splitFrame(text)) this.#socket?.send(part);
     for (const rider of riders) rider.written?.();
@@ -200,7 +163,6 @@ export class SocketLink implements Link {
   }
 
   #receive(frame: ServerFrame): void {
-    const host = this.#host;
     if (frame.t === 'alive') return;
     if (frame.t === 'error') {
       this.#lose(frame.error, frame.waitMs, !this.#isAdmitted && !this.#heartbeat);
@@ -212,33 +174,16 @@ export class SocketLink implements Link {
       this.#isAdmitted = true;
       this.#habits.isPlain = false;
       this.#outflow.open(true, (each) => this.#hello?.riders.includes(each) ?? false);
-    } else if (frame.t === 'updates') {
-      if (!this.#heartbeat) throw missing('welcome');
-      host.updates(frame.updates);
-    } else if (frame.t === 'results') {
-      host.outcomes(
-        frame.results
-          .filter(({ randomId, status }) => this.#sends.delete(randomId) || status === 'sent')
-          .map((outcome) => (outcome.status === 'rejected' ? { ...outcome, conclusive: true } : outcome)),
-      );
-    } else if (frame.t === 'differences') {
-      this.#requests.get(frame.id)?.take?.(frame.found);
-    } else if (frame.t === 'answer') {
-      this.#requests.get(frame.id)?.settle(frame);
     } else if (frame.t === 'ack') {
       this.#outflow.acked(frame.parts);
-    } else if (frame.t === 'signal') {
-      host.signalled(frame.data);
-    } else if (frame.t === 'pong') {
-      // Each pong names only the streams that moved since the last, so only a welcome can replace a lost one.
-      if (frame.id !== this.#pings.shift()) throw missing('pong');
-      this.#heartbeat?.answered();
-      this.#giveUpBefore(frame.id);
-      host.heads(frame.heads);
+    } else {
+      if (frame.t === 'updates' && !this.#heartbeat) throw missing('welcome');
+      if (frame.t === 'pong') this.#takePong(frame.id);
+      this.#calls.receive(frame);
     }
   }
 
-  #welcome({ behind, tags }: ServerFrame & { t: 'welcome' }): void {
+  #welcome(welcome: ServerFrame & { t: 'welcome' }): void {
     const host = this.#host;
     const { cursors = {}, isAbridged = false } = this.#hello ?? {};
     this.#habits.isPlain = !this.#isAdmitted;
@@ -253,16 +198,16 @@ export class SocketLink implements Link {
       {
         ping: () => this.#ping(),
         dead: () => this.#lose({ code: 'timeout', message: 'The connection went silent.' }),
-        isWaiting: () => this.#sends.size + this.#requests.size > 0,
+        isWaiting: () => this.#calls.sends.size + this.#calls.requests.size > 0,
       },
       performance.now() - this.#startedAt,
       host.signal,
     );
     if (!this.#isAdmitted) {
-      for (const { take, settle } of this.#requests.values()) if (take) settle({ error: NO_ANSWER });
+      for (const { take, settle } of this.#calls.requests.values()) if (take) settle({ error: NO_ANSWER });
       this.#outflow.open(false, ({ text }) => text.startsWith('{"t":"differences"'));
     }
-    host.ready(tags ? trulyBehind(behind, tags, cursors) : behind);
+    host.ready(trulyBehind(welcome, cursors));
   }
 
   async #askDifferences(wanted: WantedDifference[], take: Request['take']): Promise<void> {
@@ -273,7 +218,7 @@ export class SocketLink implements Link {
     // Allowed again once this has ended in time, so a link that breaks meanwhile gets small parts from then on.
     habits.mayRush = false;
     if (rush) this.#rushEndsAt = endsAt;
-    await this.#request({ t: 'differences', id: ++this.#lastId, wanted, rush }, take).finally(() => {
+    await this.#calls.ask({ t: 'differences', wanted, rush }, take).finally(() => {
       if (rush) this.#rushEndsAt = Infinity;
     });
     if (rush) habits.mayRush = performance.now() < endsAt;
@@ -281,7 +226,7 @@ export class SocketLink implements Link {
 
   #ping(): void {
     // A rush can't be called back, so a send that waits behind a slow one gets a new socket.
-    const isHeldUp = [...this.#sends.values()].some((sentAs) => sentAs < (this.#pings.at(-1) ?? 0));
+    const isHeldUp = [...this.#calls.sends.values()].some((sentAs) => sentAs < (this.#pings.at(-1) ?? 0));
     if (isHeldUp && performance.now() > this.#rushEndsAt) {
       this.#lose(TOO_SLOW);
       return;
@@ -291,42 +236,26 @@ export class SocketLink implements Link {
     this.#write({ t: 'ping', id });
   }
 
-  #giveUpBefore(id: number): void {
-    this.#retry((sentAs) => sentAs < id, NO_ANSWER);
-    for (const request of this.#requests.values())
-      if (request.writtenAs < id) request.settle({ error: NO_ANSWER });
+  #takePong(id: number): void {
+    // Each pong names only the streams that moved since the last, so only a welcome can replace a lost one.
+    if (id !== this.#pings.shift()) throw missing('pong');
+    this.#heartbeat?.answered();
+    this.#calls.retry((sentAs) => sentAs < id, NO_ANSWER);
+    this.#calls.fail((sentAs) => sentAs < id, NO_ANSWER);
   }
 
   /** With `wasRefused`, the server has run nothing that rode in the hello. */
   #lose(error: Failure, waitMs?: number, wasRefused = false): void {
-    this.#retry((sentAs) => wasRefused || sentAs === Infinity, error, true);
+    this.#calls.retry((sentAs) => wasRefused || sentAs === Infinity, error, true);
     this.#host.lost(error, waitMs);
   }
 
-  #retry(matches: (sentAs: number) => boolean, error: Failure, unsent?: boolean): void {
-    const outcomes: Outcome[] = [];
-    for (const [randomId, sentAs] of this.#sends) {
-      if (matches(sentAs) && this.#sends.delete(randomId))
-        outcomes.push({ status: 'retry', randomId, error, unsent });
-    }
-    if (outcomes.length > 0) this.#host.outcomes(outcomes);
-  }
-
-  #request(frame: ClientFrame & { id: number }, take?: Request['take']): Promise<Answer> {
-    return new Promise((resolve, reject) => {
-      const settle: Request['settle'] = (answer) => {
-        this.#requests.delete(frame.id);
-        if (answer.error) reject(toError(answer.error));
-        else resolve(answer);
-      };
-      const request = { writtenAs: Infinity, take, settle };
-      const written = () => {
-        request.writtenAs = ++this.#lastId;
-      };
-      this.#requests.set(frame.id, request);
-      this.#outflow.add({ text: JSON.stringify(frame), written });
-      this.#heartbeat?.expectAnswer();
-    });
+  #post(request: Request): void {
+    const written = () => {
+      request.mark = ++this.#lastId;
+    };
+    this.#outflow.add({ text: JSON.stringify(request.frame), written });
+    this.#heartbeat?.expectAnswer();
   }
 
   #write(frame: ClientFrame): void {

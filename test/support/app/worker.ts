@@ -1,9 +1,12 @@
-import { startWorker, webSocketTransport } from 'tabpost/worker';
+import { routeTransport, startWorker, webSocketTransport } from 'tabpost/worker';
 import * as views from './views.ts';
+
+const { SOCKET_URL, ROUTE_URL } = globalThis;
+const route = ROUTE_URL && routeTransport({ url: ROUTE_URL });
 
 startWorker({
   build: globalThis.BUILD,
-  transport: webSocketTransport({ url: globalThis.SOCKET_URL }),
+  transport: SOCKET_URL ? webSocketTransport({ url: SOCKET_URL, fallback: route }) : route,
   views: Object.values(views),
   async upload(file, { signal }) {
     const response = await fetch(globalThis.UPLOAD_URL, { method: 'PUT', body: file, signal });
