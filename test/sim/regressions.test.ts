@@ -169,5 +169,5 @@ test('a lost pong ends the connection, because no later one repeats its heads', 
   receive({ t: 'pong', id: 1, heads: {} });
   expect(host.lost).not.toHaveBeenCalled();
   receive({ t: 'pong', id: 3, heads: {} });
-  expect(host.lost).toHaveBeenCalledWith(expect.objectContaining({ code: 'invalid-frame' }));
+  expect(host.lost.mock.calls.map(([{ code }]) => code)).toEqual(['invalid-frame']);
 });

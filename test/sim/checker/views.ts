@@ -104,8 +104,11 @@ export class ViewWatch {
 
   /** A new fill has only the newest page, and a like is shown only on its card. */
   #isOnUnloadedPage(mark: string, shown: string[]): boolean {
-    const [liked] = this.#tab.world.sends.byMark.get(mark)?.liked ?? [];
-    if (liked) return !shown.includes(liked.mark) || liked.liked.length > 0;
+    const likedBy = (each: string) =>
+      this.#tab.world.sends.byMark.get(each)?.liked[0]?.mark ??
+      this.#notes.find((note) => note.mark === each)?.likes?.[0].id;
+    const liked = likedBy(mark);
+    if (liked) return !shown.includes(liked) || likedBy(liked) !== undefined;
     const cards = this.#notes.filter(({ likes }) => !likes).map((note) => note.mark);
     const oldest = cards.findIndex((each) => this.view.state.has(each));
     return cards.includes(mark) && cards.indexOf(mark) < oldest;

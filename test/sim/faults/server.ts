@@ -26,9 +26,11 @@ function strangersMarks({ random, scheduler }: World): string[] {
 function postNotes(world: World, fields = {}): void {
   const { backend, random, accounts } = world;
   const notes = strangersMarks(world).map((mark) => ({ type: 'note', list: random.pick(LISTS), mark }));
-  Object.assign(notes[0], fields);
+  const account = random.pick(accounts);
+  const liked = random.pick(world.history.notesOf(account, notes[0].list));
+  Object.assign(notes[0], liked && random.chance(0.7) && { likes: [{ id: liked.noteId }] }, fields);
   backend.strangersPosted = true;
-  backend.postNotes(random.pick(accounts), notes);
+  backend.postNotes(account, notes);
 }
 
 function restartServer(world: World, whileDown?: () => void): void {

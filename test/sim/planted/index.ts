@@ -4,6 +4,7 @@ import { OUTCOME_BUGS } from './outcomes.ts';
 import { PROMISE_BUGS } from './promises.ts';
 import { REGRESSIONS } from './regressions.ts';
 import { VIEW_BUGS } from './views.ts';
+import { WIRE_BUGS } from './wire.ts';
 
 interface Bug {
   /** What brings it out within a few schedules. */
@@ -15,4 +16,4 @@ interface Bug {
 
 export type Bugs = Record<string, Bug>;
 
-export const PLANTED: Bugs = { ...PROMISE_BUGS, ...OUTCOME_BUGS, ...VIEW_BUGS, ...REGRESSIONS };
+export const PLANTED: Bugs = { ...PROMISE_BUGS, ...OUTCOME_BUGS, ...VIEW_BUGS, ...WIRE_BUGS, ...REGRESSIONS };

@@ -54,7 +54,7 @@ export const REGRESSIONS: Bugs = {
     rule: 'no agreement',
   },
   'edit-row-taken-for-a-message': {
-    focus: ['link is slow', 'tab opens', 'delete', 'edit', 'react'],
+    focus: ['disk is full', 'tab opens', 'edit', 'react'],
     patches: [["entry?.payload.type === 'chat.edit'", 'false']],
   },
   'restart-blanks-every-view': {
@@ -106,6 +106,10 @@ export const REGRESSIONS: Bugs = {
       'long polling',
     ],
     patches: [['this.#unanswered.add(replica);', '']],
+  },
+  'preview-outlives-its-entries': {
+    focus: ['device is offline', 'worker dies', 'others post', 'burst', 'MIN_BACKLOG', 'MAX_UNREAD'],
+    patches: [[' && !replica.isPreview', '']],
   },
   'snapshot-ignored-after-a-load': {
     focus: ['tally', 'log is pruned', 'link is cut', 'replies are lost', 'updates are dropped'],
