@@ -174,9 +174,13 @@ export class LiveChat implements Chat {
   }
 
   loadOlder(limit = PAGE_MESSAGES): Promise<void> {
-    this.#loadingOlder ??= this.#loadOlder(limit).finally(() => {
-      this.#loadingOlder = undefined;
-    });
+    if (!this.#loadingOlder) {
+      const release = this.subscribe(() => undefined);
+      this.#loadingOlder = this.#loadOlder(limit).finally(() => {
+        this.#loadingOlder = undefined;
+        release();
+      });
+    }
     return this.#loadingOlder;
   }
 
@@ -196,7 +200,6 @@ export class LiveChat implements Chat {
 
   async #loadOlder(limit: number): Promise<void> {
     const view = this.#lazyView;
-    this.open();
     if (!this.loaded) await view.opened();
     const count = this.#timeline.messages.length;
     for (let tries = 0; this.hasOlder && tries < MAX_PAGE_TRIES; tries++) {

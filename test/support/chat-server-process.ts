@@ -4,6 +4,7 @@ import { createReadStream, existsSync, mkdirSync, rmSync, writeFileSync } from '
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
+import { PassThrough } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { createChatModule, createSyncServer, RejectError, RetryError } from '../../src/server/index.ts';
 
@@ -20,6 +21,8 @@ const faults = new Map();
 const outcomes = [];
 const metrics = [];
 const greeted = new Set();
+/** What feeds each streamed message, by its id. */
+const sources = new Map();
 
 function injectFault(body) {
   const fault = faults.get(typeof body === 'string' ? body : body?.text);
@@ -165,6 +168,24 @@ const commands = {
       for (const body of bodies) ids.push((await chat.post(tx, id, { from, body })).id);
       return ids;
     }),
+  edit: (id, messageId, body) => sync.transaction((tx) => chat.edit(tx, id, messageId, body)),
+  delete: (id, messageId) => sync.transaction((tx) => chat.delete(tx, id, messageId)),
+  listChats: (account) => sync.read((sql) => chat.listChats(sql, account)),
+  async stream(id) {
+    const source = new PassThrough({ objectMode: true });
+    const message = await sync.transaction((tx) =>
+      chat.stream(tx, id, { from: 'bot', body: { text: '' } }, () => source),
+    );
+    sources.set(message.id, source);
+    return message.id;
+  },
+  async write(messageId, pieces, pauseMs) {
+    for (const piece of pieces) {
+      sources.get(messageId).write(piece);
+      if (pauseMs) await new Promise((resolve) => setTimeout(resolve, pauseMs));
+    }
+  },
+  finish: (messageId) => void sources.get(messageId).end(),
   publish: (target, items) =>
     sync.transaction((tx) => items.forEach((data) => void tx.publish(target, data))),
   async join(ids, account) {

@@ -155,6 +155,32 @@ export class ChatServer {
     return ids;
   }
 
+  /** As a moderator. */
+  edit(chat: string, id: string, body: unknown) {
+    return this.#call('edit', chat, id, body);
+  }
+
+  delete(chat: string, id: string) {
+    return this.#call('delete', chat, id);
+  }
+
+  listChats(account: string) {
+    return this.#call('listChats', account);
+  }
+
+  /** Begins a streamed message from `bot`, for `write` and `finish`. Returns its id. */
+  stream(chat = 'general'): Promise<string> {
+    return this.#call('stream', chat);
+  }
+
+  write(id: string, pieces: string[], pauseMs = 0) {
+    return this.#call('write', id, pieces, pauseMs);
+  }
+
+  finish(id: string) {
+    return this.#call('finish', id);
+  }
+
   /** Appends one update for each item. */
   publish(target: Target, items: unknown[]) {
     return this.#call('publish', target, items);

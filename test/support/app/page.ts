@@ -1,12 +1,14 @@
 /** The smallest app on the public API. Tests steer it by its query string and by the globals that it sets. */
 import { connect } from 'tabpost';
+import * as features from 'tabpost/chat';
 import * as views from './views.ts';
 
 const query = new URLSearchParams(location.search);
-const workerUrl = `/worker.js?build=${query.get('build') ?? 1}`;
+const workerUrl = `/worker.js?build=${query.get('build') ?? 1}${query.has('features') ? '&features' : ''}`;
 if (query.has('noSharedWorker')) delete globalThis.SharedWorker;
 
 const app = {
+  ...features,
   views,
   errors: [],
   events: [],
