@@ -9,6 +9,7 @@ import type { Json } from '../protocol/json.ts';
 import { MAX_FILES } from '../protocol/limits.ts';
 import { randomId } from '../protocol/names.ts';
 import type { Declared, Schema } from '../protocol/schema.ts';
+import type { ChatSendOptions } from './chat.ts';
 import type { Client } from './client.ts';
 import type { Message } from './messages.ts';
 import { perClient } from './per-client.ts';
@@ -31,7 +32,7 @@ export interface ChatDraft<Body = Json> extends DraftContent {
   removeFile(file: File): void;
   clear(): void;
   /** Sends `body` with the files and the reply target. The transaction that saves the send also clears the draft. */
-  send(body: Body): SendHandle;
+  send(body: Body, options?: Pick<ChatSendOptions, 'ordered'>): SendHandle;
 }
 
 export interface DraftList {
@@ -210,13 +211,18 @@ class LiveDraft implements ChatDraft {
 
   readonly clear = (): void => this.#remove(this.#parts('file', 'text', 'reply'));
 
-  readonly send = (body: Json): SendHandle => {
+  readonly send: ChatDraft['send'] = (body, { ordered } = {}) => {
     const chat = this.#client.chat(this.#chat, { lazy: true });
     const { files, replyTo: id, replyToKey: key } = this;
     // A message that was unconfirmed when it was chosen may have been cancelled since.
     const isShown = id === undefined && key !== undefined && chat.messages.some((each) => each.key === key);
     const clears = this.#parts('file', 'text', 'reply').map((part) => part.key);
-    return chat.send(body, { files, clears, replyTo: isShown ? key : id === undefined ? id : { id } });
+    return chat.send(body, {
+      files,
+      clears,
+      ordered,
+      replyTo: isShown ? key : id === undefined ? id : { id },
+    });
   };
 
   get #content(): DraftContent {

@@ -14,23 +14,32 @@ import {
   streamedTextSource,
   watchSource,
 } from '../bindings/chat-features.ts';
-import type { TextSource } from '../chat/index.ts';
+import type { ChatDraft, ChatList, TextSource } from '../chat/index.ts';
 import type { Client, Declared, Schema } from '../client/index.ts';
 import { useLatest } from './use-latest.ts';
 import { useSource } from './use-source.ts';
 
 /** The worker needs `chatListView`. */
 export function useChatList<S extends Schema>(
+  client: Client<S>,
+): ChatListState<Declared<S, 'body'>> & { list: ChatList<Declared<S, 'body'>> };
+export function useChatList<S extends Schema>(
   client: Client<S> | undefined,
-): ChatListState<Declared<S, 'body'>> {
-  return useSource(chatListSource<S>, client);
+): ChatListState<Declared<S, 'body'>>;
+export function useChatList(client: Client | undefined): ChatListState<unknown> {
+  return useSource(chatListSource, client);
 }
 
 export function useDraft<S extends Schema>(
+  client: Client<S>,
+  chat: string,
+): DraftState<Declared<S, 'body'>> & { draft: ChatDraft<Declared<S, 'body'>> };
+export function useDraft<S extends Schema>(
   client: Client<S> | undefined,
   chat: string | undefined,
-): DraftState<Declared<S, 'body'>> {
-  return useSource(draftSource<S>, client, chat);
+): DraftState<Declared<S, 'body'>>;
+export function useDraft(client: Client | undefined, chat: string | undefined): DraftState<unknown> {
+  return useSource(draftSource, client, chat);
 }
 
 /** The drafts that are not empty, by chat. */

@@ -16,7 +16,7 @@ export type { Schema } from '../protocol/schema.ts';
 export type { Cursor, Difference, Outcome, SentFile, Update } from '../protocol/wire.ts';
 export * from './api.ts';
 export { type ChatModule, createChatModule } from './chat/module.ts';
-export type { ChatOptions } from './chat/types.ts';
+export type { ChatContext, ChatOptions } from './chat/types.ts';
 export type { HandlerResponse, IdempotentResponse } from './idempotent/response.ts';
 export type { IdempotentHandler, IdempotentRequest } from './idempotent/run.ts';
 export type { AcceptOptions, ServerSocket, SocketHandle } from './socket/socket.ts';

@@ -25,6 +25,7 @@ test('Back and a reload never undo a sign-out, and what was kept waits for its a
   await first.send('kept');
   await first.click(first.chatLink('general'));
   await first.click('Sign out');
+  await first.click('Keep and sign out');
   await first.button('Sign in').waitFor();
   world.proxy.online();
 

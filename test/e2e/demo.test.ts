@@ -166,13 +166,13 @@ test('a chosen file goes with the next message, and one that is refused shows wh
   await ann.shows('with a picture', 'plain');
 });
 
-test('signing out ends the session in every tab, and leaves no chat list behind', async () => {
+test('signing out ends the session in every tab, and leaves no trace of the name', async () => {
   const tabs = [await world.open('leaver', 'general'), await world.open('leaver', 'general')];
   const traces = () =>
     tabs[0].page.evaluate(() =>
       [...Object.keys(localStorage), document.cookie].filter((each) => each.includes('leaver')),
     );
-  await expect.poll(traces).toHaveLength(3);
+  await expect.poll(traces).toHaveLength(2);
   await tabs[0].click('Sign out');
   for (const tab of tabs) await tab.button('Sign in').waitFor();
   expect(await traces()).toEqual([]);

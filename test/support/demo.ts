@@ -6,6 +6,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { BrowserContext, Locator, Page } from 'playwright';
 import { afterAll, afterEach, beforeAll, expect } from 'vitest';
+import { directChatId } from '../../src/chat/protocol.ts';
+import { attempt, Client, chain } from '../server/support/client.ts';
 import { Browser } from './browser.ts';
 import { TcpProxy } from './proxy.ts';
 
@@ -139,6 +141,14 @@ export function demoWorld(env: Record<string, string> = {}) {
       const tab = await DemoTab.open(world.browser.context, origin, user, chat);
       tab.page.on('pageerror', (error) => errors.push(error));
       return tab;
+    },
+    /** Writes in a direct chat over a bare socket, which is much quicker than a tab. */
+    async post(from: string, to: string, texts: string[]) {
+      const client = await Client.overWebSocket(`ws://127.0.0.1:${world.server.port}/sync`);
+      await client.hello(from, { token: new URLSearchParams({ user: from }).toString() });
+      const chat = directChatId(from, to);
+      await client.sendAll(chain(texts.map((text) => attempt({ type: 'chat.send', chat, body: { text } }))));
+      client.close();
     },
     /** Two new people in their direct chat. The first is behind the proxy. */
     pair() {

@@ -5,6 +5,7 @@ import { cleanName } from '../shared/names.ts';
 import type { DemoSchema } from '../shared/types.ts';
 import { noteSignOut } from './accounts.ts';
 import { Messenger } from './messenger.tsx';
+import { Notices } from './notices.tsx';
 import { parsePlace } from './place.ts';
 import { addressedAccount, href, navigate, useRoute } from './route.ts';
 import { ClientContext, connectOptions } from './session.ts';
@@ -35,7 +36,9 @@ function SignedIn({ account, chat }: { account: string; chat: string | undefined
   return (
     client && (
       <ClientContext value={client}>
-        <Messenger place={parsePlace(account, chat)} />
+        <Notices>
+          <Messenger place={parsePlace(account, chat)} />
+        </Notices>
       </ClientContext>
     )
   );

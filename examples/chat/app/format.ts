@@ -34,7 +34,15 @@ export function displayName(account: string): string {
   );
 }
 
-/** One line that stands for a message. */
-export function preview({ body, files = [] }: ChatMessage): string {
-  return (body.text || files.map(({ name }) => name).join(', ')).slice(0, PREVIEW_LENGTH);
+/** One line that stands for a message or a draft. */
+export function preview(text: string | undefined, files: readonly { name: string }[] = []): string {
+  return (text || files.map(({ name }) => name).join(', ') || '…').slice(0, PREVIEW_LENGTH);
+}
+
+export function count(amount: number, noun: string): string {
+  return `${amount.toLocaleString()} ${noun}${amount === 1 ? '' : 's'}`;
+}
+
+export function reasonOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
 }

@@ -9,18 +9,19 @@ interface WorkerEvent extends Event {
   respondWith(response: Promise<Response>): void;
 }
 
-const worker = globalThis as unknown as {
+declare const self: {
   addEventListener(type: string, listener: (event: WorkerEvent) => void): void;
   skipWaiting(): Promise<void>;
   registration: ServiceWorkerRegistration;
 };
+
 const CACHE = 'demo-shell';
 const PAGE = '/index.html';
 const NETWORK_WAIT_MS = 2000;
 
-worker.addEventListener('install', (event) => event.waitUntil(store()));
-worker.addEventListener('activate', (event) => event.waitUntil(dropOldBuilds()));
-worker.addEventListener('fetch', (event) => {
+self.addEventListener('install', (event) => event.waitUntil(store()));
+self.addEventListener('activate', (event) => event.waitUntil(dropOldBuilds()));
+self.addEventListener('fetch', (event) => {
   const { request } = event;
   const { pathname } = new URL(request.url);
   if (pathname === '/') event.respondWith(freshPage(request));
@@ -29,7 +30,7 @@ worker.addEventListener('fetch', (event) => {
 
 async function store(): Promise<void> {
   await (await caches.open(CACHE)).addAll(SHELL);
-  await worker.skipWaiting();
+  await self.skipWaiting();
 }
 
 async function dropOldBuilds(): Promise<void> {
@@ -49,7 +50,7 @@ async function freshPage(request: Request): Promise<Response> {
 /** Once another app has taken the port, this worker must get out of its way. */
 async function fetchPage(request: Request): Promise<Response> {
   const response = await fetch(request);
-  if (response.status < 500 && !response.headers.has('tabpost-demo')) await worker.registration.unregister();
+  if (response.status < 500 && !response.headers.has('tabpost-demo')) await self.registration.unregister();
   return response;
 }
 

@@ -1,4 +1,5 @@
 import { directChatId } from 'tabpost';
+import { directMembers } from 'tabpost/chat';
 import { channelId, cleanName, GENERAL } from '../shared/names.ts';
 import { displayName } from './format.ts';
 
@@ -19,6 +20,12 @@ export function channelPlace(name: string): Place {
 
 export function directPlace(account: string, other: string): Place {
   return { id: directChatId(account, other), kind: 'direct', name: other, slug: `@${other}` };
+}
+
+export function placeOf(account: string, id: string): Place {
+  const members = directMembers(id);
+  if (members.length === 0) return channelPlace(id);
+  return directPlace(account, members.find((member) => member !== account) ?? account);
 }
 
 export function titleOf({ kind, name }: Pick<Place, 'kind' | 'name'>): string {

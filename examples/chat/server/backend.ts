@@ -2,11 +2,12 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { join } from 'node:path';
 import { FileStore } from '@tus/file-store';
-import { type Credentials, createChatModule, createSyncServer, type Json, RejectError } from 'tabpost/server';
+import { type ChatModule, type Credentials, createChatModule, createSyncServer } from 'tabpost/server';
 import { createFileModule } from 'tabpost/server/tus';
 import { cleanName, GENERAL } from '../shared/names.ts';
-import { MAX_TEXT_LENGTH } from '../shared/types.ts';
 import { claimedAccount, register } from './accounts.ts';
+import { checkBody } from './body.ts';
+import { answerAsBot } from './bot.ts';
 import { openDatabase } from './database.ts';
 import { addChannel, directoryModule } from './directory.ts';
 import { ServerOrder } from './server-order.ts';
@@ -20,10 +21,11 @@ export async function startBackend({ dataDirectory, databaseUrl, maxFileBytes }:
     datastore: new FileStore({ directory: join(dataDirectory, 'files') }),
     maxFileBytes,
   });
-  const chat = createChatModule({
+  const chat: ChatModule = createChatModule({
     checkBody,
     checkFile: files.checkFile,
     canStartDirect: (other) => cleanName(other) === other,
+    onMessage: (message, tx) => answerAsBot(chat, message, tx),
   });
   const serverOrder = new ServerOrder(chat);
 
@@ -61,13 +63,4 @@ export async function startBackend({ dataDirectory, databaseUrl, maxFileBytes }:
       await database.close();
     },
   };
-}
-
-function checkBody(body: Json): void {
-  const text = (body as { text?: unknown } | null)?.text;
-  if (typeof text !== 'string') throw new RejectError('invalid-body', 'A message needs a text.');
-  if (text.length > MAX_TEXT_LENGTH) {
-    const limit = MAX_TEXT_LENGTH.toLocaleString('en');
-    throw new RejectError('too-long', `A message can have at most ${limit} characters.`);
-  }
 }

@@ -4,7 +4,7 @@ import type { Directory, Membership } from '../shared/types.ts';
 
 const MAX_LISTED = 1000;
 
-/** Who and what there is to talk to. Every channel is open to all, and joining one that is new creates it. */
+/** Every channel is open to all, and joining one that is new creates it. */
 export function directoryModule(chat: ChatModule): Module {
   const join: Operation<Membership> = {
     allow: () => true,
@@ -27,16 +27,12 @@ export function directoryModule(chat: ChatModule): Module {
     queries: {
       directory: {
         allow: () => true,
-        async run({ sql, account }): Promise<Directory> {
+        async run({ sql }): Promise<Directory> {
           const names = async (table: 'channels' | 'people') => {
             const select = `SELECT name FROM ${table} ORDER BY name LIMIT ${MAX_LISTED}`;
             return (await sql.all<{ name: string }>(select)).map(({ name }) => name);
           };
-          // The page keeps this list in localStorage, so the messages are left out.
-          const chats = (await chat.listChats(sql, account)).map(
-            ({ lastMessage, readPosition, unread, ...info }) => info,
-          );
-          return { chats, channels: await names('channels'), people: await names('people') };
+          return { channels: await names('channels'), people: await names('people') };
         },
       },
     },

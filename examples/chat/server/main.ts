@@ -3,7 +3,6 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdirSync } from 'node:fs';
 import { createServer } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { startBackend } from './backend.ts';
 import { readSettings } from './settings.ts';
 import { buildSite } from './site.ts';
@@ -27,7 +26,8 @@ async function main(): Promise<void> {
   for (const signal of ['SIGINT', 'SIGTERM']) {
     process.once(signal, () => backend.close().finally(() => process.exit()));
   }
-  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/`;
+  const address = server.address();
+  const url = `http://127.0.0.1:${typeof address === 'object' ? address?.port : settings.port}/`;
   console.log(`The tabpost demo is at ${url}`);
   if (process.stdin.isTTY && process.stdout.isTTY && !process.env.CI) openBrowser(url);
 }

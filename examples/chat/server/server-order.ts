@@ -1,8 +1,11 @@
 import type { ChatModule, MessageId, OutcomeEvent, Sql } from 'tabpost/server';
-import type { Body, ServerRow } from '../shared/types.ts';
+import * as v from 'valibot';
+import type { ServerRow } from '../shared/types.ts';
+import { textOf } from './body.ts';
 
 const ROWS = 12;
 const MAX_REMEMBERED = 10_000;
+const PostedSchema = v.object({ id: v.string() });
 
 /** The lab's view of the database. It is read over plain HTTP, so that no injected fault can colour it. */
 export class ServerOrder {
@@ -14,9 +17,8 @@ export class ServerOrder {
   }
 
   readonly noteOutcome = ({ outcome }: OutcomeEvent): void => {
-    if (outcome.status !== 'sent' || !outcome.repeat) return;
-    const id = (outcome.result as { id?: MessageId } | null)?.id;
-    if (id === undefined) return;
+    if (outcome.status !== 'sent' || !outcome.repeat || !v.is(PostedSchema, outcome.result)) return;
+    const { id } = outcome.result;
     this.#repeats.set(id, (this.#repeats.get(id) ?? 0) + 1);
     const [oldest = id] = this.#repeats.keys();
     if (this.#repeats.size > MAX_REMEMBERED) this.#repeats.delete(oldest);
@@ -28,7 +30,7 @@ export class ServerOrder {
     return messages.map(({ id, position, from, body, files = [] }) => ({
       position,
       from,
-      text: (body as unknown as Body).text,
+      text: textOf(body),
       files: files.map(({ name }) => name),
       repeats: this.#repeats.get(id) ?? 0,
     }));

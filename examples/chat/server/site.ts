@@ -1,7 +1,7 @@
 /** Builds the page with Vite, in memory, and serves it. */
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { extname, join } from 'node:path';
-import { build, defaultClientConditions, type Rolldown } from 'vite';
+import { build, defaultClientConditions } from 'vite';
 
 const ROOT = join(import.meta.dirname, '../app');
 const OFFLINE_WORKER = '/offline.js';
@@ -15,7 +15,7 @@ const TYPES: Record<string, string> = {
 export async function buildSite(): Promise<(request: IncomingMessage, response: ServerResponse) => void> {
   // Vite and React choose their development builds by this, whatever the mode.
   process.env.NODE_ENV = 'production';
-  const { output } = (await build({
+  const built = await build({
     root: ROOT,
     configFile: false,
     logLevel: 'error',
@@ -33,10 +33,11 @@ export async function buildSite(): Promise<(request: IncomingMessage, response: 
         },
       },
     },
-  })) as Rolldown.RolldownOutput;
+  });
+  if (!('output' in built)) throw new Error('Vite did not make one bundle.');
 
   const files = new Map(
-    output.map((file) => [`/${file.fileName}`, 'code' in file ? file.code : file.source]),
+    built.output.map((file) => [`/${file.fileName}`, 'code' in file ? file.code : file.source]),
   );
   // The hashed names make the service worker's bytes change with each build, which is what updates it.
   const shell = [...files.keys()].filter((path) => path !== OFFLINE_WORKER).sort();

@@ -1,6 +1,7 @@
 /** How the page and the server turn what people type into accounts and chat ids. */
 
 export const GENERAL = 'general';
+export const BOT = 'bot';
 export const MAX_NAME_LENGTH = 40;
 export const NAME_RULE = `A name has 1 to ${MAX_NAME_LENGTH} characters.`;
 

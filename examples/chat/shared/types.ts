@@ -1,5 +1,3 @@
-import type { ChatInfo } from 'tabpost/server';
-
 export const MAX_TEXT_LENGTH = 10_000;
 
 export interface Body {
@@ -8,17 +6,16 @@ export interface Body {
 
 export type Membership = { type: 'channel.join' | 'channel.leave'; channel: string };
 
-/** The demo's types, declared once for the client and its hooks. */
+/** The demo's types, declared once for the page and the server. */
 export interface DemoSchema {
   body: Body;
   operation: Membership;
+  queries: { directory: { result: Directory } };
   signal: { type: 'chat.typing'; chat: string; user?: string };
 }
 
-/** The answer to the query `directory`. */
+/** Who and what there is to talk to. */
 export interface Directory {
-  /** Those that the account is in. */
-  chats: ChatInfo[];
   channels: string[];
   people: string[];
 }

@@ -1,33 +1,50 @@
 import { DoorOpen } from 'lucide-react';
 import { type ReactNode, useCallback, useState } from 'react';
+import { draftOf } from 'tabpost/chat';
 import { GENERAL } from '../../shared/names.ts';
 import { Avatar } from '../avatar.tsx';
-import { displayName } from '../format.ts';
+import type { ChatMessage } from '../format.ts';
 import { IconButton } from '../icon-button.tsx';
-import type { Place } from '../place.ts';
+import { type Place, titleOf } from '../place.ts';
 import { href, navigate } from '../route.ts';
 import { useDemoClient } from '../session.ts';
-import { Composer, type Subject } from './composer.tsx';
+import { Composer } from './composer.tsx';
 import { Connection } from './connection.tsx';
+import { Editor } from './editor.tsx';
 import { JoinBar } from './join-bar.tsx';
 import { MessageLog } from './message-log.tsx';
 import { Typing } from './typing.tsx';
+import { useMember } from './use-member.ts';
 
 interface Props {
   place: Place;
-  member: boolean;
   ordered: boolean;
   /** Buttons for the two ends of the header. */
   leading: ReactNode;
   trailing: ReactNode;
 }
 
-export function ChatPane({ place, member, ordered, leading, trailing }: Props) {
+export function ChatPane({ place, ordered, leading, trailing }: Props) {
   const client = useDemoClient();
-  const [subject, setSubject] = useState<Subject>();
+  const member = useMember(place);
+  const [edited, setEdited] = useState<ChatMessage>();
+  /** Each rise puts the focus in the composer. */
+  const [returns, setReturns] = useState(0);
   const [sends, setSends] = useState(0);
   const countSend = useCallback(() => setSends((count) => count + 1), []);
-  const title = place.kind === 'direct' ? displayName(place.name) : place.name;
+  const title = titleOf(place);
+
+  const compose = useCallback(() => {
+    setEdited(undefined);
+    setReturns((count) => count + 1);
+  }, []);
+  const reply = useCallback(
+    (message: ChatMessage) => {
+      draftOf(client, place.id).setReplyTo(message);
+      compose();
+    },
+    [client, place.id, compose],
+  );
 
   const leave = () => {
     // On the chat's own lane, so that it follows whatever is still unsent there.
@@ -51,18 +68,25 @@ export function ChatPane({ place, member, ordered, leading, trailing }: Props) {
         )}
         {trailing}
       </header>
-      <MessageLog chatId={place.id} title={title} member={member} sends={sends} onSubject={setSubject} />
+      <MessageLog
+        chatId={place.id}
+        title={title}
+        member={member}
+        sends={sends}
+        onReply={reply}
+        onEdit={setEdited}
+      />
       <Typing chatId={place.id} />
-      {member ? (
+      {!member && <JoinBar channel={place.id} />}
+      {member && edited && <Editor key={edited.key} chatId={place.id} message={edited} onDone={compose} />}
+      {member && !edited && (
         <Composer
           chatId={place.id}
           ordered={ordered}
-          subject={subject}
-          onSubject={setSubject}
+          returns={returns}
+          onEdit={setEdited}
           onSend={countSend}
         />
-      ) : (
-        <JoinBar channel={place.id} />
       )}
     </main>
   );

@@ -1,12 +1,11 @@
 import { useOutbox } from 'tabpost/react';
-import type { Membership } from '../../shared/types.ts';
 import { useDemoClient } from '../session.ts';
 
 /** Joining goes through the outbox like a message, so it too survives being offline and a reload. */
 export function JoinBar({ channel }: { channel: string }) {
   const client = useDemoClient();
   const request = useOutbox(client).findLast(
-    ({ lane, payload }) => lane === channel && (payload as Membership).type === 'channel.join',
+    ({ lane, payload }) => lane === channel && payload.type === 'channel.join',
   );
   const failed = request?.state === 'failed' || request?.state === 'unknown';
 

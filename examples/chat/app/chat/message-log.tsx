@@ -1,13 +1,12 @@
 import { ArrowDown } from 'lucide-react';
 import { type KeyboardEvent, useEffect, useRef, useState } from 'react';
 import type { Chat } from 'tabpost';
-import { useChat } from 'tabpost/react';
+import { useChat, useWatchChat } from 'tabpost/react';
 import type { Body } from '../../shared/types.ts';
 import { type ChatMessage, formatDay, startOfDay } from '../format.ts';
 import { IconButton } from '../icon-button.tsx';
 import { useDemoClient } from '../session.ts';
 import { useToday } from '../use-today.ts';
-import type { Subject } from './composer.tsx';
 import { MessageRow } from './message-row.tsx';
 import { Older } from './older.tsx';
 import { useInSight } from './use-in-sight.ts';
@@ -23,13 +22,14 @@ interface Props {
   member: boolean;
   /** Rises with each send from the composer, which brings the newest row into view. */
   sends: number;
-  onSubject(subject: Subject): void;
+  onReply(message: ChatMessage): void;
+  onEdit(message: ChatMessage): void;
 }
 
-export function MessageLog({ chatId, title, member, sends, onSubject }: Props) {
+export function MessageLog({ chatId, title, member, sends, onReply, onEdit }: Props) {
   const client = useDemoClient();
   const { account } = client;
-  const { chat, messages, loaded, hasOlder, reads } = useChat(client, chatId);
+  const { chat, messages, status, hasOlder, reads } = useChat(client, chatId);
   const scroller = useRef<HTMLDivElement>(null);
   const { anchorKey, noteScroll, follow, reveal } = useScrollAnchor(scroller);
   const { start, end } = useRowWindow(messages, anchorKey);
@@ -38,6 +38,7 @@ export function MessageLog({ chatId, title, member, sends, onSubject }: Props) {
   const today = useToday();
   const inSight = useInSight(scroller);
   const following = anchorKey === undefined;
+  useWatchChat(client, inSight ? chatId : undefined);
 
   useEffect(() => {
     if (sends > 0) follow();
@@ -64,8 +65,14 @@ export function MessageLog({ chatId, title, member, sends, onSubject }: Props) {
         onKeyDown={moveFocus}
       >
         <div className="rows">
-          {member && loaded && start === 0 && (
-            <Older chat={chat} hasOlder={hasOlder} empty={messages.length === 0} scroller={scroller} />
+          {member && status !== 'opening' && start === 0 && (
+            <Older
+              chat={chat}
+              ready={status === 'ready'}
+              hasOlder={hasOlder}
+              empty={messages.length === 0}
+              scroller={scroller}
+            />
           )}
           {messages.slice(start, end).map((message, index) => {
             const previous = messages[start + index - 1];
@@ -75,14 +82,14 @@ export function MessageLog({ chatId, title, member, sends, onSubject }: Props) {
                 key={message.key}
                 chat={chat}
                 message={message}
-                quoted={chat.repliedTo(message)}
                 own={message.from === account}
                 read={message.from === account && (message.position ?? Infinity) <= readByOthers}
                 day={startsDay ? formatDay(message.sentAt, today) : undefined}
                 startsGroup={startsDay || !continues(previous, message)}
                 active={message.key === activeKey}
                 onActive={setActiveKey}
-                onSubject={onSubject}
+                onReply={onReply}
+                onEdit={onEdit}
                 onReveal={reveal}
               />
             );

@@ -8,19 +8,22 @@ const NEAR_TOP_PX = 800;
 
 interface Props {
   chat: Chat<Body>;
+  /** Whether the newest page, which the chat fetches by itself, has come. */
+  ready: boolean;
   hasOlder: boolean;
   empty: boolean;
   scroller: RefObject<HTMLElement | null>;
 }
 
 /** The top of the log. It fetches the page before whenever it comes near the view. */
-export function Older({ chat, hasOlder, empty, scroller }: Props) {
+export function Older({ chat, ready, hasOlder, empty, scroller }: Props) {
   const online = useOnline();
   const [state, setState] = useState<'idle' | 'loading' | 'failed'>('idle');
   if (!online && state === 'failed') setState('idle');
 
   useEffect(() => {
-    if (!online || !hasOlder || state !== 'idle' || (scroller.current?.scrollTop ?? 0) > NEAR_TOP_PX) return;
+    const isNear = (scroller.current?.scrollTop ?? 0) <= NEAR_TOP_PX;
+    if (!online || !ready || !hasOlder || state !== 'idle' || !isNear) return;
     setState('loading');
     chat.loadOlder(PAGE_SIZE).then(
       () => setState('idle'),

@@ -11,7 +11,7 @@ export function Typing({ chatId }: { chatId: string }) {
   const [users, setUsers] = useState<string[]>([]);
 
   useEffect(() => {
-    const chat = client.chat(chatId);
+    const chat = client.chat(chatId, { lazy: true });
     const timers = new Map<string, ReturnType<typeof setTimeout>>();
     const stop = (user: string) => {
       clearTimeout(timers.get(user));

@@ -43,7 +43,7 @@ export function Lab({ chatId, switches }: { chatId: string; switches: Switches }
                 key={label}
                 type="button"
                 className="button"
-                onClick={() => run(start(client.chat(chatId), ordered))}
+                onClick={() => run(start(client.chat(chatId, { lazy: true }), ordered))}
               >
                 {label}
               </button>

@@ -1,23 +1,35 @@
-import { useChat } from 'tabpost/react';
+import { CircleAlert, Clock } from 'lucide-react';
+import { memo } from 'react';
+import type { DraftContent, ListedChat } from 'tabpost/chat';
+import { useStreamedText } from 'tabpost/react';
+import type { Body } from '../../shared/types.ts';
 import { Avatar } from '../avatar.tsx';
 import { displayName, formatRecent, preview } from '../format.ts';
-import type { Place } from '../place.ts';
+import { placeOf, titleOf } from '../place.ts';
 import { followLink, href } from '../route.ts';
 import { useDemoClient } from '../session.ts';
-import { useToday } from '../use-today.ts';
+import { Unread } from '../unread.tsx';
 
-const MAX_UNREAD = 99;
+interface Props {
+  id: string;
+  /** Absent for a chat that is here only because it is open, or has a draft. */
+  listed: ListedChat<Body> | undefined;
+  draft: DraftContent | undefined;
+  current: boolean;
+  today: number;
+  onOpen(): void;
+}
 
-/** The preview and the count come from the chat's cached window, so they are right offline too. */
-export function ChatLink({ place, current, onOpen }: { place: Place; current: boolean; onOpen(): void }) {
+export const ChatLink = memo(function ChatLink({ id, listed, draft, current, today, onOpen }: Props) {
   const client = useDemoClient();
   const { account } = client;
-  const { messages, reads } = useChat(client, place.id);
-  const today = useToday();
-  const last = messages.at(-1);
-  const read = reads.get(account) ?? 0;
-  const unread = messages.filter(({ from, position = 0 }) => position > read && from !== account).length;
+  const place = placeOf(account, id);
+  const { lastMessage: last, unread = 0, waiting = 0, failed = 0 } = listed ?? {};
+  const lastText = useStreamedText(client, id, last);
   const author = last?.from === account ? 'You' : place.kind === 'channel' && last && displayName(last.from);
+  const [lead, line] = draft
+    ? ['Draft', preview(draft.text, draft.files)]
+    : [author, last ? preview(lastText, last.files) : 'Nothing yet'];
 
   return (
     <li>
@@ -31,23 +43,22 @@ export function ChatLink({ place, current, onOpen }: { place: Place; current: bo
         }}
       >
         <Avatar name={place.name} kind={place.kind} />
-        <bdi className="line name">{place.kind === 'direct' ? displayName(place.name) : place.name}</bdi>
-        {last && <time>{formatRecent(last.sentAt, today)}</time>}
+        <span className="heading">
+          <bdi className="line grow">{titleOf(place)}</bdi>
+          {last && <time>{formatRecent(last.sentAt, today)}</time>}
+        </span>
         <span className="preview">
-          {author && (
-            <span className="line">
-              <bdi>{author}</bdi>:
+          {lead && (
+            <span className={draft ? 'line lead draft' : 'line lead'}>
+              <bdi>{lead}</bdi>:
             </span>
           )}
-          <bdi className="line">{last ? preview(last) : 'Nothing yet'}</bdi>
+          <bdi className="line grow">{line}</bdi>
+          {failed > 0 && <CircleAlert className="failed" role="img" aria-label={`${failed} failed`} />}
+          {waiting > 0 && <Clock className="waiting" role="img" aria-label={`${waiting} waiting`} />}
+          <Unread count={unread} />
         </span>
-        {unread > 0 && (
-          <span className="badge">
-            {unread > MAX_UNREAD ? `${MAX_UNREAD}+` : unread}
-            <span className="unseen"> unread</span>
-          </span>
-        )}
       </a>
     </li>
   );
-}
+});

@@ -1,34 +1,37 @@
 import { type KeyboardEvent, useState } from 'react';
+import { useChatList } from 'tabpost/react';
 import { channelId, cleanName, NAME_RULE } from '../../shared/names.ts';
-import type { Directory } from '../../shared/types.ts';
 import { Avatar } from '../avatar.tsx';
 import { Dialog } from '../dialog.tsx';
-import { channelPlace, directPlace, type Place, titleOf } from '../place.ts';
+import { channelPlace, directPlace, type Place, placeOf, titleOf } from '../place.ts';
 import { href, navigate } from '../route.ts';
 import { useDemoClient } from '../session.ts';
+import { useDirectory } from './use-directory.ts';
 
 const MAX_MATCHES = 50;
 
 interface Props {
   kind: Place['kind'];
-  directory: Directory;
   onOpen(): void;
   onClose(): void;
 }
 
 /** Picks a channel or a person. What is typed comes first, listed or not, and the arrow keys go to its matches. */
-export function Finder({ kind, directory, onOpen, onClose }: Props) {
+export function Finder({ kind, onOpen, onClose }: Props) {
   const client = useDemoClient();
   const { account } = client;
+  const { channels, people } = useDirectory();
+  const { chats } = useChatList(client);
   const [typed, setTyped] = useState('');
 
   const isChannel = kind === 'channel';
-  const known = isChannel ? directory.channels : directory.people.filter((name) => name !== account);
-  const wanted = isChannel ? channelId(typed) : personMeant(typed, directory.people);
+  const listed = chats.map(({ id }) => placeOf(account, id)).filter((place) => place.kind === kind);
+  const known = [...new Set([...listed.map(({ name }) => name), ...(isChannel ? channels : people)])];
+  const wanted = isChannel ? channelId(typed) : personMeant(typed, known);
   const matches = known
-    .filter((name) => name !== wanted && name.includes(wanted ?? ''))
+    .filter((name) => name !== wanted && (isChannel || name !== account) && name.includes(wanted ?? ''))
     .slice(0, MAX_MATCHES);
-  const isMember = (name: string) => directory.chats.some(({ id }) => id === name);
+  const isMember = (name: string) => chats.some(({ id, member }) => member && id === name);
 
   const open = (name: string) => {
     if (isChannel && !isMember(name)) client.send(name, { type: 'channel.join', channel: name });
