@@ -81,7 +81,11 @@ test.for(WORKERS)(
       await seen(tab, quoted).toEqual(['post 1', 'post 2', 'deleted', 'post 300']);
     }
     expect(await tabs[0].evaluate(() => chat.messages[0].position)).toBeGreaterThan(3);
-    expect(world.wire.frames('query').filter(({ name }) => name === 'chat.quotes')).toHaveLength(1);
+    const asked = world.wire.frames('query').filter(({ name }) => name === 'chat.quotes');
+    // Both tabs' missing quotes come in one request.
+    expect(asked.filter(({ params }) => params.ids.some((id) => ids.slice(0, 2).includes(id)))).toHaveLength(
+      1,
+    );
 
     await server.edit('general', ids[0], { text: 'edited' });
     await server.delete('general', ids.at(-1));

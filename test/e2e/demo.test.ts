@@ -105,7 +105,7 @@ test('edit, react, reply, cancel and delete work before confirmation, across an 
   await ann.row('never mind').waitFor({ state: 'detached' });
   await ann.act('typo', 'React with 👍');
   await ann.click(ann.chatLink('general'));
-  await ann.click(ann.chatLink('You: answer'));
+  await ann.click(ann.chatLink('Draft: a draft'));
 
   await ann.comeBack(world.proxy);
   await bob.shows('from bob', 'typo', 'answer');
