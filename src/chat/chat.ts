@@ -235,7 +235,7 @@ export class LiveChat implements Chat {
       return entry.parent
         ? { parent: { randomId: entry.parent.randomId, ...terms } }
         : { id: entry.payload.id };
-    if (entry) return { parent: { randomId: key, ...terms } };
+    if (entry) return entry.state === 'sent' ? { id: entry.id } : { parent: { randomId: key, ...terms } };
     const id = (own ?? messages.findLast((message) => message.key === key))?.id;
     if (id === undefined)
       throw new TabpostError('unknown-message', `This chat has no message with the key ${key}.`);

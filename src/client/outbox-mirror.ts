@@ -36,7 +36,7 @@ export class OutboxMirror implements Outbox {
   readonly #host: OutboxHost;
   readonly #listeners = new Listeners();
   readonly #handles = new Map<string, Handle[]>();
-  /** The keys of the entries that hold each provisional id. */
+  /** The keys of the entries that wait for each send's id. */
   readonly #referrers = new Map<string, Set<string>>();
   #snapshot: readonly OutboxEntry[] | undefined;
   #nextLocalId = FIRST_LOCAL_ID;
@@ -168,7 +168,7 @@ export class OutboxMirror implements Outbox {
     // The command first, so that it leaves before subscribers render.
     const handle = this.#command(draft.randomId, { t: 'send', draft, blobs });
     this.#put(offered(draft, blobs, localId));
-    for (const { randomId } of draft.references ?? []) this.#resolve(randomId);
+    for (const randomId of parentsOf(draft)) this.#resolve(randomId);
     return handle;
   }
 
@@ -204,7 +204,10 @@ export class OutboxMirror implements Outbox {
     return this.held.get(key)?.custody === 'stranded';
   }
 
-  /** The owner does the same, but a view would meanwhile show a parent and its children under different ids. */
+  /**
+   * The owner does the same, but a view would meanwhile show a parent and its children under different ids. And by the
+   * time that a stranded entry is offered again, a full disk may have made the owner forget how its parent ended.
+   */
   #resolve(randomId: string): void {
     const id: Json | undefined = idOf(this.held.get(randomId)?.entry.result);
     const referrers = this.#referrers.get(randomId);
@@ -231,7 +234,7 @@ export class OutboxMirror implements Outbox {
     const last = this.held.get(key)?.entry;
     this.held.set(key, held);
     if (entry === last) return;
-    for (const { randomId } of entry.references ?? [])
+    for (const randomId of parentsOf(entry))
       this.#referrers.set(randomId, (this.#referrers.get(randomId) ?? new Set<string>()).add(key));
     if (entry.state === 'sending' && last?.state !== 'sending') this.#startIconTimer(key);
     this.#settleHandles(key, entry);
@@ -245,7 +248,7 @@ export class OutboxMirror implements Outbox {
     this.#handles.delete(key);
     this.#referrers.delete(key);
     // A parent that is not here may never come.
-    for (const { randomId } of last?.references ?? []) {
+    for (const randomId of last ? parentsOf(last) : []) {
       const referrers = this.#referrers.get(randomId);
       if (referrers?.delete(key) && referrers.size === 0) this.#referrers.delete(randomId);
     }

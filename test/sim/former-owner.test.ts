@@ -1,6 +1,6 @@
 /** Races between owners that the simulation found, and that too few schedules meet for a fixed set to hold them. */
 import 'fake-indexeddb/auto';
-import { afterEach, expect, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { OutboxMirror } from '../../src/client/outbox-mirror.ts';
 import { TAB_PROTOCOL_VERSION } from '../../src/protocol/names.ts';
 import { Database } from '../../src/storage/database.ts';
@@ -9,7 +9,8 @@ import { Election } from '../../src/worker/election.ts';
 const lifetime = new AbortController();
 const open = (account) => Database.open(account, lifetime.signal, () => {});
 
-afterEach(() => vi.unstubAllGlobals());
+/** An owner takes many turns of the event loop to start, which a busy machine stretches past the default of 1 s. */
+const eventually = (check) => vi.waitFor(check, { timeout: 25_000, interval: 5 });
 
 let channel;
 class FakeChannel {
@@ -19,13 +20,15 @@ class FakeChannel {
   }
 }
 
-/** An election whose lock requests are recorded, and granted only if `granted`. */
+/** An election whose lock requests are recorded. If `granted`, it is the owner until the test ends. */
 function makeElection(account, granted) {
   const requests = [];
+  const { promise: stolen, reject: steal } = Promise.withResolvers();
   const request = (name, options, serve) => {
-    requests.push({ name, ...options });
-    return granted && name === `tabpost:${account}` ? serve() : new Promise(() => {});
+    const isFirst = requests.push({ name, ...options }) === 1;
+    return granted && isFirst ? Promise.race([serve(), stolen]) : new Promise(() => {});
   };
+  if (granted) onTestFinished(() => steal());
   vi.stubGlobal('navigator', { locks: { request } });
   vi.stubGlobal('BroadcastChannel', FakeChannel);
   const options = { transport: { open: () => ({ send() {} }) } };
@@ -63,10 +66,10 @@ test('the owner answers through the relay when a tab has left its dead port behi
   const { election, hear } = makeElection('relay', true);
   const deadPort = vi.fn();
   election.attach('tab', deadPort);
-  await vi.waitFor(() => expect(deadPort).toHaveBeenCalled());
+  await eventually(() => expect(deadPort).toHaveBeenCalled());
   const [owner] = deadPort.mock.calls[0];
   hear({ t: 'up', owner, tab: 'tab', messages: [{ t: 'ping' }] });
-  await vi.waitFor(() =>
+  await eventually(() =>
     expect(channel.postMessage).toHaveBeenCalledWith({
       t: 'down',
       owner,
@@ -96,7 +99,7 @@ test('a new owner keeps a sent entry whose stream has no stored cursor yet', asy
     if (messages[0].t === 'owner')
       election.post(owner, 'tab', [{ t: 'hello', id: 1, version: TAB_PROTOCOL_VERSION }]);
   });
-  await vi.waitFor(() =>
+  await eventually(() =>
     expect(heard).toContainEqual(expect.objectContaining({ t: 'welcome', entries: [entry] })),
   );
 });
@@ -123,5 +126,5 @@ test('a tab passes on a confirmation that the last owner told it of and never st
       if (t === 'feed') feed.push(...JSON.parse(json));
     }
   });
-  await vi.waitFor(() => expect(feed).toEqual([{ randomId: 'a', state: 'sent', result: { id: 7 } }]));
+  await eventually(() => expect(feed).toEqual([{ randomId: 'a', state: 'sent', result: { id: 7 } }]));
 });

@@ -1,6 +1,9 @@
 /** Bugs that the simulation found: the mixes of planted/regressions.ts, and tests for those that no mix meets often. */
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { LiveChat } from '../../src/chat/chat.ts';
+import { Timeline } from '../../src/chat/timeline.ts';
 import { Commands } from '../../src/client/commands.ts';
+import { OutboxMirror } from '../../src/client/outbox-mirror.ts';
 import { Outbox } from '../../src/core/outbox.ts';
 import { Streams } from '../../src/core/streams.ts';
 import { webSocketTransport } from '../../src/transports/websocket.ts';
@@ -79,6 +82,32 @@ describe('a send that its tab offers again', () => {
     expect(outbox.lanes.take(0, { checks: false }).attempts).toMatchObject([
       { randomId: 'edit', payload: { id: 7 } },
     ]);
+  });
+});
+
+describe('a send names its parent by id once its tab knows that, since a full disk makes the owner forget', () => {
+  test('when it is offered again', () => {
+    const offers = [];
+    const command = (body, answer) => offers.push({ ...body, answer });
+    const mirror = new OutboxMirror({
+      session: { command, commands: { count: 0, bytes: 0 } },
+      status: () => ({ waiting: 0, bytes: 0 }),
+      pendingDelayMs: () => 0,
+      changed() {},
+    });
+    const message = mirror.send('a', {});
+    const edit = mirror.send('a', {}, { parent: { randomId: message.key, field: 'id', bound: true } });
+    offers[1].answer({ code: 'storage-full', message: '' }, false);
+    mirror.settle({ randomId: message.key, state: 'sent', result: { id: 7 } });
+    mirror.retry(edit.key);
+    expect(offers[2].draft).toMatchObject({ randomId: edit.key, payload: { id: 7 }, parent: undefined });
+  });
+
+  test('when a chat that is still opening shows the parent, which has left the outbox', () => {
+    const send = vi.fn();
+    const entries = [{ key: 'message', id: 7, state: 'sent', payload: { type: 'chat.send' } }];
+    new LiveChat('a', { send }, { state: new Timeline(10), entries }).react('message', '+');
+    expect(send).toHaveBeenCalledWith('a', expect.objectContaining({ id: 7 }), { parent: undefined });
   });
 });
 
