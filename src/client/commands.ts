@@ -5,7 +5,7 @@ import { readStashes, removeStash, type Stash, setAside, writeStash } from './st
 /** An owner's first failure is often a closed connection, which the next owner simply opens again. */
 const MAX_FAILURES = 2;
 
-/** After an error, `mayBeSaved` says that some owner was offered the command and never said what became of it. */
+/** After an error, `mayBeSaved` says that some owner may have been offered the command, and never said what became of it. */
 export type Done = (error: Failure | undefined, mayBeSaved: boolean) => void;
 
 interface Unsaved {
@@ -103,6 +103,8 @@ export class Commands {
 
   /** `failed` are sends that could not be saved, and exist only in this tab. They come back as failed. */
   stash(failed: CommandBody[]): void {
+    // Another tab may hand them over, and this one may come back from bfcache and find no owner to tell it so.
+    for (const unsaved of this.#unsaved) unsaved.mayBeSaved = true;
     const commands = [
       ...this.#unsaved.map(({ command }) => command),
       ...failed.map((body) => ({ ...body, n: ++this.#lastNumber })),

@@ -74,10 +74,9 @@ export class Streams {
   anticipate(streams: Iterable<string>, now: number): void {
     this.#early = new Set();
     const known = [...new Set(streams)].filter((stream) => this.all.get(stream)?.cursor);
-    for (const stream of known.slice(0, MAX_FETCHES)) {
-      this.#touch(stream).doubted = true;
-      this.demand(stream, now, 'connect');
-    }
+    // A send can be confirmed on any of them before the cursors are checked.
+    for (const sequencer of this.all.values()) sequencer.doubted = true;
+    for (const stream of known.slice(0, MAX_FETCHES)) this.demand(stream, now, 'connect');
   }
 
   /** Whether an update is still to come. */

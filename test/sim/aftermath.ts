@@ -9,6 +9,11 @@ const CONVERGENCE_MS = 300_000;
 /** After the clock is set back, a wait that the server asked for can last up to its cap of an hour. */
 const CONVERGENCE_AFTER_JUMP_MS = 3_600_000 + CONVERGENCE_MS;
 
+const showsMismatch = ({ client, views }: Tab) =>
+  [client.status, ...[...views].map(({ view }) => view)].some(
+    ({ error }) => error?.code === 'account-mismatch',
+  );
+
 /** After the faults: users sign in again and deal with what failed, until tabs and server agree. */
 export class Aftermath {
   readonly #world: World;
@@ -101,14 +106,9 @@ export class Aftermath {
         page.dispatch('focus');
       }
     }
-    const errors = [client.status.error, ...[...tab.views].map(({ view }) => view.error)];
     // The cookies are taken to be those of the account that connected last, and the error asks for a reload.
-    if (
-      !world.backend.hasChat &&
-      errors.some((error) => error?.code === 'account-mismatch') &&
-      tab === tabs.findLast((other) => other.sharesOutboxWith(tab))
-    )
-      new Tab(device, account);
+    const own = tabs.filter((other) => other.sharesOutboxWith(tab));
+    if (!world.backend.hasChat && tab === own.at(-1) && own.some(showsMismatch)) new Tab(device, account);
     // With no updates, a view learns what others did when its tab is focused.
     if (!world.backend.hasUpdates) page.dispatch('focus');
     world.outcomes.check(tab);

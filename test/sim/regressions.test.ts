@@ -44,6 +44,19 @@ describe('a send that its tab offers again', () => {
     expect(again.map(({ draft }) => draft.frozen)).toEqual([true, undefined]);
   });
 
+  test('is in doubt if it was stashed, and its tab comes back from bfcache to no worker', () => {
+    const commands = new Commands('ann', 'tab');
+    const [stashed, later] = [vi.fn(), vi.fn()];
+    const error = { code: 'worker-unavailable', message: '' };
+    commands.push({ t: 'send', draft: draft('stashed') }, stashed);
+    commands.stash([]);
+    commands.unstash();
+    commands.push({ t: 'send', draft: draft('later') }, later);
+    commands.fail(error, 'final');
+    expect(stashed).toHaveBeenCalledWith(error, true);
+    expect(later).toHaveBeenCalledWith(error, false);
+  });
+
   test('is not changed by an edit if its lost copy may have been sent', () => {
     const outbox = makeOutbox();
     const message = outbox.add(draft('message', { frozen: true }), 'tab', 0);
@@ -162,6 +175,17 @@ test("a cursor from a history that the server has lost does not count as having 
   streams.resume({ account: 1 }, 0);
   expect(streams.awaits(at)).toBe(true);
   streams.finishFetch('account', { type: 'tooLong', cursor: { pts: 1, tag: 'new' }, snapshot: [] }, 0, 0);
+  expect(streams.awaits(at)).toBe(false);
+});
+
+test("a cursor that the connection has yet to check does not count as having a riding send's update", () => {
+  const streams = new Streams([['account', { pts: 9, tag: 'old' }]]);
+  const at = { stream: 'account', pts: 1 };
+  streams.resume({}, 0);
+  streams.interrupt();
+  streams.anticipate([], 0);
+  expect(streams.awaits(at)).toBe(true);
+  streams.resume({}, 0);
   expect(streams.awaits(at)).toBe(false);
 });
 

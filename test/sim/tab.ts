@@ -115,7 +115,10 @@ export class Tab {
   }
 
   markLeft(step: number | undefined): void {
-    for (const send of this.sends) send.leftAt = step;
+    for (const send of this.sends) {
+      send.leftAt = step;
+      send.wasStashed ||= !send.savedAt;
+    }
   }
 
   /** Closes it in good order. Call it from a task of this tab. */

@@ -96,6 +96,23 @@ test('a second 401 pauses the link, after running requests end, and queued ones 
   expect(requests).toHaveLength(3);
 });
 
+test('when a link ends, a request that is being built counts as unsent, and one that has left does not', async () => {
+  const { url, requests } = await startBackend(() => {});
+  let source;
+  const transport = httpTransport({
+    dedupWindowMs: Infinity,
+    request: ({ randomId }) => (randomId === 'left' ? { url } : new Promise(() => {})),
+    updates(host) {
+      source = host;
+    },
+  });
+  const { link, seen } = openRecorded(transport);
+  link.send([attempt('left'), attempt('building')]);
+  await until(() => requests).toHaveLength(1);
+  source.lost({ code: 'network', message: '' });
+  expect(seen.outcomes).toMatchObject([{ randomId: 'building', status: 'retry', unsent: true }]);
+});
+
 test('a fresh token that is slow to come does not make a refused request look sent', async () => {
   const { url } = await startBackend((_request, response) => response.writeHead(401).end());
   const token = async (refresh) => (refresh ? new Promise(() => {}) : 'old');

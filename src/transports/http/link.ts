@@ -56,7 +56,7 @@ class Requests {
   readonly #refusals: Shared['refusals'];
   readonly #outagesToShow: number;
   readonly #reserved = new Map<string, () => void>();
-  readonly #waiting = new Set<Attempt>();
+  readonly #unanswered = new Set<Attempt>();
   /** Running, and not safe to repeat. The connection does not end under these. */
   readonly #unrepeatable = new Set<Attempt>();
   #outages = 0;
@@ -92,12 +92,12 @@ class Requests {
   async send(attempt: Attempt): Promise<void> {
     const { randomId, repeatWithinMs = Infinity } = attempt;
     const startBy = Date.now() + repeatWithinMs;
-    this.#waiting.add(attempt);
+    this.#unanswered.add(attempt);
     const release = this.#takeReserved(randomId) ?? (await this.#slots.take());
     if (!this.#ending && !this.#host.signal.aborted) {
-      this.#waiting.delete(attempt);
       if (this.#sender.hasShortWindow(attempt)) this.#unrepeatable.add(attempt);
       const outcome = await this.#sender.send(attempt, this.#host, startBy);
+      this.#unanswered.delete(attempt);
       this.#unrepeatable.delete(attempt);
       this.#host.outcomes([{ ...outcome, randomId }]);
       this.#learnFrom(outcome);
@@ -134,8 +134,8 @@ class Requests {
   #endIfQuiet(): void {
     if (!this.#ending || this.#unrepeatable.size > 0 || this.#host.signal.aborted) return;
     const { error, waitMs } = this.#ending;
-    const waiting = [...this.#waiting];
-    this.#host.outcomes(waiting.map(({ randomId }) => ({ status: 'retry', randomId, error, unsent: true })));
+    const unsent = [...this.#unanswered].filter((attempt) => !this.#sender.hasLeft(attempt));
+    this.#host.outcomes(unsent.map(({ randomId }) => ({ status: 'retry', randomId, error, unsent: true })));
     this.#host.lost(error, waitMs);
   }
 

@@ -41,6 +41,7 @@ export class HttpSender {
   readonly #signIns: SignIns | undefined;
   readonly #reachability = new Reachability();
   readonly #silences = new Silences();
+  readonly #fetched = new WeakSet<Attempt>();
 
   constructor(options: HttpOptions, signIns: SignIns | undefined) {
     this.#options = options;
@@ -64,6 +65,11 @@ export class HttpSender {
 
   hasShortWindow({ payload }: Attempt): boolean {
     return this.dedupWindowMs(payload) < SHORT_WINDOW_MS;
+  }
+
+  /** False while its request is still being prepared, or prepared again after a refusal. */
+  hasLeft(attempt: Attempt): boolean {
+    return this.#fetched.has(attempt);
   }
 
   /** The app's check, or else the probe. */
@@ -98,6 +104,7 @@ export class HttpSender {
     if (outcome.status !== 'retry' || !outcome.unsent || outcome.waitMs || !isAuthFailure(outcome.error)) {
       return outcome;
     }
+    this.#fetched.delete(attempt);
     // With cookies there is no token to compare, and `getToken` may have renewed the session.
     return this.#sendOnce(attempt, host, startBy, async () => {
       const current = await askToken(host);
@@ -133,6 +140,7 @@ export class HttpSender {
 
   /** From here on the request may have taken effect, so no error counts as unsent or final. */
   async #fetchOutcome(attempt: Attempt, request: Request, deadline: Deadline): Promise<HttpOutcome> {
+    this.#fetched.add(attempt);
     const reply = await fetch(request)
       .then(readReply)
       .catch(() => undefined);

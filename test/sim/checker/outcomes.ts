@@ -90,6 +90,8 @@ export class Outcomes {
     // A new owner can't tell whether the last one sent what it had recorded, and a tab what it missed in a gap.
     if (page.device.locks.changedHandsAt(`tabpost:${account}`) > send.madeAt || code === 'storage-lost')
       return;
+    // Nor can a tab with no owner tell whether another one has handed over its stash.
+    if (send.wasStashed && send.saveFailed) return;
     if (this.#of(send).tries.every(({ state }) => state === 'refused'))
       world.fail('false doubt', `${send.mark} is shown as unknown (${code}), and provably had no effect`);
   }

@@ -34,6 +34,8 @@ export interface Send {
   savedAt?: number;
   /** Its tab was closed in good order, with time to hand it on. */
   leftAt?: number;
+  /** Its tab left, for good or for bfcache, before it was saved. */
+  wasStashed?: boolean;
   /** Why `saved` rejected. */
   saveFailed?: string;
   settled?: string;

@@ -61,6 +61,7 @@ export class Wire {
         this.#checkAttempt(mark, hello.account, waitUntil.get(randomId));
         const send = world.sends.byKey.get(randomId);
         if (send) tries.set(randomId, world.outcomes.tried(send, generation));
+        if (send && frame.t === 'hello' && world.isPlain) tries.get(randomId).state = 'harmless';
         if (frame.t === 'hello') world.count('state: send rode in the hello');
         if (after) world.count('state: send pipelined');
         if (cancel) world.count('state: cancel asked of the server');
