@@ -9,6 +9,7 @@ import { profiled } from '../harness/profile.ts';
 import { median, rounded } from '../harness/statistics.ts';
 import { Visit } from '../harness/visit.ts';
 import { channels } from './channels.ts';
+import { channelList, directList, drafts, streamed } from './chat-features.ts';
 import { history, historyHeld } from './history.ts';
 import { http } from './http.ts';
 import { idle } from './idle.ts';
@@ -24,6 +25,10 @@ const SCENARIOS = {
   lanes,
   tabs,
   channels,
+  channelList,
+  directList,
+  drafts,
+  streamed,
   payloads,
   smallFiles,
   largeFile,

@@ -1,4 +1,5 @@
 /** What the scenarios use inside the page: `app`, and after `app.connect` also `client` and `chat`. */
+import { chatList, draftList, draftOf, streamedText } from '../../../../src/chat/index.ts';
 import { connect } from '../../../../src/client/index.ts';
 import { until } from '../../contenders/tabpost/until.ts';
 import { median } from '../../harness/statistics.ts';
@@ -11,6 +12,10 @@ const app = {
   until,
   renderChat,
   countWakeUps,
+  chatList,
+  draftList,
+  draftOf,
+  streamedText,
 
   connect({ account, chat: id, worker = 'worker', maxMessages }) {
     globalThis.client = connect({

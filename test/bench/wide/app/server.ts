@@ -1,6 +1,7 @@
 /** tabpost's server from the comparison, with files and an idempotent HTTP endpoint. */
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
+import { setTimeout } from 'node:timers/promises';
 import { FileStore } from '@tus/file-store';
 import { createFileModule } from '../../../../src/server/tus.ts';
 import { authenticate, start as startChats } from '../../contenders/tabpost/server.ts';
@@ -23,11 +24,38 @@ export async function start(dir: string) {
     response.writeHead(reply.status, reply.headers).end(reply.body);
   }
 
+  const ended = Promise.withResolvers();
+
+  /** Resolves once the last piece is written. The message goes on until `endStream`. */
+  function stream(id, text, pieces, durationMs) {
+    return new Promise((written) => {
+      async function* generate() {
+        const [start, length] = [performance.now(), text.length / pieces];
+        for (let index = 0; index < pieces; index++) {
+          const waitMs = start + (index * durationMs) / pieces - performance.now();
+          if (waitMs > 0) await setTimeout(waitMs);
+          yield text.slice(index * length, (index + 1) * length);
+        }
+        written();
+        await ended.promise;
+      }
+      void sync.transaction((tx) => chats.stream(tx, id, { from: 'bot', body: { text: '' } }, generate));
+    });
+  }
+
   return {
     attach,
     handle: (request, response) => fileServer.handle(request, response) || send(request, response),
     commands: {
       ...commands,
+      stream,
+      endStream: () => ended.resolve(),
+      openDirects: (account, count) =>
+        sync.transaction(async (tx) => {
+          const ids = [];
+          while (ids.length < count) ids.push(await chats.openDirect(tx, account, `friend-${ids.length}`));
+          return ids;
+        }),
       sockets: () => sync.stats().sockets,
       cpuUsage: () => process.cpuUsage(),
       postToEach: (ids, texts) =>

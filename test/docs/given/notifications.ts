@@ -1,0 +1,1 @@
+export declare const client: typeof import('./chat.ts').client;
