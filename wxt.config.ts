@@ -34,7 +34,10 @@ export default defineConfig({
             gecko: {
               id: '{6f1d3c52-8a47-4b0e-9d35-2c7e5a91b4f8}',
               strict_min_version: '140.0',
-              data_collection_permissions: { required: ['none'] },
+              // It sends a user's message on to its own site, with that site's credentials. See docs/privacy.md.
+              data_collection_permissions: {
+                required: ['personalCommunications', 'websiteContent', 'authenticationInfo'],
+              },
             },
           },
         }
