@@ -8,9 +8,9 @@ import { Extension } from '../support/extension.ts';
 
 test("a protected site's stuck entry is explained and fixed, whichever worker stops meanwhile", async () => {
   const app = new PlainApp();
-  let hangUp = false;
+  let hangUp: PromiseWithResolvers<void> | undefined;
   const server = createServer((request, response) => {
-    if (hangUp && request.method === 'POST') request.socket.destroy();
+    if (hangUp && request.method === 'POST') void hangUp.promise.then(() => request.socket.destroy());
     else app.handle(request, response);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
@@ -38,15 +38,17 @@ test("a protected site's stuck entry is explained and fixed, whichever worker st
   await panel.frame.getByText('The outbox is empty').waitFor();
   await page.reload();
 
-  hangUp = true;
+  hangUp = Promise.withResolvers();
   await send('one');
   await send('two');
+  await expect.poll(panel.rows).toHaveLength(2);
+  hangUp.resolve();
   const stuck = [
     { Entry: 'one', State: 'Unknown', Why: expect.stringMatching(/^It may have reached the server/) },
     { Entry: 'two', State: 'Queued', Why: expect.stringMatching(/^Behind one that may have been sent/) },
   ];
   await expect.poll(panel.rows).toMatchObject(stuck);
-  hangUp = false;
+  hangUp = undefined;
 
   await panel.tab('Connection').click();
   const epoch = async () =>

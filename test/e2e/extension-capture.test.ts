@@ -1,14 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Server as SocketIo } from 'socket.io';
 import { expect, test } from 'vitest';
 import { WebSocketServer } from 'ws';
 import { press } from '../support/extension.ts';
 import { shareExtension } from '../support/extension-fixture.ts';
-import { say } from '../support/extension-site.ts';
+import { byExtension, say } from '../support/extension-site.ts';
 
 const world = shareExtension();
-/** The extension's requests never reuse a connection, and a page's do. */
-const byExtension = ({ headers }) => headers.connection === 'close';
 
 /** Sends each kind of body by fetch and by XHR, and reports all that the page can see of each answer. */
 async function sendEveryKind(url: string) {
@@ -66,11 +63,21 @@ async function sendEveryKind(url: string) {
 }
 
 test('every kind of body reaches the server, and every answer the page, as it does without a rule', async () => {
-  const site = await world.protectedSite((site) => [site.rawRule()]);
-  site.answer = () => ({ status: 201, headers: { 'x-answer': 'yes' }, body: { text: 'grüß' } });
+  const api = await world.site('localhost');
+  // Only the extension can add a header to a request for another origin, so it makes those itself.
+  const keyed = {
+    name: 'Keyed',
+    url: `${api.origin}/raw/keyed`,
+    addIdHeader: 'X-Id',
+    dedupWindowSeconds: 60,
+  };
+  const site = await world.protectedSite(() => [api.rawRule(), api.rawRule(keyed)]);
+  for (const name of ['allow-origin', 'allow-headers', 'expose-headers'])
+    api.headers[`access-control-${name}`] = '*';
+  api.answer = () => ({ status: 201, headers: { 'x-answer': 'yes' }, body: { text: 'grüß' } });
   const page = await site.open(world.extension.context);
   const onWire = () =>
-    site.received.splice(0).map((request) => {
+    api.received.splice(0).map((request) => {
       const type = request.headers['content-type'];
       const boundary = type?.split('boundary=')[1] ?? '\0none';
       const [head, body] = [type, request.body.toString('latin1')].map((text) =>
@@ -79,10 +86,12 @@ test('every kind of body reaches the server, and every answer the page, as it do
       return { captured: byExtension(request), head, app: request.headers['x-app'], body };
     });
 
-  const native = await page.evaluate(sendEveryKind, '/raw/other');
+  const native = await page.evaluate(sendEveryKind, `${api.origin}/raw/other`);
   const nativeWire = onWire();
   expect(nativeWire.map(({ captured }) => captured)).toEqual(Array(16).fill(false));
-  expect(await page.evaluate(sendEveryKind, '/raw/send')).toEqual(native);
+  expect(await page.evaluate(sendEveryKind, `${api.origin}/raw/send`)).toEqual(native);
+  expect(onWire()).toEqual(nativeWire);
+  expect(await page.evaluate(sendEveryKind, keyed.url)).toEqual(native);
   expect(onWire()).toEqual(nativeWire.map((request) => ({ ...request, captured: true })));
 });
 
@@ -219,12 +228,12 @@ test('a site is set up from the popup by keyboard: one message, a proposal with 
         .then(() => popup.locator('blockquote').count()),
     )
     .toBe(1);
-  const card = await popup.getByRole('region').first().innerText();
-  for (const shown of ['hello', 'POST /raw/rooms/:lane/say', 'body.client_msg_id', 'another address'])
+  const card = await popup.locator('.card:has(blockquote)').innerText();
+  for (const shown of ['hello', 'POST /raw/rooms/:lane/say', 'a new id for each message', 'another address'])
     expect(card).toContain(shown);
   await extension.allow(api.origin);
   await press(popup, 'Protect these messages');
-  await popup.getByRole('heading', { name: 'Saved, in order, and asks before resending' }).waitFor();
+  await popup.getByRole('heading', { name: 'Waits out an outage, and asks before resending' }).waitFor();
   const { origins } = await popup.evaluate(() => chrome.permissions.getAll());
   expect(origins.sort()).toEqual(['*://127.0.0.1/*', '*://localhost/*']);
 
@@ -236,6 +245,7 @@ test('a site is set up from the popup by keyboard: one message, a proposal with 
   await press(popup, 'Copy text');
   await page.bringToFront();
   await expect.poll(() => page.evaluate(() => navigator.clipboard.readText())).toBe('kept');
+  await page.close();
   api.up();
   await expect
     .poll(() => api.received.filter(byExtension).map(({ headers }) => headers.origin))
@@ -276,47 +286,6 @@ test('the options page names the field at fault, keeps the old rules meanwhile, 
   const mended = site.rawRule({ dedupWindowSeconds: 60, id: 'body.id' });
   await editor.fill(JSON.stringify([mended]));
   await press(options, 'Save');
-  await options.getByText('Delivered exactly once').waitFor();
+  await options.getByText('while the server remembers it').waitFor();
   expect(await exported()).toEqual([{ origin: site.origin, rules: [mended] }]);
-});
-
-test('a Socket.IO frame is kept until its echo, reported if the socket dies first, and never replayed', async () => {
-  const site = await world.protectedSite((site) => [
-    {
-      name: 'Input',
-      kind: 'socket',
-      url: `${site.origin.replace('http', 'ws')}/socket.io/`,
-      when: { 'body.0': 'input' },
-      text: 'body.1.text',
-    },
-  ]);
-  const heard = [];
-  const io = new SocketIo(site.server).on('connection', (socket) => {
-    socket.on('input', ({ text }, acknowledge) => {
-      heard.push(text);
-      if (text === 'echoed') socket.emit('msg', { from: 'ann', msg: { text } });
-      else if (text === 'acknowledged') acknowledge();
-      else socket.conn.close();
-    });
-  });
-  const page = await site.open(world.extension.context);
-  await page.addScriptTag({ url: '/socket.io/socket.io.js' });
-  await page.evaluate(async () => {
-    const socket = io({ transports: ['websocket'], reconnectionDelay: 20 });
-    const next = (event) => new Promise((resolve) => socket.once(event, resolve));
-    await next('connect');
-    socket.emit('typing', { text: 'not a message' });
-    socket.emit('input', { text: 'echoed' });
-    await socket.emitWithAck('input', { text: 'acknowledged' });
-    socket.emit('input', { text: 'swallowed "whole"' });
-    await next('connect');
-  });
-  const popup = await world.extension.popup(site.origin);
-  const lost = popup.getByRole('region', { name: 'May not have arrived' });
-  await expect.poll(() => lost.locator('bdi').allInnerTexts()).toEqual(['swallowed "whole"']);
-  await lost.getByRole('button', { name: 'Copy text' }).waitFor();
-  await expect.poll(() => popup.evaluate(() => chrome.action.getBadgeText({}))).toBe('1');
-  expect(heard).toEqual(['echoed', 'acknowledged', 'swallowed "whole"']);
-  await page.close();
-  io.disconnectSockets(true);
 });

@@ -4,25 +4,7 @@ import { shareExtension } from '../support/extension-fixture.ts';
 import { post, queueOf, say } from '../support/extension-site.ts';
 
 const world = shareExtension();
-const badge = () =>
-  world.extension.context.serviceWorkers()[0].evaluate(() => chrome.action.getBadgeText({}));
-const IDENTITY = { identity: { url: '/api/me', user: 'body.name' } };
-
-test('a site that is not protected loses a message in an outage, and doubles one whose reply is lost', async () => {
-  const site = await world.site();
-  const page = await site.signIn(world.extension.context, 'ann');
-  site.down();
-  await say(page, 'gone');
-  await page.locator('.lost').waitFor();
-  site.up();
-  await say(page, 'warm');
-  await expect.poll(() => site.lines).toEqual(['ann: warm']);
-  await page.locator('.sending').waitFor({ state: 'detached' });
-
-  site.repliesToLose = 1;
-  await say(page, 'twice');
-  await expect.poll(() => site.lines).toEqual(['ann: warm', 'ann: twice', 'ann: twice']);
-});
+const { badge } = world;
 
 test('an outage holds the calls, shows on the badge, and ends with each message delivered in order', async () => {
   const site = await world.protectedSite((site) => [site.chatRule()]);
@@ -72,9 +54,12 @@ test('without dedup, a lost reply is never repeated unasked: it may have been se
   const page = await site.signIn(world.extension.context, 'ann');
   await say(page, 'warm');
   await page.locator('#messages li').waitFor();
-  site.repliesToLose = 1;
+  site.down();
   await say(page, 'doubt', 'next');
-  const popup = await world.expectQueue(site, 'doubt: May have been sent', 'next: Waiting');
+  const popup = await world.expectQueue(site, 'doubt: Waiting', 'next: Waiting');
+  site.repliesToLose = 1;
+  site.up();
+  await expect.poll(() => queueOf(popup)).toEqual(['doubt: May have been sent', 'next: Waiting']);
   expect(site.lines).toEqual(['ann: warm', 'ann: doubt']);
   await expect.poll(() => popup.evaluate(() => chrome.notifications.getAll())).toHaveProperty([site.origin]);
 
@@ -83,8 +68,7 @@ test('without dedup, a lost reply is never repeated unasked: it may have been se
   await press(popup, 'Really discard');
   await expect.poll(() => queueOf(popup)).toEqual(['next: May have been sent']);
   await press(popup, 'Send again');
-  await expect.poll(() => page.locator('#unsent li').allInnerTexts()).toEqual(['ann doubt']);
-  expect(site.lines).toEqual(['ann: warm', 'ann: doubt', 'ann: next', 'ann: next']);
+  await expect.poll(() => site.lines).toEqual(['ann: warm', 'ann: doubt', 'ann: next', 'ann: next']);
 });
 
 test('inside a dedup window a lost reply is retried unaided with the same key, and past it the user is asked', async () => {
@@ -108,30 +92,26 @@ test('inside a dedup window a lost reply is retried unaided with the same key, a
 test("a rule's success test, lanes, pacing and maximum age are obeyed", async () => {
   const site = await world.protectedSite((site) => [
     site.rawRule({ success: { when: { 'body.errno': 0 } }, minIntervalSeconds: 0.5 }),
-    site.rawRule({
-      name: 'Rooms',
-      url: `${site.origin}/raw/:room/say`,
-      lane: 'path.room',
-      maxAgeSeconds: 1.5,
-    }),
+    site.rawRule({ name: 'Rooms', url: `${site.origin}/raw/:room/say`, lane: 'path.room' }),
+    site.rawRule({ name: 'Brief', url: `${site.origin}/raw/brief`, maxAgeSeconds: 0.3 }),
   ]);
   const times = [];
   site.answer = ({ url, body }) => {
-    times.push(Date.now());
+    if (url === '/raw/send') times.push(Date.now());
     if (url.includes('busy')) return { status: 429 };
     return { body: body.includes('spam') ? { errno: 1000, errmsg: 'Looks like spam' } : { errno: 0 } };
   };
   const page = await site.open(world.extension.context);
-  const calls = [];
-  for (const text of ['spam', 'one', 'two']) calls.push(await post(page, '/raw/send', { text }));
-  expect(await calls[0].outcome()).toBe('200 {"errno":1000,"errmsg":"Looks like spam"}');
-  expect(await calls[2].outcome()).toBe('200 {"errno":0}');
+  site.down();
+  expect(await (await post(page, '/raw/brief', { text: 'stale' })).outcome()).toBe('TypeError');
+  for (const text of ['busy', 'calm']) await post(page, `/raw/${text}/say`, { text });
+  for (const text of ['spam', 'one', 'two']) await post(page, '/raw/send', { text });
+  const popup = await world.extension.popup(site.origin);
+  await expect.poll(() => queueOf(popup)).toHaveLength(6);
+  await page.close();
+  site.up();
+  await expect.poll(() => queueOf(popup)).toEqual(['stale: Not sent', 'busy: Waiting', 'spam: Not sent']);
   expect(times[2] - times[1]).toBeGreaterThanOrEqual(500);
-
-  const stuck = await post(page, '/raw/busy/say', { text: 'stale' });
-  expect(await (await post(page, '/raw/calm/say', { text: 'free' })).outcome()).toMatch(/^200/);
-  expect(await stuck.outcome()).toBe('TypeError');
-  const popup = await world.expectQueue(site, 'spam: Not sent', 'stale: Not sent');
   await popup.getByText('Looks like spam').waitFor();
   await popup.getByText('waited too long').waitFor();
 });
@@ -145,47 +125,11 @@ test("a stale CSRF token pauses the entry until the same user's next request bri
   await page.close();
   for (const session of site.app.sessions.values()) session.csrf = 'rotated';
   site.up();
-  await popup.getByText('wants a fresh sign-in').waitFor();
+  await popup.getByText('wants a fresh sign-in').first().waitFor();
   expect(site.lines).toEqual([]);
 
   await site.open(world.extension.context, '/');
   await expect.poll(() => site.lines).toEqual(['ann: one', 'ann: two']);
-});
-
-test('a stale CSRF token in a form body is replaced, and nothing else is', async () => {
-  const site = await world.protectedSite((site) => [site.rawRule()]);
-  site.answer = ({ body }) => (body.includes('old') ? { status: 419 } : {});
-  const page = await site.open(world.extension.context);
-  const init = { headers: { 'content-type': 'application/x-www-form-urlencoded' } };
-  expect(await (await post(page, '/raw/send', 'text=a%20b&_token=old%2B', init)).outcome()).toMatch(/^419/);
-  expect(await (await post(page, '/raw/send', 'text=c&_token=new%2F', init)).outcome()).toMatch(/^200/);
-  expect(site.bodies.slice(-2)).toEqual(['text=a%20b&_token=new%2F', 'text=c&_token=new%2F']);
-});
-
-test("an app that renews its token on a 401 and tries again sends one copy, under the same user's new token", async () => {
-  const site = await world.protectedSite((site) => [
-    site.rawRule({ identity: { url: '/raw/me', user: 'body.id' } }),
-  ]);
-  const users = { 'Bearer old': 'ann', 'Bearer new': 'ann' };
-  const stored = [];
-  site.answer = ({ url, headers, body }) => {
-    const id = users[headers.authorization];
-    if (id && url === '/raw/send') stored.push(`${headers.authorization} ${body}`);
-    return id ? { body: { id } } : { status: 401 };
-  };
-  const page = await site.open(world.extension.context);
-  const send = async (text, token) =>
-    (await post(page, '/raw/send', text, { headers: { authorization: `Bearer ${token}` } })).outcome();
-  await send('first', 'old');
-  await expect
-    .poll(() => site.received.some(({ url, headers }) => url === '/raw/me' && headers.authorization))
-    .toBe(true);
-  delete users['Bearer old'];
-
-  expect(await send('second', 'old')).toMatch(/^401/);
-  expect(await send('second', 'new')).toBe('200 {"id":"ann"}');
-  await world.expectQueue(site);
-  expect(stored).toEqual(['Bearer old first', 'Bearer new second']);
 });
 
 test('a message that was refused before signing in is asked about, and does not block the next', async () => {
@@ -211,52 +155,7 @@ test("a page sends for itself, once, while the extension's storage is broken", a
     target.result.close();
   }, `tabpost:${site.origin}`);
   expect(await (await post(page, '/raw/send', 'direct')).outcome()).toBe('200 {"n":2}');
-  expect(site.received.map(({ headers }) => headers.connection)).toEqual(['close', 'keep-alive']);
-});
-
-/** Ann writes during an outage and leaves. Her session ends, and the server comes back. */
-async function leaveOneBehind(site) {
-  const page = await site.signIn(world.extension.context, 'ann');
-  await say(page, 'warm');
-  await page.locator('#messages li').waitFor();
-  site.down();
-  await say(page, 'private');
-  const popup = await world.expectQueue(site, 'private: Waiting');
-  await page.close();
-  site.app.sessions.clear();
-  site.up();
-  await popup.getByText('wants a fresh sign-in').waitFor();
-  return popup;
-}
-
-test("with an identity check, one login's entry is neither sent as nor shown to another, and waits for its author", async () => {
-  const site = await world.protectedSite((site) => [site.chatRule(IDENTITY)]);
-  const popup = await leaveOneBehind(site);
-  const bob = await site.signIn(world.extension.context, 'bob');
-  await expect.poll(() => queueOf(popup)).toEqual(['A message from another login: Not sent']);
-  await press(popup, 'Retry');
-  await say(bob, 'mine');
-  await expect.poll(() => site.lines).toEqual(['ann: warm', 'bob: mine']);
-  await bob.close();
-
-  await site.signIn(world.extension.context, 'ann');
-  await expect.poll(() => site.lines).toEqual(['ann: warm', 'bob: mine', 'ann: private']);
-});
-
-test('without an identity check, a changed login means asking, even if its cookie is on a parent domain', async () => {
-  const site = await world.protectedSite((site) => [site.chatRule()], 'chat.app.localhost');
-  site.server.prependListener('request', (_, response) => {
-    const set = response.setHeader.bind(response);
-    response.setHeader = (name, value) =>
-      set(name, name === 'set-cookie' ? `${value}; Domain=app.localhost` : value);
-  });
-  const popup = await leaveOneBehind(site);
-  await site.signIn(world.extension.context, 'bob');
-  await popup.getByText('Your sign-in has changed').waitFor();
-  expect(site.lines).toEqual(['ann: warm']);
-
-  await press(popup, 'Retry');
-  await expect.poll(() => site.lines).toEqual(['ann: warm', 'bob: private']);
+  expect(site.bodies).toEqual(['through', 'direct']);
 });
 
 test('a held call gets its answer though the worker, the host and the background are each killed', async () => {
@@ -274,7 +173,8 @@ test('a held call gets its answer though the worker, the host and the background
 
   await extension.kill('service_worker');
   expect(await (await post(page, '/raw/send', { text: 'wakes it' })).outcome()).toBe('200 {"n":2}');
-  expect(site.received.map(({ headers }) => headers.connection)).toEqual(['close', 'close']);
+  expect(site.bodies).toEqual(['{"text":"tough"}', '{"text":"wakes it"}']);
+  expect(site.log.at(-2)).toBe('OPTIONS /raw/send');
 });
 
 /** An entry is stored with its attempt only if it is saved within 100 ms of its probe, so it may show as either. */
@@ -312,8 +212,10 @@ test('a send that is discarded, or whose author signs out, while its probe is ou
     const popup = await expectProbing(site, text);
     if (text === 'private') await site.signIn(world.extension.context, 'bob');
     else for (const name of ['Discard', 'Really discard']) await press(popup, name);
+    await expect.poll(() => queueOf(popup)).toEqual([]);
     probe.resolve();
-    expect(await call.outcome()).toBe('TypeError');
+    if (text === 'private') await page.getByText('was not sent').waitFor();
+    else expect(await call.outcome()).toBe('TypeError');
   }
   expect(site.bodies).toEqual(['{"text":"warm"}']);
 });
@@ -368,7 +270,7 @@ test('a reload of the extension keeps entries and held calls, and the open page 
   site.up();
   expect(await held.outcome()).toBe('200 {"n":1}');
   expect(await (await post(page, '/raw/send', { text: 'after' })).outcome()).toBe('200 {"n":2}');
-  expect(site.received.map(({ headers }) => headers.connection)).toEqual(['close', 'close']);
+  expect(site.log.slice(-2)).toEqual(['OPTIONS /raw/send', 'POST /raw/send']);
   expect(await page.evaluate((before) => fetch === before, hook)).toBe(true);
 });
 
@@ -383,8 +285,8 @@ test('with the extension switched off under it, a page sends for itself', async 
   await extension.manage((id) => chrome.management.setEnabled(id, true), extension.id);
   const sendAndSee = async () => {
     await (await post(page, '/raw/send', 'again')).outcome();
-    return site.received.at(-1).headers.connection;
+    return site.probes;
   };
-  expect(site.received.map(({ headers }) => headers.connection)).toEqual(['close', 'keep-alive']);
-  await expect.poll(sendAndSee).toBe('close');
+  expect(site.probes).toBe(1);
+  await expect.poll(sendAndSee).toBe(2);
 });

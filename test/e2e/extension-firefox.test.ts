@@ -74,6 +74,6 @@ test.skipIf(!firefoxPath() && !process.env.CI)(
     await page.close();
     site.up();
     await expect.poll(badge).toBe('✓');
-    expect(site.lines).toEqual(['ann: held', 'ann: one', 'ann: two']);
+    await expect.poll(() => site.lines).toEqual(['ann: held', 'ann: one', 'ann: two']);
   },
 );

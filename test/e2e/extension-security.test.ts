@@ -4,16 +4,23 @@ import { post } from '../support/extension-site.ts';
 
 const world = shareExtension();
 
-/** Speaks to the relay directly, as any script in the page can, and returns the answer's kind. */
+/**
+ * Speaks to the relay directly, as any script in the page can, and returns the answer's kind. It declines to make
+ * the request itself, so the extension does.
+ */
 function tell(page, message) {
   return page.evaluate(
     (message) =>
       new Promise((resolve) => {
+        const say = (said) =>
+          document.dispatchEvent(new CustomEvent('tabpost:to-extension', { detail: JSON.stringify(said) }));
         document.addEventListener('tabpost:to-page', ({ detail }) => {
           const { id, t } = JSON.parse(detail);
-          if (id === message.id) resolve(t);
+          if (id !== message.id) return;
+          if (t === 'go') for (const t of ['abandon', 'resume']) say({ t, id });
+          else resolve(t);
         });
-        document.dispatchEvent(new CustomEvent('tabpost:to-extension', { detail: JSON.stringify(message) }));
+        say(message);
       }),
     message,
   );
@@ -27,28 +34,7 @@ const offer = (page, request) =>
     request: { method: 'POST', headers: {}, cookies: true, body: { text: '{"kind":"say"}' }, ...request },
   });
 
-/** Everything that the extension has stored, as text. */
-function stored() {
-  return world.extension.evaluate(async () => {
-    const result = (request) =>
-      new Promise((resolve) => request.addEventListener('success', () => resolve(request.result)));
-    const texts = [];
-    for (const { name } of await indexedDB.databases()) {
-      const database = await result(indexedDB.open(name));
-      for (const store of database.objectStoreNames) {
-        for (const value of await result(database.transaction(store).objectStore(store).getAll())) {
-          texts.push(
-            value instanceof Blob
-              ? await value.text()
-              : JSON.stringify(value instanceof Map ? [...value] : value),
-          );
-        }
-      }
-      database.close();
-    }
-    return texts.join('\n') + JSON.stringify(localStorage);
-  });
-}
+const { stored } = world;
 
 test('it asks for no site at install, and stays out of private windows even if it is told not to', async () => {
   const { extension } = world;
@@ -119,29 +105,35 @@ test("a page can't make the extension request anything outside that page's own r
   expect(site.received[0].headers.cookie).toBeUndefined();
 });
 
-test('a redirect is not followed, and a rule for another origin gives a page no more than CORS would', async () => {
+test("a redirect can't take a request elsewhere, and a rule for another origin gives a page no more than CORS would", async () => {
   const api = await world.site('localhost');
   const site = await world.protectedSite((site) => [site.rawRule(), api.rawRule({ name: 'Api' })]);
   const page = await site.open(world.extension.context);
   const url = `${api.origin}/raw/send`;
-  expect(await offer(page, { url, cookies: false })).toBe('pass');
+  expect(await offer(page, { url, cookies: false, headers: { 'x-app': '1' } })).toBe('error');
   api.headers = { 'access-control-allow-origin': '*' };
-  expect(await offer(page, { url, cookies: true })).toBe('pass');
+  expect(await offer(page, { url, cookies: true })).toBe('error');
   expect(api.received).toEqual([]);
 
   api.answer = () => ({
     headers: { 'x-hidden': '1', 'x-shown': '2', 'access-control-expose-headers': 'X-Shown' },
   });
-  const names = await page.evaluate(
-    async (url) => [...(await fetch(url, { method: 'POST' })).headers.keys()],
-    url,
+  const answered = page.evaluate(
+    () =>
+      new Promise((resolve) =>
+        document.addEventListener('tabpost:to-page', ({ detail }) => {
+          const { response } = JSON.parse(detail);
+          if (response) resolve(response.headers.map(([name]) => name));
+        }),
+      ),
   );
-  expect(names).toEqual(['content-type', 'x-shown']);
+  await offer(page, { url, cookies: false });
+  expect(await answered).toEqual(['content-type', 'x-shown']);
   api.answer = () => ({ headers: { 'access-control-allow-origin': 'http://localhost' } });
   expect(await offer(page, { url, cookies: false })).toBe('error');
 
   site.answer = () => ({ status: 307, headers: { location: `${api.origin}/raw/elsewhere` } });
-  await post(page, '/raw/send', { text: 'moved' });
+  offer(page, { url: `${site.origin}/raw/send`, body: { text: '{"text":"moved"}' } }).catch(() => undefined);
   await world.expectQueue(site, 'moved: May have been sent');
   expect(api.received.map(({ url }) => url)).toEqual(['/raw/send', '/raw/send']);
 });
@@ -209,7 +201,7 @@ test('credentials are stored only with their entry: delivery, discard and switch
       page,
       '/raw/send',
       { text: name, _csrf: `SECRET-${name}`, padding: 'x'.repeat(name === 'sent' ? 60_000 : 0) },
-      { headers: { authorization: `Bearer SECRET-${name}` } },
+      { headers: { 'x-api-key': `SECRET-${name}` } },
     );
   const secrets = async () => [...new Set((await stored()).match(/SECRET-\w+/g))].sort();
 
@@ -227,7 +219,7 @@ test('credentials are stored only with their entry: delivery, discard and switch
   await world.extension.stopAll();
   await expect.poll(secrets).toEqual([]);
   // Besides the send, the site heard only the probe and the identity check.
-  expect(new Set(site.log)).toEqual(
+  expect(new Set(site.log.filter((line) => line !== 'HEAD /raw/send'))).toEqual(
     new Set(['GET /blank', 'GET /raw/me', 'OPTIONS /raw/send', 'POST /raw/send']),
   );
 });

@@ -1,5 +1,7 @@
+import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { createServer, type IncomingHttpHeaders } from 'node:http';
+import { createSecureServer } from 'node:http2';
 import { buffer } from 'node:stream/consumers';
 import type { BrowserContext, Page } from 'playwright';
 import { PlainApp } from '../../examples/plain-app/app.ts';
@@ -11,13 +13,29 @@ export interface Received {
   body: Buffer;
 }
 
-/** The plain app with faults, and `/raw/…`, which records each request and answers as a test tells it to. */
+let certificate: string | undefined;
+
+/** Self-signed, with its key in the same text. */
+function tls() {
+  const args = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost -keyout -';
+  certificate ??= execFileSync('openssl', args.split(' '), { encoding: 'utf8', stdio: 'pipe' });
+  return { key: certificate, cert: certificate };
+}
+
+/**
+ * The plain app with faults. `/raw/…` records each request and answers as a test tells it to, and `pages` and
+ * `routes` make it a stand-in for any other kind of site.
+ */
 export class Site {
   readonly app = new PlainApp();
-  readonly server = createServer((request, response) => void this.#handle(request, response));
+  readonly server;
+  /** HTML by path, or a function of the request that gives it. */
+  readonly pages: Record<string, string | ((request: Received) => string)> = {};
+  /** By "METHOD /path". What one returns is answered as `answer`'s is, unless it has begun the response itself. */
+  readonly routes: Record<string, (request: Received, response) => unknown> = {};
   /** Every request that was let in, as "METHOD /path". */
   readonly log: string[] = [];
-  /** To `/raw/…`, but for probes and preflights. */
+  /** To `/raw/…` and to `routes`, but for probes and preflights. */
   readonly received: Received[] = [];
   /** How many of the next sends take effect and get no reply. */
   repliesToLose = 0;
@@ -27,13 +45,26 @@ export class Site {
     () => ({});
   /** Probes and preflights to `/raw/…` are answered once this resolves. */
   beforeProbe: () => unknown = () => {};
+  probeStatus = () => 204;
   origin: string;
   #isDown = false;
 
-  static async start(hostname = '127.0.0.1') {
-    const site = new Site();
+  readonly #sockets = new Set();
+
+  /** `secure` means HTTPS with HTTP/2. */
+  constructor(secure: boolean) {
+    const handle = (request, response) => this.#handle(request, response).catch(() => response.destroy());
+    this.server = secure ? createSecureServer(tls(), handle) : createServer(handle);
+    this.server.on('connection', (socket) => {
+      if (this.#isDown) return socket.destroy();
+      this.#sockets.add(socket.once('close', () => this.#sockets.delete(socket)));
+    });
+  }
+
+  static async start(hostname = '127.0.0.1', secure = false) {
+    const site = new Site(secure);
     await once(site.server.listen(0, '127.0.0.1'), 'listening');
-    site.origin = `http://${hostname}:${site.server.address().port}`;
+    site.origin = `http${secure ? 's' : ''}://${hostname}:${site.server.address().port}`;
     return site;
   }
 
@@ -43,6 +74,11 @@ export class Site {
 
   get bodies() {
     return this.received.map(({ body }) => body.toString());
+  }
+
+  /** How many sends the extension has taken, as it probes before each. */
+  get probes() {
+    return this.log.filter((line) => line.startsWith('OPTIONS')).length;
   }
 
   chatRule(fields = {}) {
@@ -55,7 +91,7 @@ export class Site {
 
   down() {
     this.#isDown = true;
-    this.server.closeAllConnections();
+    for (const socket of this.#sockets) socket.destroy();
   }
 
   up() {
@@ -82,16 +118,21 @@ export class Site {
 
   async close() {
     this.down();
-    await once(this.server.close(), 'close');
+    await new Promise((resolve) => this.server.close(resolve));
   }
 
   async #handle(request, response) {
     const { method, url, headers, socket } = request;
-    if (this.#isDown) return socket.destroy();
+    const path = url.split('?')[0];
     this.log.push(`${method} ${url}`);
     if (['POST', 'PUT'].includes(method) && this.repliesToLose > 0) {
       this.repliesToLose -= 1;
-      response.end = () => socket.destroy();
+      // With half a reply the browser knows better than to repeat the request by itself.
+      response.end = () =>
+        request.stream
+          ? request.stream.close(2)
+          : socket.end('HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n');
+      response.writeHead = () => response;
     }
     if (url === '/blank') {
       response.setHeader('content-type', 'text/html');
@@ -99,18 +140,44 @@ export class Site {
         '<link rel="icon" href="data:,"><form onsubmit="return false"><input name="text"></form>',
       );
     }
-    if (!url.startsWith('/raw/')) return this.app.handle(request, response);
-    if (method === 'OPTIONS') {
+    const page = method === 'GET' && this.pages[path];
+    if (page) {
+      response.setHeader('content-type', 'text/html; charset=utf-8');
+      return response.end(
+        html(typeof page === 'string' ? page : page({ method, url, headers, body: undefined })),
+      );
+    }
+    const route = this.routes[`${method} ${path}`];
+    if (!url.startsWith('/raw/') && !route) return this.app.handle(request, response);
+    if (method === 'OPTIONS' && !route) {
       await this.beforeProbe();
-      return response.writeHead(204, this.headers).end();
+      return response.writeHead(this.probeStatus(), this.headers).end();
     }
     const received = { method, url, headers, body: await buffer(request) };
     this.received.push(received);
-    const { status = 200, body = { n: this.received.length }, ...answer } = await this.answer(received);
+    const given = await (route ?? this.answer)(received, response);
+    if (response.headersSent) return;
+    const { status = 200, body = { n: this.received.length }, ...answer } = given ?? {};
     response.writeHead(status, { 'content-type': 'application/json', ...this.headers, ...answer.headers });
     response.end(typeof body === 'string' || Buffer.isBuffer(body) ? body : JSON.stringify(body));
   }
 }
+
+export const html = (body: string, title = 'Stand-in') =>
+  `<!doctype html><title>${title}</title><link rel="icon" href="data:,">${body}`;
+
+/** A page with one field. `script` is the body of an async function of `text`, and `results` gets how each call ends. */
+export const composer = (script: string) => `<form><input name="text"></form><script>
+  const results = [];
+  const json = (url, body, init) => fetch(url, { method: 'POST', body: JSON.stringify(body), ...init });
+  const send = async (text) => { ${script} };
+  document.forms[0].onsubmit = (event) => {
+    event.preventDefault();
+    const text = event.target.text.value;
+    event.target.reset();
+    send(text).then((value) => value?.status ?? value ?? 'done', (error) => error.name).then((end) => results.push(end));
+  };
+</script>`;
 
 /** Types each text into the page's field and presses Enter. */
 export async function say(page: Page, ...texts: string[]) {
@@ -144,10 +211,10 @@ export async function post(page: Page, url: string, body: unknown, init = {}) {
   return { outcome: () => page.evaluate((index) => calls[index], index) };
 }
 
-/** The popup's list: each entry's text and state. */
-export function queueOf(popup: Page) {
+/** One of the popup's lists: each item's text and state. */
+export function queueOf(popup: Page, name = 'Outbox') {
   return popup
-    .getByRole('list', { name: 'Outbox' })
+    .getByRole('list', { name })
     .getByRole('listitem')
     .evaluateAll((items) =>
       items.map(
@@ -156,3 +223,8 @@ export function queueOf(popup: Page) {
       ),
     );
 }
+
+export const recentOf = (popup: Page) => queueOf(popup, 'Recent sends');
+export const awayOf = (popup: Page) => queueOf(popup, 'Delivered while you were away');
+/** The extension's requests never reuse a connection, and a page's do. Only HTTP/1.1 shows it. */
+export const byExtension = ({ headers }: Received) => headers.connection === 'close';

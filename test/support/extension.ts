@@ -152,6 +152,24 @@ export class Extension {
     await importSites(await this.options(), [{ origin, rules }]);
   }
 
+  /** Presses "Protect this site", and returns the popup once new pages get the scripts. */
+  async switchOn(origin: string) {
+    await this.allow(origin);
+    const popup = await this.popup(origin);
+    await press(popup, 'Protect this site');
+    await popup.getByText('Now send one message').waitFor();
+    await popup.evaluate(() => chrome.runtime.sendMessage({ service: 'settle', args: [] }));
+    return popup;
+  }
+
+  /** What each open popup says, to explain a failure. */
+  describePopups() {
+    const popups = this.context.pages().filter((page) => page.url().includes('/popup.html'));
+    return Promise.all(
+      popups.map(async (popup) => (await popup.locator('body').innerText()).replace(/\n+/g, ' | ')),
+    );
+  }
+
   /** Switches every site off, which erases its entries. */
   async stopAll() {
     const options = await this.options();
@@ -248,6 +266,11 @@ export async function importSites(options: Page, sites) {
   if (await problem.isVisible()) throw new Error(await problem.innerText());
   await press(options, 'Import and protect');
   await confirm.waitFor({ state: 'detached' });
+}
+
+export async function confirmRule(popup: Page) {
+  await press(popup, 'Protect these messages');
+  await popup.getByRole('button', { name: 'Protect these messages' }).waitFor({ state: 'detached' });
 }
 
 /** By keyboard, which needs no painted frame, and so is fast in a tab that is not in front. */

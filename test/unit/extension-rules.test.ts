@@ -1,13 +1,14 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { isRetry } from '../../src/extension/host/retries.ts';
-import { trustedOrigin } from '../../src/extension/host/sender.ts';
+import { placeOf } from '../../src/extension/host/sender.ts';
 import { hostPatterns } from '../../src/extension/hosts.ts';
 import { redactPayload } from '../../src/extension/payload.ts';
 import { guarantee } from '../../src/extension/rules/describe.ts';
 import { exportRules, importRules, parseRules } from '../../src/extension/rules/file.ts';
-import { proposeForFrame, proposeForRequest } from '../../src/extension/rules/learn.ts';
+import { proposeForFrame, proposeForPress } from '../../src/extension/rules/learn.ts';
 import { matchUrl, read } from '../../src/extension/rules/match.ts';
+import { findReadyRule } from '../../src/extension/rules/ready.ts';
 import { loginCookies } from '../../src/extension/rules/secrets.ts';
 
 const RULE = {
@@ -52,15 +53,16 @@ describe('rules as text', () => {
 
   test('a file that is not JSON, is too large, or repeats a site or a name says so', () => {
     const site = { origin: 'https://chat.example', rules: [RULE] };
-    expect(() => importRules('{"version": 1,}')).toThrow('not JSON');
+    expect(() => importRules('{"version": 1,}')).toThrow('not valid JSON');
     expect(() => importRules(' '.repeat(3e6))).toThrow('at most 2 MB');
     expect(() => importRules(exportRules([site, site]))).toThrow('sites[1].origin');
     expect(() => parseRules(JSON.stringify([RULE, RULE]))).toThrow('rules[1].name');
   });
 
-  test('only a rule with a dedup window promises exactly once', () => {
-    expect(guarantee({ ...RULE, id: 'body.id' }).title).not.toMatch(/once/);
-    expect(guarantee({ ...RULE, id: 'body.id', dedupWindowSeconds: 30 })).toEqual({
+  test('only a server that commits the id with the message is promised exactly once', () => {
+    const cached = { ...RULE, id: 'body.id', dedupWindowSeconds: 30 };
+    for (const rule of [RULE, cached]) expect(guarantee(rule).title).not.toMatch(/once/);
+    expect(guarantee({ ...cached, dedupCommitted: true })).toEqual({
       title: expect.stringContaining('exactly once'),
       detail: expect.stringContaining('30 seconds'),
     });
@@ -95,8 +97,9 @@ describe('matching', () => {
 });
 
 describe('learning', () => {
-  const learn = (method, url, body, typed = 'hi', header = {}) =>
-    proposeForRequest(method, new URL(url), { body, header }, typed);
+  const reply = { status: 200, type: 'application/json', text: '{"id":1}' };
+  const learn = (method, url, body) =>
+    proposeForPress([{ method, url: new URL(url), fields: { body }, repliesBefore: 0, reply }], 'hi');
 
   test('a learned rule has the id and the lane, no token, and never a dedup window', () => {
     const body = { operationName: 'Send', variables: { channelId: 'c1', words: 'hi', nonce: '1234567890' } };
@@ -105,7 +108,9 @@ describe('learning', () => {
       method: 'POST',
       url: 'https://a.example/graphql',
       when: { 'body.operationName': 'Send' },
+      has: ['body.variables.words'],
       text: 'body.variables.words',
+      reply: { status: 200, type: 'application/json', kind: 'json', keys: ['id'] },
       lane: 'body.variables.channelId',
       id: 'body.variables.nonce',
     });
@@ -123,7 +128,13 @@ describe('learning', () => {
   });
 
   test.each([
-    ['Matrix', 'PUT', '/_matrix/client/r0/rooms/!a%3Ab/send/m.room.message/m1.2', { body: 'hi' }, 86_400],
+    [
+      'Matrix',
+      'PUT',
+      '/_matrix/client/r0/rooms/!a%3Ab/send/m.room.message/m1.2',
+      { body: 'hi', msgtype: 'm.text' },
+      1800,
+    ],
     ['Mastodon', 'POST', '/api/v1/statuses', { status: 'hi', visibility: 'public' }, 3600],
     ['Mattermost', 'POST', '/chat/api/v4/posts', { message: 'hi', channel_id: 'c' }, 30],
     ['Waline', 'POST', '/api/comment?lang=en', { comment: 'hi', url: '/', ua: 'x' }, undefined],
@@ -131,12 +142,22 @@ describe('learning', () => {
     "%s's request is offered its ready rule, which is valid and matches it",
     (name, method, path, body, seconds) => {
       const url = `https://a.example${path}`;
-      const { rule, ready, preview } = learn(method, url, body);
-      expect([rule.name, ready, preview, rule.dedupWindowSeconds]).toEqual([name, true, 'hi', seconds]);
+      const { rule, ready } = learn(method, url, body);
+      expect([rule.name, ready, rule.dedupWindowSeconds]).toEqual([name, true, seconds]);
+      // Each of these has a server, or a version, that keeps its ids in a cache.
+      expect(guarantee(rule).title).not.toMatch(/once/);
       expect(parseRules(JSON.stringify([rule]))).toEqual([rule]);
       expect(matchUrl(rule.url, new URL(url))).toBeDefined();
     },
   );
+
+  test.each([
+    ['m.call.invite', { call_id: '1' }],
+    ['m.room.message', { msgtype: 'm.key.verification.request', body: 'Verify' }],
+  ])("Matrix's %s with %j is not held", (type, body) => {
+    const url = new URL(`https://a.example/_matrix/client/v3/rooms/!a/send/${type}/1`);
+    expect(findReadyRule('PUT', url, { body })).toBeUndefined();
+  });
 
   test("another app's /api/comment is not taken for Waline", () => {
     expect(learn('POST', 'https://a.example/api/comment', { comment: 'hi' }).ready).toBe(false);
@@ -156,28 +177,26 @@ describe('learning', () => {
 test.each([
   ['the same id, from a page opened since', { call: 'answered' }, { hasId: true, page: 'b' }, true],
   ['after an abort', { call: 'abandoned' }, {}, true],
-  ['after an abort, typed again', { call: 'abandoned' }, { typedMsAgo: 5 }, false],
+  ['after an abort, typed again', { call: 'abandoned', typed: '1' }, { typed: '2' }, false],
   ['after an abort, in another page', { call: 'abandoned' }, { page: 'b' }, false],
   ['after an answer', { call: 'answered' }, {}, false],
-  ['while a typed one is held, untouched', { call: 'held', typedMsAgo: 5 }, {}, true],
-  ['while a typed one is held, in the same moment', { call: 'held', typedMsAgo: 5 }, { at: 10 }, false],
-  ['while a typed one is held, typed long ago', { call: 'held', typedMsAgo: 5 }, { typedMsAgo: 4000 }, false],
+  ['while a typed one is held, untouched', { call: 'held', typed: '1' }, { typed: '1' }, true],
   ["while a script's is held", { call: 'held' }, {}, false],
 ])('an identical request %s: is it a retry? %j %j %s', (_, earlier, next, expected) => {
   const arrival = { page: 'a', hasId: false };
-  expect(isRetry({ ...arrival, at: 0, ...earlier }, { ...arrival, at: 5000, ...next })).toBe(expected);
+  expect(isRetry({ ...arrival, ...earlier }, { ...arrival, ...next })).toBe(expected);
 });
 
-test('a frame, a private window and a container are not trusted', () => {
-  const sender = { origin: 'https://a.example', frameId: 0, tab: { incognito: false } };
-  const others = [
-    { frameId: 3 },
-    { tab: { incognito: true } },
-    { tab: { cookieStoreId: 'firefox-container-1' } },
-    { tab: undefined },
-  ];
-  expect(trustedOrigin(sender)).toBe('https://a.example');
-  expect(others.map((other) => trustedOrigin({ ...sender, ...other }))).toEqual(Array(4).fill(undefined));
+test("a frame belongs to its tab's site, and a private window and a container to none", () => {
+  const tab = { id: 1, url: 'https://top.example/page' };
+  const sender = { origin: 'https://a.example', frameId: 3, tab };
+  expect(placeOf(sender)).toMatchObject({ site: 'https://top.example', origin: 'https://a.example' });
+  for (const other of [
+    { ...tab, incognito: true },
+    { ...tab, cookieStoreId: 'firefox-container-1' },
+    undefined,
+  ])
+    expect(placeOf({ ...sender, tab: other })).toBeUndefined();
 });
 
 test('a site needs its hosts and their parent domains, and an address has no parent', () => {

@@ -1,17 +1,21 @@
-import { type Browser, browser } from 'wxt/browser';
+import pLimit from 'p-limit';
+import { browser } from 'wxt/browser';
+import { isExtensionPage } from '../host/sender.ts';
 import type { ServiceCall, Services } from '../services.ts';
-import { listSites, updateSite } from '../store.ts';
-import { serveCookieStamps } from './cookies.ts';
+import { setPending } from '../store.ts';
+import { serveCookies } from './cookies.ts';
 import { setHeaderRules } from './header-rules.ts';
-import { injectScripts, registerScripts } from './scripts.ts';
+import { applyPending, removeSite, syncScripts } from './sites.ts';
 import { notify, openQueue, reopenPopup, showBadge } from './toolbar.ts';
 
 /** Nothing restarts a host that has crashed, so an alarm looks for it while anything is waiting. */
 const WATCH_MINUTES = 1;
+/** Otherwise it is woken only to erase old text. */
+const TIDY_MINUTES = 6 * 60;
 
 /** `startHost` is given where the background is a page, and so can be the host itself. */
 export function startBackground(startHost?: (services: Services) => void): void {
-  let syncing: Promise<unknown> = Promise.resolve();
+  const inTurn = pLimit(1);
   let opening: Promise<void> | undefined;
 
   const services: Services = {
@@ -22,34 +26,30 @@ export function startBackground(startHost?: (services: Services) => void): void 
       });
       await opening;
     },
-    async save(sites) {
-      const before = (await listSites()).filter((stored) =>
-        sites.some(({ origin }) => origin === stored.origin),
-      );
-      for (const site of sites) await updateSite(site.origin, () => site);
-      return before;
-    },
-    sync: (origin) => sync([origin]),
-    cookieStamp: serveCookieStamps(),
+    propose: (changes) =>
+      inTurn(async () => {
+        for (const change of changes) await setPending(change.origin, change);
+        await sync(await applyPending(false));
+      }),
+    settle: () => inTurn(async () => sync(await applyPending(true))),
+    remove: (origin) =>
+      inTurn(async () => {
+        await removeSite(origin);
+        await sync([]);
+      }),
+    cookies: serveCookies(),
+    disguise: (disguises) => inTurn(() => setHeaderRules(disguises)),
     async show(summary) {
       await showBadge(summary);
-      if (summary.waiting > 0) await browser.alarms.create('watch', { periodInMinutes: WATCH_MINUTES });
-      else await browser.alarms.clear('watch');
+      await browser.alarms.create('watch', {
+        periodInMinutes: summary.waiting > 0 ? WATCH_MINUTES : TIDY_MINUTES,
+      });
     },
     notify,
   };
 
-  /** Without `changed`, the open tabs of every site get the scripts. */
-  function sync(changed?: string[]): Promise<void> {
-    const run = async () => {
-      const origins = (await listSites()).map(({ origin }) => origin);
-      await Promise.all([registerScripts(origins), setHeaderRules(origins)]);
-      if (origins.length > 0) await services.wake();
-      for (const origin of changed ?? origins) await injectScripts(origin);
-    };
-    const done = syncing.then(run);
-    syncing = done.catch(console.error);
-    return done;
+  async function sync(changed?: string[]): Promise<void> {
+    if (await syncScripts(changed)) await services.wake();
   }
 
   browser.runtime.onMessage.addListener(({ service, args }: ServiceCall, sender, respond) => {
@@ -64,7 +64,9 @@ export function startBackground(startHost?: (services: Services) => void): void 
     if (reason === 'install') void browser.tabs.create({ url: '/welcome.html' });
   });
   // The browser's prompt may have closed the popup that asked.
-  browser.permissions.onAdded.addListener(() => sync().then(reopenPopup));
+  browser.permissions.onAdded.addListener(() =>
+    inTurn(() => applyPending(false).then(() => sync())).then(reopenPopup),
+  );
   browser.alarms.onAlarm.addListener(() => services.wake());
   browser.notifications.onClicked.addListener(openQueue);
   // A listener is what makes the browser start the background with it.
@@ -72,12 +74,8 @@ export function startBackground(startHost?: (services: Services) => void): void 
 
   // No host yet means a browser start, an install, a reload or being switched back on, which has no event.
   startHost?.(services);
-  if (startHost) void sync();
-  else void browser.offscreen.hasDocument().then((hasHost) => (hasHost ? undefined : sync()));
-}
-
-function isExtensionPage({ url }: Browser.runtime.MessageSender): boolean {
-  return url?.startsWith(new URL('/', location.href).href) ?? false;
+  if (startHost) void inTurn(sync);
+  else void browser.offscreen.hasDocument().then((hasHost) => (hasHost ? undefined : inTurn(sync)));
 }
 
 async function openOffscreen(): Promise<void> {

@@ -1,29 +1,33 @@
 import { expose } from 'comlink';
 import { browser } from 'wxt/browser';
+import { hasAccess } from '../access.ts';
 import { hash } from '../hash.ts';
-import { hostPatterns } from '../hosts.ts';
-import { AWAKE_CHANNEL } from '../marks.ts';
-import { loginCookies } from '../rules/secrets.ts';
-import type { Services } from '../services.ts';
+import { loginCookies, looksLikeLogin } from '../rules/secrets.ts';
+import { AWAKE_CHANNEL, type CookieQuery, type LoginCookies, type Services } from '../services.ts';
 
 /** Returns the service, and also offers it on a channel, which is faster than a message but wakes nothing. */
-export function serveCookieStamps(): Services['cookieStamp'] {
+export function serveCookies(): Services['cookies'] {
   const allowed = new Set<string>();
   browser.permissions.onRemoved.addListener(() => allowed.clear());
 
-  async function cookieStamp(url: string, names: string[] | undefined): Promise<string> {
-    if (!allowed.has(url)) {
-      const seesAll = await browser.permissions.contains({
-        origins: hostPatterns({ origin: url, rules: [] }),
-      });
-      if (!seesAll) throw new Error(`tabpost has no access to ${new URL(url).host}.`);
-      allowed.add(url);
-    }
-    const cookies = names?.length === 0 ? [] : await browser.cookies.getAll({ url });
-    const login = names ? cookies.filter(({ name }) => names.includes(name)) : loginCookies(cookies);
-    return login.length > 0 ? hash(login.map(({ name, value }) => `${name}=${value}`).sort()) : '';
+  async function read({ url, names }: CookieQuery): Promise<LoginCookies | null> {
+    if (!allowed.has(url) && !(await hasAccess({ origin: url, rules: [] }))) return null;
+    allowed.add(url);
+    const all = await browser.cookies.getAll({ url });
+    const login = names ? all.filter(({ name }) => names.includes(name)) : loginCookies(all);
+    const pairs = login.map(({ name, value }) => `${name}=${value}`);
+    const [stamp, ...hashes] = await Promise.all([
+      hash(pairs.toSorted()),
+      ...pairs.map((pair) => hash(pair)),
+    ]);
+    const jar = login.map((cookie, index) => [
+      cookie.name,
+      { hash: hashes[index], isLogin: !!names || looksLikeLogin(cookie) },
+    ]);
+    return { jar: Object.fromEntries(jar), stamp: login.length > 0 ? stamp : '' };
   }
 
-  expose({ cookieStamp }, new BroadcastChannel(AWAKE_CHANNEL));
-  return cookieStamp;
+  const cookies: Services['cookies'] = (queries) => Promise.all(queries.map(read));
+  expose({ cookies }, new BroadcastChannel(AWAKE_CHANNEL));
+  return cookies;
 }

@@ -15,6 +15,7 @@ export async function registerScripts(origins: string[]): Promise<void> {
     matches,
     js: [`${id}.js`],
     runAt: 'document_start' as const,
+    allFrames: true,
   }));
   const ids = SCRIPTS.map(({ id }) => id);
   const isRegistered = (await browser.scripting.getRegisteredContentScripts({ ids })).length > 0;
@@ -29,7 +30,12 @@ export async function injectScripts(origin: string): Promise<void> {
   const inject = async (tabId: number) => {
     for (const { id, world } of SCRIPTS) {
       const files = [`/${id}.js`] as never;
-      await browser.scripting.executeScript({ target: { tabId }, files, world, injectImmediately: true });
+      await browser.scripting.executeScript({
+        target: { tabId, allFrames: true },
+        files,
+        world,
+        injectImmediately: true,
+      });
     }
   };
   // Not awaited, since a frozen tab answers only when it wakes. One that shows an error page refuses.

@@ -1,5 +1,5 @@
 import { browser } from 'wxt/browser';
-import type { Summary } from '../services.ts';
+import type { Services, Summary } from '../services.ts';
 import { getSite } from '../store.ts';
 
 const COLOURS = { waiting: '#2457d6', needsUser: '#b3261e', delivered: '#17753c' };
@@ -22,7 +22,9 @@ export async function showBadge({ waiting, needsUser, delivered, proposals }: Su
 }
 
 /** The id is the origin, so a site has one notification at a time and a click knows what to open. */
-export async function notify(origin: string, title: string, message: string): Promise<void> {
+export const notify: Services['notify'] = async (origin, words) => {
+  if (!words) return void (await browser.notifications.clear(origin));
+  const { title, message } = words;
   const iconUrl = new URL('/icon/128.png', location.href).href;
   await browser.notifications.create(origin, {
     type: 'basic',
@@ -30,7 +32,7 @@ export async function notify(origin: string, title: string, message: string): Pr
     title,
     message: `${new URL(origin).host}: ${message}`,
   });
-}
+};
 
 export function openQueue(origin: string): void {
   void browser.tabs.create({ url: `/popup.html?${new URLSearchParams({ site: origin })}` });

@@ -4,7 +4,7 @@ import type { Client } from '../../client/index.ts';
 import { inspect, type Source } from '../../inspector/hook/source.ts';
 import { toFailure } from '../../protocol/errors.ts';
 import { openSite } from '../site-client.ts';
-import { onChange } from '../store.ts';
+import { onSitesChange } from '../store.ts';
 import { evaluate } from './evaluate.ts';
 import { PageLink } from './page-link.ts';
 
@@ -86,7 +86,7 @@ export function useSite(): Found {
         },
         (error) => ended || setFound({ targets: [], problem: toFailure(error, '').message }),
       );
-    const stopWatching = onChange('sites', open);
+    const stopWatching = onSitesChange(open);
     void open();
     return () => {
       ended = true;

@@ -1,189 +1,282 @@
-import type { Client } from '../../client/index.ts';
-import type { Answer, ToPage } from '../messages.ts';
-import { type Answered, type Captured, CORS_REFUSED, captured, OTHER_LOGIN } from '../payload.ts';
+import type { Client, OutboxEntry } from '../../client/index.ts';
+import { MAX_NAME_LENGTH } from '../../protocol/limits.ts';
+import type { Answer, FromPage } from '../messages.ts';
+import { type Captured, captured } from '../payload.ts';
 import type { Intake } from './intake.ts';
+import { isUnderWay } from './logins.ts';
+import type { Timing } from './page-messages.ts';
 import { type Arrival, type Earlier, isRetry } from './retries.ts';
+import type { Page } from './sender.ts';
 
 /** How long a response is kept for a retry: by an app that never got it, and by one that did. */
 const UNCLAIMED_MS = 10 * 60_000;
 const CLAIMED_MS = 60_000;
+/** How long a page has to begin its own request, and how much longer its word that it did may take to arrive. */
+const GO_MS = 2000;
+const GO_SLACK_MS = 2000;
 
-const HIDDEN: Answer = { t: 'error', message: 'The server does not let this page read its answer.' };
 const DISCARDED: Answer = { t: 'error', message: 'The message was discarded in tabpost.' };
 const FORGOTTEN: Answer = { t: 'error', message: 'tabpost restarted before the answer came. See its popup.' };
 
-export type Reply = (message: ToPage) => void;
+export type Ended = FromPage & { t: 'ended' } & Timing;
 
 /** One entry, and the calls that wait for it. */
-interface Send extends Earlier, Pick<Captured, 'fingerprint' | 'text'> {
+export interface Send extends Earlier {
   key: string;
+  payload: Captured;
+  /** When it was last offered. */
+  at: number;
+  /** The page that last offered it, while that is open. */
+  source?: Page;
   /** Every call that has stood for it. */
   ids: Set<string>;
-  holders: Map<string, Reply>;
-  saved: boolean;
-  /** Set once it is sent. */
+  holders: Map<string, Page>;
+  isSaved: boolean;
+  /** It has waited for more than a probe. */
+  isDelayed?: boolean;
+  /** The server answered its last attempt, though not with success. */
+  wasAnswered?: boolean;
+  isSent?: boolean;
+  /** Set once it is sent, and the reply has been read to its end. */
   answer?: Answer;
 }
 
-interface CallEvents {
-  /** It was sent, and no page heard of it. */
-  unheard(key: string, text: string, sentAt: number): void;
-  /** A page has now had that answer after all. */
-  heard(key: string): void;
+/** A request that its page is making itself. */
+interface Flight {
+  page: Page;
+  going(timing: Timing | undefined): void;
+  ended(ending: Ended | undefined): void;
 }
 
 /** Holds a site's calls until their entries end. A retry joins its entry in place of making another. */
 export class Calls {
   readonly #client: Client;
-  readonly #events: CallEvents;
+  readonly #heard: (send: Send) => void;
   /** By key: those in the outbox, and those that were sent lately. */
   readonly #sends = new Map<string, Send>();
+  readonly #flights = new Map<string, Flight>();
 
-  constructor(client: Client, events: CallEvents) {
+  /** `heard` is told when a page gets the answer to an entry that was sent without it. */
+  constructor(client: Client, heard: (send: Send) => void) {
     this.#client = client;
-    this.#events = events;
-    client.onSignal((answered) => this.#answer(answered as unknown as Answered));
-    client.outbox.subscribe(() => this.follow());
+    this.#heard = heard;
   }
 
-  send({ lane, payload, file, maxAgeMs }: Intake, typedMsAgo: number | undefined, reply: Reply): void {
-    const arrival = { ...arrivalOf(payload, Date.now()), typedMsAgo };
-    const twin = this.#findTwin(payload, arrival);
-    if (twin) {
-      this.#hold(twin, payload.call, reply);
-      return;
+  get all(): Send[] {
+    return [...this.#sends.values()];
+  }
+
+  get(key: string): Send | undefined {
+    return this.#sends.get(key);
+  }
+
+  entry(key: string): OutboxEntry | undefined {
+    return this.#client.outbox.entries.find((entry) => entry.key === key);
+  }
+
+  /** Joins a call to the entry that it repeats, if there is one. `isMine` picks the present user's. */
+  join(
+    payload: Captured,
+    page: Page,
+    { gestureAt }: Timing,
+    isMine: (payload: Captured) => boolean,
+  ): boolean {
+    const twins = this.all.filter((send) => send.payload.fingerprint === payload.fingerprint);
+    // Left in the list, it would invite the user to send it a second time.
+    const failed = twins.filter(({ key }) => this.entry(key)?.state === 'failed');
+    for (const send of failed)
+      if (isMine(send.payload) || send.page === arrivalOf(payload).page) this.discard(send);
+    const retried = twins.filter((twin) => !failed.includes(twin) && isRetry(twin, arrivalOf(payload)));
+    const twin = retried.find(({ call }) => call === 'abandoned') ?? retried[0];
+    if (!twin) return false;
+    // Only an app that blindly repeats a request that got no answer is kept from it.
+    const isMeant = gestureAt > twin.at || payload.hasId || twin.wasAnswered;
+    if (isMeant && this.entry(twin.key)?.state === 'unknown') {
+      Object.assign(twin, { at: Date.now(), isDelayed: false });
+      this.#client.outbox.retry(twin.key);
     }
+    this.#hold(twin, payload.call, page);
+    return true;
+  }
+
+  add({ payload, file, maxAgeMs }: Intake, page: Page, isMine: (payload: Captured) => boolean): Send {
+    const lane = chooseLane(payload, this.#client.outbox.entries, isMine);
     const { key, saved } = this.#client.send(lane, payload, { files: file && [file], maxAgeMs });
-    const send = this.#track(key, payload, arrival);
-    this.#hold(send, payload.call, reply);
+    const isDelayed = this.#inLane(lane).some((ahead) => ahead.isDelayed);
+    const send = Object.assign(this.#track(key, payload, Date.now()), { isDelayed });
+    this.#hold(send, payload.call, page);
     saved.then(
       () => {
-        send.saved = true;
+        send.isSaved = true;
       },
-      () => this.#giveBack(send),
+      () => {
+        // Nothing of it has left, so the page can send it as it would without the extension.
+        this.reply(send, { t: 'pass' });
+        this.discard(send);
+      },
     );
+    return send;
   }
 
-  resume(id: string, reply: Reply): void {
-    const send = this.#byCall(id);
-    if (!send) reply({ id, ...FORGOTTEN });
-    else this.#hold(send, id, reply);
-    this.follow();
+  /** Something holds this lane up, and with it every entry in it. */
+  delay(lane: string): void {
+    for (const send of this.#inLane(lane)) send.isDelayed = true;
   }
 
-  abandon(id: string): void {
-    const send = this.#byCall(id);
-    send?.holders.delete(id);
-    // Also if it was just answered: the answer and the abort crossed, and the page dropped it.
-    if (send?.holders.size === 0) send.call = 'abandoned';
+  /**
+   * Asks the page that holds the entry to make its request. Gives nothing if the page certainly hasn't, as when it
+   * is frozen or has gone. `ended` gives nothing if the page goes before the reply.
+   */
+  async go(
+    send: Send,
+    terms: Pick<Answer & { t: 'go' }, 'headers' | 'isPatient'>,
+  ): Promise<{ page: Page; timing: Timing; ended: Promise<Ended | undefined> } | undefined> {
+    const [[id, page] = []] = send.holders;
+    if (!id || !page) return undefined;
+    const [going, ended] = [
+      Promise.withResolvers<Timing | undefined>(),
+      Promise.withResolvers<Ended | undefined>(),
+    ];
+    this.#flights.set(id, { page, going: going.resolve, ended: ended.resolve });
+    page.post({ t: 'go', id, until: Date.now() + GO_MS, ...terms });
+    const timer = setTimeout(going.resolve, GO_MS + GO_SLACK_MS);
+    const timing = await going.promise;
+    clearTimeout(timer);
+    if (timing) send.holders.delete(id);
+    else ended.resolve(undefined);
+    void ended.promise.then((ending) => {
+      this.#flights.delete(id);
+      if (ending?.isHeld) send.holders.set(id, page);
+    });
+    return timing && { page, timing, ended: ended.promise };
+  }
+
+  receive(
+    page: Page,
+    message: FromPage & { t: 'abandon' | 'resume' | 'going' | 'ended' },
+    timing: Timing,
+  ): void {
+    const { id } = message;
+    const flight = this.#flights.get(id)?.page === page ? this.#flights.get(id) : undefined;
+    const send = this.all.find(
+      ({ ids, payload }) => ids.has(id) && (payload.from ?? payload.site) === page.origin,
+    );
+    if (message.t === 'ended') flight?.ended({ ...message, ...timing });
+    else if (message.t === 'going') flight?.going(timing);
+    else if (message.t === 'resume' && send) this.#hold(send, id, page);
+    else if (message.t === 'resume') page.post({ id, ...FORGOTTEN });
+    else if (send) {
+      flight?.going(undefined);
+      send.holders.delete(id);
+      // Also if it was just answered: the answer and the abort crossed, and the page dropped it.
+      if (send.holders.size === 0) send.call = 'abandoned';
+    }
   }
 
   /** The page is gone. Its entries stay. */
-  release(reply: Reply): void {
-    for (const { holders } of this.#sends.values()) {
-      for (const [id, holder] of holders) if (holder === reply) holders.delete(id);
+  release(page: Page): void {
+    for (const send of this.#sends.values()) {
+      if (send.source === page) send.source = undefined;
+      for (const [id, holder] of send.holders) if (holder === page) send.holders.delete(id);
+    }
+    for (const flight of this.#flights.values()) {
+      if (flight.page !== page) continue;
+      flight.going(undefined);
+      flight.ended(undefined);
     }
   }
 
-  /** Takes in entries from before this host, and ends the calls whose entries failed or were discarded. */
-  follow(): void {
+  /** Takes in entries from before this host, and ends the calls whose entries were discarded or have failed for good. */
+  follow(isFinal: (entry: OutboxEntry) => boolean): void {
     const entries = new Map(this.#client.outbox.entries.map((entry) => [entry.key, entry]));
     for (const { key, payload, shownAt } of entries.values()) {
-      if (this.#sends.has(key)) continue;
-      this.#track(key, captured(payload), arrivalOf(captured(payload), shownAt)).saved = true;
+      if (!this.#sends.has(key))
+        Object.assign(this.#track(key, captured(payload), shownAt), { isSaved: true, isDelayed: true });
     }
     for (const send of this.#sends.values()) {
-      if (send.answer || !send.saved) continue;
+      if (send.isSent || !send.isSaved) continue;
       const entry = entries.get(send.key);
-      const failure = entry?.state === 'failed' ? entry.error : undefined;
-      if (!entry) {
-        this.#reply(send, DISCARDED);
-        this.#sends.delete(send.key);
-      } else if (failure?.code === CORS_REFUSED && send.holders.size > 0) {
-        this.#giveBack(send);
-      } else if (failure) {
-        this.#reply(send, { t: 'error', message: failure.message });
-      }
+      if (!entry) this.#sends.delete(send.key);
+      if (!entry) this.reply(send, DISCARDED);
+      else if (isFinal(entry)) this.reply(send, { t: 'error', message: entry.error?.message ?? '' });
     }
   }
 
-  #findTwin({ fingerprint }: Captured, arrival: Arrival): Send | undefined {
-    const twins: Send[] = [];
-    for (const send of this.#sends.values()) {
-      if (send.fingerprint !== fingerprint) continue;
-      const entry = send.answer ? undefined : this.#entry(send.key);
-      if (entry?.state !== 'failed') twins.push(send);
-      // Left in the list, it would invite the user to send it a second time.
-      else if (entry.error?.code !== OTHER_LOGIN) this.#discard(send);
-    }
-    const retried = twins.filter((twin) => isRetry(twin, arrival));
-    return retried.find(({ call }) => call === 'abandoned') ?? retried[0];
-  }
-
-  #answer({ key, verdict, response }: Answered): void {
-    const send = this.#sends.get(key);
-    if (!send) return;
-    const answer: Answer = response ? { t: 'response', response } : HIDDEN;
-    const isHeard = send.holders.size > 0;
-    this.#reply(send, answer);
-    if (isHeard) send.call = verdict === 'sent' ? 'answered' : 'abandoned';
-    if (verdict !== 'sent') return;
+  /** The entry took effect. `answer` is for the calls that still wait, and for a retry. */
+  finish(send: Send, answer: Answer, isHeard: boolean): void {
+    this.reply(send, answer);
     send.answer = answer;
-    setTimeout(() => this.#sends.delete(key), isHeard ? CLAIMED_MS : UNCLAIMED_MS);
-    if (!isHeard) this.#events.unheard(key, send.text, send.at);
+    if (isHeard) send.call = 'answered';
+    setTimeout(() => this.#sends.delete(send.key), isHeard ? CLAIMED_MS : UNCLAIMED_MS);
   }
 
-  #hold(send: Send, id: string, reply: Reply): void {
-    send.ids.add(id);
-    send.holders.set(id, reply);
-    send.call = send.answer ? 'answered' : 'held';
-    if (!send.answer) return;
-    this.#reply(send, send.answer);
-    this.#events.heard(send.key);
-  }
-
-  /** Nothing of it has left, so the page can send it as it would without the extension. */
-  #giveBack(send: Send): void {
-    this.#reply(send, { t: 'pass' });
-    this.#discard(send);
-  }
-
-  #discard(send: Send): void {
-    // It stays known until the outbox has let go of it, or `follow` would take it in again.
-    send.saved = true;
-    this.#client.outbox.discard(send.key).catch(() => undefined);
-  }
-
-  #reply(send: Send, answer: Answer): void {
-    for (const [id, reply] of send.holders) reply({ id, ...answer });
+  reply(send: Send, answer: Answer): void {
+    for (const [id, page] of send.holders) page.post({ id, ...answer });
     send.holders.clear();
   }
 
-  #track(key: string, { fingerprint, text, call }: Captured, arrival: Arrival): Send {
-    const ids = new Set([call]);
+  discard(send: Send): void {
+    // It stays known until the outbox has let go of it, or `follow` would take it in again.
+    send.isSaved = true;
+    this.#client.outbox.discard(send.key).catch(() => undefined);
+  }
+
+  #inLane(lane: string): Send[] {
+    const { entries } = this.#client.outbox;
+    return entries.flatMap(
+      (entry) => (entry.lane === lane && isUnderWay(entry) && this.get(entry.key)) || [],
+    );
+  }
+
+  #hold(send: Send, id: string, page: Page): void {
+    send.ids.add(id);
+    send.holders.set(id, page);
+    send.source = page;
+    send.call = send.answer ? 'answered' : 'held';
+    if (!send.answer) return;
+    this.reply(send, send.answer);
+    this.#heard(send);
+  }
+
+  #track(key: string, payload: Captured, at: number): Send {
+    const ids = new Set([payload.call]);
     const send: Send = {
-      ...arrival,
+      ...arrivalOf(payload),
       key,
-      fingerprint,
-      text,
+      payload,
+      at,
       ids,
       call: 'held',
       holders: new Map(),
-      saved: false,
+      isSaved: false,
     };
     this.#sends.set(key, send);
     return send;
   }
-
-  #byCall(id: string): Send | undefined {
-    return [...this.#sends.values()].find(({ ids }) => ids.has(id));
-  }
-
-  #entry(key: string) {
-    return this.#client.outbox.entries.find((entry) => entry.key === key);
-  }
 }
 
-function arrivalOf({ call, hasId }: Captured, at: number): Arrival {
-  return { page: call.split(':')[0] as string, at, hasId };
+function arrivalOf({ call, hasId, typed }: Captured): Arrival {
+  return { page: call.split(':')[0] as string, hasId, typed };
+}
+
+/**
+ * A send goes behind its author's own that still wait. It gets a lane apart from another user's, and from one
+ * that only waits for the user's decision, since the site would otherwise seem broken on a healthy network.
+ */
+function chooseLane(
+  { lane: name = '' }: Captured,
+  entries: readonly OutboxEntry[],
+  isMine: (payload: Captured) => boolean,
+): string {
+  const own = entries.filter(
+    ({ payload, lane }) => (captured(payload).lane ?? lane) === name && isMine(captured(payload)),
+  );
+  const blocked = new Set(entries.filter(({ state }) => state === 'unknown').map(({ lane }) => lane));
+  const ahead = own.findLast(isUnderWay) ?? own.findLast(({ lane }) => !blocked.has(lane));
+  if (ahead) return ahead.lane;
+  const taken = new Set(entries.map(({ lane }) => lane));
+  const base = name.slice(0, MAX_NAME_LENGTH - 10);
+  let lane = base;
+  for (let count = 2; taken.has(lane); count++) lane = `${base} (${count})`;
+  return lane;
 }

@@ -1,182 +1,263 @@
-import type { Client, OutboxEntry } from '../../client/index.ts';
-import type { FromPage, PageConfig, Sighting } from '../messages.ts';
-import { type Route, SITE_PLUGIN, type SiteCall } from '../payload.ts';
-import { frameText, isHttpRule, isSocketRule, parseFrame } from '../rules/match.ts';
-import { isCredentialName, isSensitive, pickHeaders } from '../rules/secrets.ts';
+import { deleteDB } from 'idb';
+import pLimit from 'p-limit';
+import type { Client } from '../../client/index.ts';
+import { accountScope } from '../../protocol/names.ts';
+import type { Attempt } from '../../protocol/wire.ts';
+import type { HttpOutcome } from '../../transports/http/outcome.ts';
+import type { FromRelay } from '../messages.ts';
+import { type Captured, captured } from '../payload.ts';
+import type { Command } from '../popup-link.ts';
+import { isHttpRule } from '../rules/match.ts';
 import type { Services } from '../services.ts';
 import { connectSite } from '../site-client.ts';
-import { putNotice, removeNotices, type Site } from '../store.ts';
-import { Calls, type Reply } from './calls.ts';
-import { Frames } from './frames.ts';
-import { admit, type Intake } from './intake.ts';
-import { learn } from './learning.ts';
+import { eraseRecords, plainPart, type Site, updateSite } from '../store.ts';
+import { Alerts } from './alerts.ts';
+import { Calls, type Send } from './calls.ts';
+import { runCommand } from './commands.ts';
+import { CHECKING, Courier, type Result } from './courier.ts';
+import { Dispatch } from './dispatch.ts';
+import { Landings } from './landings.ts';
+import { isParked, isUnderWay, Logins } from './logins.ts';
+import type { Network } from './network.ts';
+import { Pages } from './pages.ts';
+import { People } from './people.ts';
+import { Reception } from './reception.ts';
+import type { SiteState } from './report.ts';
+import type { Page } from './sender.ts';
+import { messageOf, Texts } from './texts.ts';
 
-/** Past these, a site's pages send for themselves. */
-const MAX_ENTRIES = 5000;
-const MAX_FILE_BYTES = 512 * 1024 * 1024;
-/** A page that moves on as it sends is no reason to notify. */
+/** Changes are gathered for this long, which also keeps the work of showing them out of a send's way. */
+const SETTLE_MS = 30;
+/** A page that moves on as it sends is no reason to tell of a delivery. */
 const AWAY_MS = 2000;
 
-export const isUnderWay = ({ state }: OutboxEntry): boolean => state === 'sending' || state === 'pending';
-
-export function needsUser({ state, error }: OutboxEntry): boolean {
-  return state === 'failed' || state === 'unknown' || error?.code === 'signed-out';
+export interface Surroundings {
+  services: Services;
+  network: Network;
+  /** The name of the host's lock. */
+  life: Promise<string>;
+  changed(): void;
 }
 
-/** All that one site's pages can reach: that site's rules, outbox and notices. */
+/** One site's share of the host. It joins the parts, and is all that the site's pages can reach. */
 export class Gateway {
-  readonly client: Client;
-  readonly #services: Services;
+  readonly ready: Promise<unknown>;
+  readonly #around: Surroundings;
+  readonly #client: Client;
+  readonly #texts: Texts;
+  readonly #people: People;
+  readonly #logins: Logins;
   readonly #calls: Calls;
-  readonly #frames: Frames;
-  readonly #pages = new Set<Reply>();
+  readonly #pages: Pages;
+  readonly #alerts: Alerts;
+  readonly #dispatch: Dispatch;
+  readonly #reception: Reception;
+  /** Messages take effect in the order they came. */
+  readonly #inTurn = pLimit(1);
   #site: Site;
-  /** Messages take effect in the order they came, though bodies are read in parallel. */
-  #queue: Promise<unknown>;
-  #admitting = 0;
-  #flagged = new Set<string>();
+  #timer: ReturnType<typeof setTimeout> | undefined;
+  #isErased = false;
 
-  constructor(site: Site, services: Services) {
-    const { origin } = site;
-    this.#site = site;
-    this.#services = services;
-    this.client = connectSite(origin);
-    this.#calls = new Calls(this.client, {
-      unheard: (id, text, sentAt) => {
-        void putNotice({ origin, id, state: 'delivered', text, at: Date.now() });
-        if (Date.now() - sentAt > AWAY_MS)
-          this.#notify('Delivered while you were away', 'There is no need to send it again.');
-      },
-      heard: (id) => void removeNotices(origin, id),
-    });
-    this.#frames = new Frames(origin, () =>
-      this.#notify('A message may not have arrived', 'Its text is saved.'),
+  constructor(stored: Site, around: Surroundings) {
+    const { origin } = stored;
+    const { services, network } = around;
+    this.#site = stored;
+    this.#around = around;
+    const site = () => this.#site;
+    const change = (edit: (site: Site) => Site) => this.#change(edit);
+    const changed = () => this.#changed();
+    const client = connectSite(origin);
+    const waiting = () => client.outbox.entries.map(({ payload }) => captured(payload));
+    const texts = new Texts(origin, changed);
+    const people = new People({ site, cookies: services.cookies, waiting, changed });
+    const logins = new Logins({ site, client, people, network });
+    const calls = new Calls(client, ({ key, payload }) =>
+      texts.update(payload.typed ?? key, { isNews: false }),
     );
-    this.client.outbox.subscribe(() => this.#flag());
+    const landings = new Landings();
+    const wake = () => this.#dispatch.wake();
+    const parts = { site, change, changed, wake, client, texts, people, logins, calls, landings, network };
+    const courier = new Courier({
+      ...parts,
+      textOf: (payload) => this.#textOf(payload),
+      ended: (send, result) => this.#record(send, result),
+    });
+    this.#pages = new Pages((page) => ({
+      isOn: true,
+      requests: this.#site.rules.filter(isHttpRule).map(({ method, url }) => ({ method, url })),
+      wantsTokens: logins.wantsTokens,
+      formSince: landings.since(page),
+    }));
+    this.#reception = new Reception({ ...parts, courier, pages: this.#pages });
+    this.#alerts = new Alerts(origin, services);
+    [this.#client, this.#texts, this.#people, this.#logins, this.#calls] = [
+      client,
+      texts,
+      people,
+      logins,
+      calls,
+    ];
+
+    client.outbox.subscribe(changed);
     // Without a worker the list fails, and so does each send, which then goes back to its page.
-    this.#queue = Promise.allSettled([this.client.outbox.list(), this.#frames.recover()]).then(() =>
-      this.#calls.follow(),
+    const loaded = Promise.allSettled([client.outbox.list(), texts.load()]).then(() => people.load());
+    this.ready = this.#inTurn(() => loaded.catch(reportError).then(() => this.#follow()));
+    this.#dispatch = new Dispatch(
+      origin,
+      this.ready.then(() => around.life),
+      {
+        check: (attempt) => this.#attempt(attempt, (send) => courier.check(attempt, send)),
+        send: (attempt) => this.#attempt(attempt, (send) => courier.send(attempt, send)),
+        sent: () => calls.all.filter(({ isSent }) => isSent).map(({ key }) => key),
+      },
     );
+    void this.ready.then(changed);
   }
 
-  get site(): Site {
-    return this.#site;
-  }
-
-  set site(site: Site) {
-    const before = JSON.stringify(this.#config);
-    this.#site = site;
-    if (JSON.stringify(this.#config) === before) return;
-    for (const page of this.#pages) page({ t: 'config', config: this.#config });
-  }
-
-  attach(page: Reply): void {
-    this.#pages.add(page);
-    page({ t: 'config', config: this.#config });
-    // A page that has just loaded may come from a sign-in.
-    this.#notice({ origin: this.#site.origin, headers: {}, cookies: true });
-  }
-
-  detach(page: Reply): void {
-    this.#pages.delete(page);
-    this.#inTurn(() => {
-      this.#calls.release(page);
-      this.#frames.release(page);
-    });
-  }
-
-  receive(page: Reply, message: FromPage): void {
-    if (message.t === 'send') this.#send(page, message);
-    else if (message.t === 'abandon') this.#inTurn(() => this.#calls.abandon(message.id));
-    else if (message.t === 'resume') this.#inTurn(() => this.#calls.resume(message.id, page));
-    else if (message.t === 'seen') this.#notice(message.sighting);
-    else if (message.t === 'frame') this.#inTurn(() => this.#keep(page, message));
-    else if (message.t === 'echoed' || message.t === 'unechoed') {
-      const { t, id } = message;
-      this.#inTurn(() => void this.#frames[t](id));
-    } else if ((message.t === 'sample' || message.t === 'sample-frame') && this.#site.proposals) {
-      // A sample that can't be read teaches nothing.
-      learn(this.#site.origin, message).catch(() => undefined);
-    }
-  }
-
-  /** The site was switched off: its entries, with their credentials, and its notices go. */
-  async erase(): Promise<void> {
-    for (const { key } of this.client.outbox.entries) void this.client.outbox.discard(key).catch(reportError);
-    await this.client.outbox.list();
-    await this.client.signOut({ discard: true });
-    await removeNotices(this.#site.origin);
-  }
-
-  get #config(): PageConfig {
-    const { rules, proposals } = this.#site;
+  get state(): SiteState {
+    const { entries } = this.#client.outbox;
     return {
-      requests: rules.filter(isHttpRule).map(({ method, url }) => ({ method, url })),
-      sockets: rules.filter(isSocketRule),
-      learning: proposals !== undefined,
+      site: this.#site,
+      entries,
+      texts: this.#texts,
+      people: this.#people,
+      embeds: this.#reception.embeds,
     };
   }
 
-  #send(page: Reply, { id, request, typedMsAgo }: FromPage & { t: 'send' }): void {
-    const { cookieStamp } = this.#services;
-    // Behind other entries, an early probe would be stale by this one's turn.
-    const isFirst = this.#admitting++ === 0 && !this.client.outbox.entries.some(isUnderWay);
-    const prepare = isFirst ? (route: Route) => this.#tell({ t: 'prepare', route }) : undefined;
-    const admitted = admit(this.#site, id, request, { cookieStamp, prepare }).catch(() => undefined);
-    this.#inTurn(async () => {
-      const intake = await admitted;
-      this.#admitting -= 1;
-      try {
-        if (!intake || !this.#hasRoom(intake)) return page({ t: 'pass', id });
-        this.#calls.send(intake, typedMsAgo, page);
-      } catch {
-        return page({ t: 'pass', id });
-      }
-      const { url, headers, cookies, csrf } = intake.payload;
-      this.#notice({ origin: new URL(url).origin, headers, cookies, csrf: csrf?.current, isSend: true });
-    });
+  setSite(site: Site): void {
+    this.#site = site;
+    this.#pages.configure();
+    this.#changed();
   }
 
-  /** Nothing depends on the answer: a probe is repeated, and the page's next request brings its credentials. */
-  #tell(call: SiteCall): void {
-    this.client.callPlugin(SITE_PLUGIN, call).catch(() => undefined);
+  attach(page: Page): void {
+    this.#do(() => this.#reception.attach(page));
   }
 
-  #hasRoom({ file }: Intake): boolean {
-    const { entries } = this.client.outbox;
-    const bytes = file ? entries.reduce((sum, { files }) => sum + (files?.[0]?.size ?? 0), file.size) : 0;
-    return entries.length < MAX_ENTRIES && bytes <= MAX_FILE_BYTES;
+  detach(page: Page): void {
+    this.#do(() => this.#reception.detach(page));
   }
 
-  #keep(page: Reply, { id, url, data }: FromPage & { t: 'frame' }): void {
-    const text = frameText(this.#config.sockets, new URL(url), data);
-    if (text && !isSensitive('', parseFrame(data))) void this.#frames.keep(id, text, page);
+  receive(page: Page, message: FromRelay): void {
+    this.#do(() => this.#reception.receive(page, message));
   }
 
-  #notice(sighting: Sighting): void {
-    if (!this.#site.rules.some(({ url }) => url.startsWith(`${sighting.origin}/`))) return;
-    const headers = pickHeaders(Object.entries(sighting.headers), isCredentialName);
-    this.#tell({ t: 'seen', sighting: { ...sighting, headers } });
+  /** Finds out who is signed in, before anything is shown. */
+  async look(): Promise<void> {
+    await this.ready;
+    await this.#people.lookClosely();
+    this.#dispatch.wake();
+    await this.#reception.identify();
   }
 
-  #flag(): void {
-    const flagged = this.client.outbox.entries.filter(needsUser);
-    const fresh = flagged.find(({ key }) => !this.#flagged.has(key));
-    this.#flagged = new Set(flagged.map(({ key }) => key));
-    if (fresh?.state === 'unknown')
-      this.#notify('A message may have been sent', 'Check the site, then send it again or discard it.');
-    // A page that is still open gets the refusal, and shows it in its own way.
-    else if (fresh && (this.#pages.size === 0 || Date.now() - fresh.shownAt > AWAY_MS)) {
-      this.#notify('A message was not sent', 'Its text is saved.');
+  run(command: Command): Promise<void> {
+    const parts = { client: this.#client, texts: this.#texts, people: this.#people, logins: this.#logins };
+    return runCommand(command, { ...parts, pages: this.#pages });
+  }
+
+  tidy(): void {
+    this.#texts.tidy(new Set(this.#client.outbox.entries.map(({ payload }) => captured(payload).typed)));
+  }
+
+  /** The site is being switched off: nothing of it stays. */
+  async erase(): Promise<void> {
+    const { origin } = this.#site;
+    await this.ready;
+    this.#isErased = true;
+    this.#texts.close();
+    this.#people.close();
+    for (const send of this.#calls.all)
+      this.#calls.reply(send, { t: 'error', message: 'tabpost was switched off.' });
+    await this.#client.signOut({ discard: true }).catch(() => this.#client.close());
+    this.#dispatch.close();
+    this.#around.network.rest(origin);
+    await Promise.all([
+      eraseRecords(origin),
+      deleteDB(accountScope(origin)),
+      this.#around.services.notify(origin),
+    ]);
+  }
+
+  async #attempt<Ending extends HttpOutcome | undefined>(
+    { randomId, lane }: Attempt,
+    task: (send: Send) => Promise<Ending>,
+  ): Promise<Ending | HttpOutcome> {
+    if (!this.#calls.get(randomId)) this.#follow();
+    const send = this.#calls.get(randomId);
+    if (send?.isSent) return { status: 'sent' };
+    if (!send || this.#isErased) return { status: 'retry', error: CHECKING, unsent: true };
+    const outcome = await task(send);
+    if (outcome?.status === 'retry' && outcome.error !== CHECKING) this.#calls.delay(lane);
+    return outcome;
+  }
+
+  #textOf({ typed, text }: Captured): string {
+    const kept = this.#texts.get(typed);
+    return kept ? messageOf(kept.parts) : text;
+  }
+
+  /** Notes an attempt's end on the kept text. An entry whose end the user has seen in the page is done with. */
+  #record(send: Send, { outcome, reply, isHeard, isOver }: Result): void {
+    const { key, payload, at } = send;
+    if (outcome.status === 'sent') {
+      const isNews = !isHeard && (!!send.isDelayed || Date.now() - at > AWAY_MS);
+      const fields = { state: 'delivered', note: undefined, isNews } as const;
+      const person = this.#people.authorOf(payload);
+      if (this.#texts.get(payload.typed)) this.#texts.update(payload.typed, fields);
+      else if (isNews)
+        this.#texts.add({
+          ...fields,
+          id: key,
+          at,
+          person,
+          parts: [plainPart(payload.text)],
+          isBorrowed: true,
+        });
+      this.#alerts.delivered(send, reply?.redirectedTo);
+    } else if (isOver && 'error' in outcome) {
+      // A refusal of this try says nothing of an earlier one.
+      const isInDoubt = outcome.status === 'unknown' || this.#texts.get(payload.typed)?.state === 'doubt';
+      this.#texts.update(payload.typed, {
+        state: isInDoubt ? 'doubt' : 'refused',
+        note: outcome.error.message,
+      });
+      this.#calls.discard(send);
     }
   }
 
-  /** The system may keep notifications, so they hold no text of the user's. */
-  #notify(title: string, message: string): void {
-    this.#services.notify(this.#site.origin, title, message).catch(reportError);
+  #change(edit: (site: Site) => Site): void {
+    this.#site = edit(this.#site);
+    updateSite(this.#site.origin, (site) => site && edit(site)).catch(reportError);
   }
 
-  #inTurn(task: () => unknown): void {
-    this.#queue = this.#queue.then(task).catch(reportError);
+  #changed(): void {
+    this.#timer ??= setTimeout(() => this.#do(() => this.#settle()), SETTLE_MS);
+  }
+
+  #follow(): void {
+    this.#calls.follow((entry) => entry.state === 'failed' && !isParked(entry));
+  }
+
+  #settle(): void {
+    this.#timer = undefined;
+    const { entries } = this.#client.outbox;
+    const people = this.#people;
+    this.#follow();
+    this.#logins.review();
+    this.#pages.configure();
+    this.#alerts.update(this.state, this.#calls.all);
+    const payloads = entries.map(({ payload }) => captured(payload));
+    this.#dispatch.hide(
+      payloads.filter((payload) => !people.maySee(people.authorOf(payload))).map(({ call }) => call),
+    );
+    const isBusy = entries.some(isUnderWay) || this.#dispatch.isBusy || this.#logins.isAsking;
+    if (!isBusy) this.#around.network.rest(this.#site.origin);
+    this.tidy();
+    this.#around.changed();
+  }
+
+  #do(task: () => unknown): void {
+    this.#inTurn(() => this.#isErased || task()).catch(reportError);
   }
 }

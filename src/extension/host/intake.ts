@@ -1,31 +1,33 @@
 /** Turns a page's request into an entry, or declines it. The page is not trusted to have matched a rule. */
-import { MAX_NAME_LENGTH } from '../../protocol/limits.ts';
 import { fromBase64 } from '../base64.ts';
 import { hash } from '../hash.ts';
-import type { PageRequest } from '../messages.ts';
-import { type Captured, DEFAULT_MAX_AGE_SECONDS, type Route } from '../payload.ts';
-import { type Fields, holds, isHttpRule, leaves, matchUrl, parseBody, read } from '../rules/match.ts';
-import type { HttpRule, SiteRules } from '../rules/schema.ts';
-import { isCsrfName, isSensitive } from '../rules/secrets.ts';
-import type { Services } from '../services.ts';
+import type { PageRequest, Tokens } from '../messages.ts';
+import { type Captured, DEFAULT_MAX_AGE_SECONDS } from '../payload.ts';
+import { isDraft, namesDraft } from '../rules/drafts.ts';
+import { isLearned } from '../rules/learn.ts';
+import { type Fields, holds, isHttpRule, leaves, matchUrl, parseBody, read, widen } from '../rules/match.ts';
+import type { HttpRule, Rule } from '../rules/schema.ts';
+import { isSensitive, tokensIn } from '../rules/secrets.ts';
+import type { Place } from './sender.ts';
 
 /** With these, the payload stays under its limit of 1 MiB even if every character needs escaping. */
 const MAX_INLINE_LENGTH = 48 * 1024;
 const MAX_TEXT_LENGTH = 100 * 1024;
 /** Some servers route by these, so they would take a request out of its rule. */
-const REROUTING_HEADER =
-  /^x-(http-method(-override)?|method-override|original-ur[il]|rewrite-url|forwarded-.*)$/;
+const REROUTING_HEADER = /^x-(original-ur[il]|rewrite-url|forwarded-.*)$/;
+const OVERRIDES = ['x-http-method', 'x-http-method-override', 'x-method-override']
+  .map((name) => `header.${name}`)
+  .concat('query._method', 'body._method');
 /** The browser lets an extension set this, and not a page. */
 const EXTENSION_ONLY_HEADER = 'origin';
 
 export interface Intake {
   payload: Captured;
-  lane: string;
   file?: Blob;
   maxAgeMs: number;
 }
 
-interface Opened {
+export interface Opened {
   url: URL;
   bytes?: Uint8Array<ArrayBuffer>;
   /** The body, with one character for each byte where it is not text. */
@@ -33,7 +35,18 @@ interface Opened {
   fields: Fields;
 }
 
-export async function openRequest({ url: href, headers, body }: PageRequest): Promise<Opened> {
+export interface Match {
+  rule: HttpRule;
+  fields: Fields;
+  /** The rule is a wider copy of a stored one. */
+  isWidened?: boolean;
+}
+
+export async function openRequest(request: Pick<PageRequest, 'url' | 'headers' | 'body'>): Promise<Opened> {
+  const { url: href, body } = request;
+  // The constructor refuses what is no header, and drops those that only the browser may set.
+  const headers = Object.fromEntries(new Request(location.href, { headers: request.headers }).headers);
+  delete headers[EXTENSION_ONLY_HEADER];
   const url = new URL(href);
   url.hash = '';
   const bytes = 'base64' in body ? fromBase64(body.base64) : undefined;
@@ -58,72 +71,102 @@ export async function openRequest({ url: href, headers, body }: PageRequest): Pr
   };
 }
 
-export async function admit(
-  site: SiteRules,
-  call: string,
-  request: PageRequest,
-  { cookieStamp, prepare }: Pick<Services, 'cookieStamp'> & { prepare?(route: Route): void },
-): Promise<Intake | undefined> {
-  const { method, cookies } = request;
-  // The constructor refuses what is no header, and drops those that only the browser may set.
-  const headers = Object.fromEntries(new Request(site.origin, { headers: request.headers }).headers);
-  delete headers[EXTENSION_ONLY_HEADER];
-  if (Object.keys(headers).some((name) => REROUTING_HEADER.test(name))) return undefined;
+/** The credentials that a request carries, but for its cookies. */
+export function tokensOf({ header = {}, query = {}, body }: Fields): Tokens {
+  const inBody = leaves({ body }).map(({ key, value }): [string, string] => [key, value]);
+  return {
+    // A short value, such as `true`, is a setting and no token.
+    ...tokensIn(
+      'body',
+      inBody.filter(([, value]) => value.length > 3 && value !== 'true' && !/\s/.test(value)),
+    ),
+    ...tokensIn('query', Object.entries(query)),
+    ...tokensIn('header', Object.entries(header)),
+  };
+}
 
-  const opened = await openRequest({ ...request, headers });
-  const { url, bytes, raw } = opened;
-  const { rule, fields } = findRule(site, method, opened) ?? {};
-  if (!rule || !fields || read(fields, 'query._method') || read(fields, 'body._method')) return undefined;
-  if (!rule.allowSensitive && isSensitive(new URL(rule.url).pathname, fields)) return undefined;
+/** A learned rule widens to an address that differs by a word, if `isTyped` says that the user's text goes there. */
+export function findRule(
+  rules: Rule[],
+  { method, form }: PageRequest,
+  { url, fields: given }: Opened,
+  isTyped: (text: string | undefined) => boolean,
+): Match | undefined {
+  const isRerouted =
+    Object.keys(given.header ?? {}).some((name) => REROUTING_HEADER.test(name)) ||
+    OVERRIDES.some((locator) => !/^(post|put|patch)$/i.test(read(given, locator) ?? method));
+  if (isRerouted) return undefined;
 
+  const matchOf = (rule: HttpRule): Match | undefined => {
+    const path = matchUrl(rule.url, url);
+    const fields = { ...given, path };
+    if (!path || !holds(fields, rule.when) || rule.has?.some((each) => read(fields, each) === undefined))
+      return undefined;
+    if (!rule.allowSensitive && isSensitive(new URL(rule.url).pathname, fields)) return undefined;
+    const words = Object.entries(path).filter(([name]) => name.startsWith('word'));
+    const mayBeDraft = isDraft(url, fields, form?.button) || words.some(([, word]) => namesDraft(word));
+    return isLearned(rule) && mayBeDraft ? undefined : { rule, fields };
+  };
+  const candidates = rules.filter(isHttpRule).filter((rule) => rule.method === method);
+  const exact = candidates.map(matchOf).find(Boolean);
+  if (exact) return exact;
+  for (const rule of candidates.filter(isLearned)) {
+    const wider = widen(rule.url, url);
+    const match = wider && isTyped(read(given, rule.text)) && matchOf({ ...rule, url: wider });
+    if (match) return { ...match, isWidened: true };
+  }
+  return undefined;
+}
+
+export async function toIntake(
+  { site, origin }: Place,
+  { method, cookies, referrer, form }: PageRequest,
+  { url, bytes, raw }: Opened,
+  { rule, fields }: Match,
+  known: Pick<Captured, 'call' | 'typed' | 'login'>,
+): Promise<Intake> {
+  const headers = fields.header ?? {};
   const id = read(fields, rule.id) || undefined;
   const text = read(fields, rule.text) ?? '';
   const lane = [rule.name, read(fields, rule.lane)].filter(Boolean).join(' ');
-  const csrf = leaves({ body: fields.body }).find(({ key, value }) => isCsrfName(key) && value)?.value;
   const boundary = /boundary="?([^";]+)/i.exec(headers['content-type'] ?? '')?.[1];
   // A retry has a new boundary, and may have a new token or time. Where there is an id, it and the text decide.
-  const essence = id ? [id, text] : [url.href, [boundary, csrf].reduce(without, raw)];
-  // A request that lacks its id can't be known again, whatever the rule says.
-  const dedupWindowMs = id || rule.addIdHeader ? (rule.dedupWindowSeconds ?? 0) * 1000 : 0;
-  const route = { site: site.origin, call, rule: rule.name, method, url: url.href, cookies, dedupWindowMs };
-  prepare?.(route);
-  const readAt = Date.now();
-  const [fingerprint, stamp] = await Promise.all([
-    hash(lane, essence),
-    // It fails without the browser's leave for that host, and the page then sends for itself.
-    cookieStamp(rule.url, cookies ? rule.loginCookies : []),
-  ]);
+  const passing = [boundary, ...Object.values(tokensOf(fields))];
+  const essence = id ? [id, text] : [url.href, raw].map((each) => passing.reduce(without, each));
   const isInline = !bytes && raw.length <= MAX_INLINE_LENGTH;
   return {
-    lane: lane.slice(0, MAX_NAME_LENGTH),
     file: isInline ? undefined : new File([bytes ?? raw], 'request body'),
     maxAgeMs: (rule.maxAgeSeconds ?? DEFAULT_MAX_AGE_SECONDS) * 1000,
     payload: {
-      ...route,
+      ...known,
+      site,
+      from: origin === site ? undefined : origin,
+      rule: rule.name,
+      lane,
+      method,
+      url: url.href,
       headers,
+      cookies,
+      referrer: referrer?.startsWith(`${origin}/`) ? referrer.split('#')[0] : undefined,
+      form,
       body: isInline ? raw : undefined,
-      csrf: csrf ? { captured: csrf, current: csrf } : undefined,
       text: text.slice(0, MAX_TEXT_LENGTH),
-      fingerprint,
+      fingerprint: await hash(lane, essence),
       hasId: id !== undefined,
-      login: { cookieStamp: stamp, readAt },
+      // A request that lacks its id can't be known again, whatever the rule says.
+      dedupWindowMs: id || rule.addIdHeader ? (rule.dedupWindowSeconds ?? 0) * 1000 : 0,
     },
   };
 }
 
-function without(text = '', part: string | undefined): string {
-  return part ? text.replaceAll(part, '').replaceAll(encodeURIComponent(part), '') : text;
+/** By the address as well, so that renaming a rule keeps its entries and narrowing it stops them. */
+export function ruleOf(rules: Rule[], { rule: name, method, url }: Captured): HttpRule | undefined {
+  const fitting = rules
+    .filter(isHttpRule)
+    .filter((rule) => rule.method === method && matchUrl(rule.url, new URL(url)));
+  return fitting.find((rule) => rule.name === name) ?? fitting[0];
 }
 
-function findRule(
-  { rules }: SiteRules,
-  method: string,
-  opened: Opened,
-): { rule: HttpRule; fields: Fields } | undefined {
-  for (const rule of rules.filter(isHttpRule)) {
-    const path = rule.method === method ? matchUrl(rule.url, opened.url) : undefined;
-    const fields = { ...opened.fields, path };
-    if (path && holds(fields, rule.when)) return { rule, fields };
-  }
-  return undefined;
+function without(text = '', part: string | undefined): string {
+  return part ? text.replaceAll(part, '').replaceAll(encodeURIComponent(part), '') : text;
 }

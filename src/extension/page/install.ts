@@ -1,6 +1,7 @@
 import { hookFetch } from './fetch.ts';
+import { hookForms } from './form.ts';
 import { PageLink } from './link.ts';
-import { Sightings } from './requests.ts';
+import { Sightings } from './sightings.ts';
 import { hookSockets } from './socket.ts';
 import { hookXhr } from './xhr.ts';
 
@@ -14,5 +15,6 @@ export function installHooks(): void {
   const sightings = new Sightings(link);
   hookFetch(link, sightings);
   hookXhr(link, sightings);
+  hookForms(link, sightings);
   hookSockets(link);
 }

@@ -40,7 +40,7 @@ export function showAnswer(xhr: XMLHttpRequest, response: PageResponse, url: URL
     readyState: xhr.HEADERS_RECEIVED,
     status: response.status,
     statusText: response.statusText,
-    responseURL: url.href.split('#')[0],
+    responseURL: response.redirectedTo ?? url.href.split('#')[0],
     getResponseHeader: (name: string) => attempt(() => headers.get(name)) ?? null,
     getAllResponseHeaders: () => [...headers].map(([name, value]) => `${name}: ${value}\r\n`).join(''),
   });

@@ -1,5 +1,8 @@
-import type { PageLink } from './link.ts';
-import { attempt, intercept, type Sightings, sample, serialise } from './requests.ts';
+import { MAX_SAMPLE_LENGTH, type Reply } from '../messages.ts';
+import { isEnough, mediaType } from '../read-reply.ts';
+import type { Ending, PageLink } from './link.ts';
+import { attempt, intercept, serialise } from './requests.ts';
+import type { Sightings } from './sightings.ts';
 import { clearAnswer, showAnswer, showFailure } from './xhr-answer.ts';
 
 /** What the page has told one XMLHttpRequest since `open`. */
@@ -12,7 +15,7 @@ interface Call {
   held?: AbortController;
 }
 
-/** A held request stays open and unsent in the browser, and its answer is laid over it. */
+/** A held request stays open and unsent in the browser. Then it is sent, or the host's answer is laid over it. */
 export function hookXhr(link: PageLink, sightings: Sightings): void {
   const calls = new WeakMap<XMLHttpRequest, Call>();
   const { prototype } = XMLHttpRequest;
@@ -58,28 +61,64 @@ export function hookXhr(link: PageLink, sightings: Sightings): void {
   ): boolean {
     const { method, url, headers } = call;
     const credentials = xhr.withCredentials ? 'include' : 'same-origin';
-    const build = () => new Request(url, { method, headers, body, credentials });
-    if (!link.wants(method, url) || body instanceof Document) {
+    sightings.note(method, url, headers);
+    const use = body instanceof Document ? undefined : link.sort(method, url);
+    const request = use && serialise(new Request(url, { method, headers, body, credentials }), body);
+    if (!request || use === 'watch') {
       calls.delete(xhr);
-      sightings.note(url, headers, credentials);
-      if (link.learnsFrom(method)) void sample(link, build(), body);
+      if (request) observe(xhr, url, link.watch(request));
       return false;
     }
 
     const held = new AbortController();
-    const answered = link.hold(serialise(build(), body), held.signal);
     Object.assign(call, { held, sent: true });
     if (xhr.timeout > 0) setTimeout(() => end(call, () => showFailure(xhr, 'timeout')), xhr.timeout);
-    void answered.then((answer) =>
+    link.hold(request, held.signal, (answer, report) =>
       end(call, () => {
         if (answer.t === 'response') return showAnswer(xhr, answer.response, url);
         if (answer.t === 'error') return showFailure(xhr, 'error');
         calls.delete(xhr);
+        for (const [name, value] of Object.entries(answer.t === 'go' ? answer.headers : {}))
+          xhr.setRequestHeader(name, value);
+        observe(xhr, url, report);
         native(body);
       }),
     );
     return true;
   }
+}
+
+/** Reports the reply as soon as enough of it has come, which is before the app can open the object again. */
+function observe(xhr: XMLHttpRequest, url: URL, report: (ending: Ending) => void): void {
+  const listening = new AbortController();
+  const finish = (ending: Ending) => {
+    listening.abort();
+    report(ending);
+  };
+  const look = () => {
+    if (xhr.status === 0 || xhr.readyState < xhr.LOADING) return;
+    const reply = replyOf(xhr, url);
+    if (xhr.readyState === xhr.DONE || isEnough(reply.type, reply.text)) finish({ reply });
+  };
+  xhr.addEventListener('readystatechange', look, { capture: true, signal: listening.signal });
+  for (const type of ['error', 'timeout', 'abort'])
+    xhr.addEventListener(type, () => finish({ isAborted: type === 'abort' }), { signal: listening.signal });
+}
+
+function replyOf(xhr: XMLHttpRequest, url: URL): Reply {
+  const { status, response, responseType, responseURL } = xhr;
+  const read = () => {
+    if (typeof response === 'string' && responseType !== 'json') return response;
+    if (response instanceof Document) return response.documentElement.outerHTML;
+    if (response instanceof ArrayBuffer) return new TextDecoder().decode(response);
+    return responseType === 'json' && response !== null ? JSON.stringify(response) : '';
+  };
+  return {
+    status,
+    type: mediaType(xhr.getResponseHeader('content-type')),
+    redirectedTo: responseURL === url.href.split('#')[0] ? undefined : responseURL,
+    text: read().slice(0, MAX_SAMPLE_LENGTH),
+  };
 }
 
 /** Only the first of answer, abort, timeout and reopening counts. */

@@ -9,21 +9,27 @@ const UNITS = [
 export function guarantee(rule: Rule): { title: string; detail: string } {
   if (rule.kind === 'socket') {
     return {
-      title: 'Text kept until it is confirmed',
-      detail:
-        'If the connection dies first, you are told and can copy your text. Nothing is sent again for you.',
+      title: 'Warns if the connection drops a message',
+      detail: 'You can then copy its text. Nothing is sent again for you.',
     };
   }
-  if (rule.dedupWindowSeconds) {
+  if (!rule.dedupWindowSeconds) {
     return {
-      title: 'Delivered exactly once, in order',
-      detail: `The server knows a repeat for ${duration(rule.dedupWindowSeconds)}. If a message is still in doubt after that, you are asked.`,
+      title: 'Waits out an outage, and asks before resending',
+      detail:
+        'Messages go out in order, even if you close the tab. If one may already have arrived, you decide.',
     };
   }
-  return {
-    title: 'Saved, in order, and asks before resending',
-    detail: 'Messages wait out an outage. If one may already have arrived, you decide whether it goes again.',
-  };
+  const time = duration(rule.dedupWindowSeconds);
+  return rule.dedupCommitted
+    ? {
+        title: 'Delivered exactly once, in order',
+        detail: `The server knows a repeat for ${time}. If a message is still in doubt after that, you are asked.`,
+      }
+    : {
+        title: 'Waits out an outage, and is retried while the server remembers it',
+        detail: `That is for ${time}, and then you are asked. A server that restarts may forget sooner, and show it twice.`,
+      };
 }
 
 export function duration(seconds: number): string {

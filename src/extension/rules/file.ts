@@ -27,11 +27,12 @@ export function exportRules(sites: SiteRules[]): string {
 
 function parse<Value>(schema: z.ZodType<Value>, text: string, root: string[]): Value {
   if (text.length > MAX_FILE_BYTES) throw invalid('Rules can take at most 2 MB. Is this the right file?');
+  if (text.includes('\0')) throw invalid('This file is not in UTF-8. Save it in that encoding.');
   let json: unknown;
   try {
     json = JSON.parse(text.trim());
   } catch (error) {
-    throw invalid(`This is not JSON in UTF-8. ${(error as Error).message}`);
+    throw invalid(`This is not valid JSON. ${(error as Error).message}`);
   }
   const result = schema.safeParse(json, { error: plainWords });
   if (result.success) return result.data;

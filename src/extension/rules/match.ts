@@ -37,11 +37,26 @@ export function matchUrl(pattern: string, url: URL): Record<string, string> | un
   return values;
 }
 
+/**
+ * The pattern with a `:name` in place of the one word by which `url` differs from it, if there is just one. The
+ * last word usually says what is done, so it counts only inside a collection, as in `/boards/news`.
+ */
+export function widen(pattern: string, url: URL): string | undefined {
+  const wanted = new URL(pattern);
+  const parts = pathParts(wanted);
+  for (let index = 1; index < parts.length; index++) {
+    if (index === parts.length - 1 && !parts[index - 1]?.endsWith('s')) break;
+    const wider = wanted.origin + parts.with(index, `:word${index}`).join('/') + wanted.search;
+    if (!parts[index]?.startsWith(':') && matchUrl(wider, url)) return wider;
+  }
+  return undefined;
+}
+
 function pathParts({ pathname }: URL): string[] {
   return pathname.replace(/\/$/, '').split('/');
 }
 
-/** The text at a locator. A number or a boolean counts as its text, anything else as absent. */
+/** The text at a locator. A number or a boolean counts as its text, anything else as absent. -1 is a list's last. */
 export function read(fields: Fields, locator: string | undefined): string | undefined {
   if (!locator) return undefined;
   let value: unknown = fields;
@@ -50,14 +65,17 @@ export function read(fields: Fields, locator: string | undefined): string | unde
     if (typeof value !== 'object' || value === null) return undefined;
     // A key may itself contain dots.
     const key = Object.hasOwn(value, rest) ? rest : (rest.split('.', 1)[0] as string);
-    value = Object.hasOwn(value, key) ? (value as Record<string, unknown>)[key] : undefined;
+    if (key === '-1' && Array.isArray(value)) value = value.at(-1);
+    else value = Object.hasOwn(value, key) ? (value as Record<string, unknown>)[key] : undefined;
     rest = rest.slice(key.length + 1);
   }
   return value === undefined || typeof value === 'object' ? undefined : String(value);
 }
 
 export function holds(fields: Fields, when: Rule['when'] = {}): boolean {
-  return Object.entries(when).every(([locator, value]) => read(fields, locator) === String(value));
+  return Object.entries(when).every(([locator, wanted]) =>
+    [wanted].flat().some((value) => read(fields, locator) === String(value)),
+  );
 }
 
 export interface Leaf {
@@ -67,13 +85,13 @@ export interface Leaf {
   value: string;
 }
 
-/** The texts and numbers in `fields`, shallowest first. */
+/** The texts and numbers in `fields`, shallowest first. Of a long history it is the end that counts. */
 export function leaves(fields: Fields): Leaf[] {
   const found: Leaf[] = [];
   let level = Object.entries(fields).map(([key, value]) => ({ locator: key, key, value: value as unknown }));
   for (let depth = 0; depth < MAX_DEPTH && level.length > 0; depth++) {
-    level = level.slice(0, MAX_LEAVES).flatMap(({ locator, key, value }) => {
-      if (typeof value === 'string' || typeof value === 'number')
+    level = level.slice(-MAX_LEAVES).flatMap(({ locator, key, value }) => {
+      if (typeof value === 'string' || typeof value === 'number' || value === true)
         found.push({ locator, key, value: `${value}` });
       if (typeof value !== 'object' || value === null) return [];
       return Object.entries(value).map(([key, value]) => ({ locator: `${locator}.${key}`, key, value }));
@@ -97,10 +115,6 @@ export function parseFrame(data: string): Fields & { ack?: string } {
   return { body: parseBody(data.slice(prefix.length)), ack: ack ? `43${namespace}${ack}[` : undefined };
 }
 
-/** The user's text in a frame, if a rule keeps this frame. */
-export function frameText(rules: SocketRule[], url: URL, data: string): string | undefined {
-  const candidates = rules.filter((rule) => matchUrl(rule.url, url));
-  if (candidates.length === 0) return undefined;
-  const fields = parseFrame(data);
-  return read(fields, candidates.find((rule) => holds(fields, rule.when))?.text) || undefined;
+export function matchesFrame({ url: pattern, when }: SocketRule, url: URL, fields: Fields): boolean {
+  return matchUrl(pattern, url) !== undefined && holds(fields, when);
 }

@@ -1,6 +1,6 @@
 /** Rules for known servers. Each `url` is a path, which may follow any origin and prefix. */
-import { type Fields, matchUrl, read } from './match.ts';
-import type { HttpRule } from './schema.ts';
+import { type Fields, holds, matchUrl, read } from './match.ts';
+import type { HttpRule, Rule } from './schema.ts';
 
 interface ReadyRule {
   rule: HttpRule;
@@ -8,19 +8,38 @@ interface ReadyRule {
   marks: string[];
 }
 
-export const READY_RULES: ReadyRule[] = [
+const MATRIX = {
+  method: 'PUT',
+  url: '/_matrix/client/:version/rooms/:room/send/:type/:txnId',
+  text: 'body.body',
+  lane: 'path.room',
+  id: 'path.txnId',
+  // Dendrite's, which keeps ids in memory. The specification names no time, and scopes the id to one device.
+  dedupWindowSeconds: 1800,
+  identity: { url: '/_matrix/client/v3/account/whoami', user: 'body.user_id', session: 'body.device_id' },
+} as const;
+
+const READY_RULES: ReadyRule[] = [
   {
     marks: [],
     rule: {
       name: 'Matrix',
-      method: 'PUT',
-      url: '/_matrix/client/:version/rooms/:room/send/:type/:txnId',
-      text: 'body.body',
-      lane: 'path.room',
-      id: 'path.txnId',
-      // Synapse's. The specification names no time, and scopes the id to one device.
-      dedupWindowSeconds: 24 * 3600,
-      identity: { url: '/_matrix/client/v3/account/whoami', user: 'body.user_id', session: 'body.device_id' },
+      ...MATRIX,
+      // Calls and verification use the same address, and are worse than useless when late.
+      when: {
+        'path.type': 'm.room.message',
+        'body.msgtype': ['m.text', 'm.emote', 'm.notice', 'm.image', 'm.file', 'm.audio', 'm.video'],
+      },
+    },
+  },
+  {
+    marks: [],
+    // Encryption hides which events are calls.
+    rule: {
+      name: 'Matrix, encrypted',
+      ...MATRIX,
+      when: { 'path.type': 'm.room.encrypted' },
+      typedOnly: true,
     },
   },
   {
@@ -33,6 +52,8 @@ export const READY_RULES: ReadyRule[] = [
       id: 'header.Idempotency-Key',
       addIdHeader: 'Idempotency-Key',
       dedupWindowSeconds: 3600,
+      // It notes the key after the post, and older versions take no lock, so a quick repeat would make two.
+      repeatAfterSeconds: 120,
       identity: { url: '/api/v1/accounts/verify_credentials', user: 'body.id' },
       // Its other cookie changes with every response.
       loginCookies: ['_session_id'],
@@ -70,13 +91,27 @@ export const READY_RULES: ReadyRule[] = [
 
 /** The ready rule for this request, with its addresses filled in. */
 export function findReadyRule(method: string, url: URL, fields: Fields): HttpRule | undefined {
-  const parts = url.pathname.replace(/\/$/, '').split('/');
   for (const { rule, marks } of READY_RULES) {
-    const base = url.origin + parts.slice(0, 1 - rule.url.split('/').length).join('/');
+    const placed = placeAt(url, rule);
+    const path = rule.method === method && matchUrl(placed.url, url);
     const isMarked = marks.every((mark) => read(fields, mark) !== undefined);
-    if (rule.method !== method || !isMarked || !matchUrl(base + rule.url, url)) continue;
-    const identity = rule.identity && { ...rule.identity, url: base + rule.identity.url };
-    return { ...rule, url: base + rule.url, identity };
+    if (path && isMarked && holds({ ...fields, path }, rule.when)) return placed;
   }
   return undefined;
+}
+
+/** For a ready rule as format 1 stored it: today's rules for that server, with whatever the user had added. */
+export function renewReadyRule(stored: Rule): Rule[] {
+  const url = new URL(stored.url);
+  const renewed = READY_RULES.filter(({ rule }) => rule.name.split(',')[0] === stored.name)
+    .map(({ rule }) => ({ ...stored, ...placeAt(url, rule) }) as HttpRule)
+    .filter((rule) => rule.url === stored.url);
+  return renewed.length > 0 ? renewed : [stored];
+}
+
+function placeAt(url: URL, rule: HttpRule): HttpRule {
+  const parts = url.pathname.replace(/\/$/, '').split('/');
+  const base = url.origin + parts.slice(0, 1 - rule.url.split('/').length).join('/');
+  const identity = rule.identity && { ...rule.identity, url: base + rule.identity.url };
+  return { ...rule, url: base + rule.url, identity };
 }

@@ -10,6 +10,10 @@ const MAX_RULES = 50;
 const name = z.string().trim().min(1, 'must not be empty').max(100);
 const seconds = z.number().positive('must be more than 0').max(31_536_000, 'must be at most a year');
 const scalar = z.union([z.string(), z.number(), z.boolean()], 'must be text, a number, true or false');
+const wanted = z.union(
+  [scalar, z.array(scalar).min(1)],
+  'must be text, a number, true, false or a list of these',
+);
 const status = z.int().min(200).max(599);
 
 function locator(pattern: RegExp, example: string) {
@@ -42,6 +46,18 @@ function address(...protocols: string[]) {
     });
 }
 
+/** What a reply looked like when the send worked. See reply.ts. */
+const replyShape = z.strictObject({
+  status,
+  type: z.string().max(200),
+  kind: z.enum(['json', 'page', 'other'], 'must be "json", "page" or "other"'),
+  redirects: z.boolean().optional(),
+  echoes: z.boolean().optional(),
+  keys: z.array(z.string().max(200)).max(100).optional(),
+  code: z.number().optional(),
+  title: z.string().max(200).optional(),
+});
+
 const httpRule = z
   .strictObject({
     name,
@@ -52,12 +68,17 @@ const httpRule = z
       .toUpperCase()
       .pipe(z.enum(['POST', 'PUT', 'PATCH'], 'must be POST, PUT or PATCH')),
     url: address('https:', 'http:'),
-    when: z.record(inRequest, scalar).optional(),
+    when: z.record(inRequest, wanted).optional(),
+    has: z.array(inRequest).max(20).optional(),
+    typedOnly: z.boolean().optional(),
     text: inRequest.optional(),
     lane: inRequest.optional(),
     id: inRequest.optional(),
     addIdHeader: z.string().trim().regex(HEADER_NAME, 'must be the name of a header').optional(),
     dedupWindowSeconds: seconds.optional(),
+    dedupCommitted: z.boolean().optional(),
+    repeatAfterSeconds: seconds.max(3600, 'must be at most an hour').optional(),
+    reply: replyShape.optional(),
     success: z
       .strictObject({ status: z.array(status).min(1).optional(), when: z.record(inBody, scalar).optional() })
       .optional(),
@@ -76,7 +97,7 @@ const httpRule = z
     const url = URL.parse(rule.url);
     if (!url) return;
     const parts = url.pathname.split('/').filter(Boolean);
-    const narrowed = url.search !== '' || Object.keys(rule.when ?? {}).length > 0;
+    const narrowed = url.search !== '' || Object.keys({ ...rule.when, ...rule.has }).length > 0;
     if (parts.length > 0 && parts.every((part) => part.startsWith(':')) && !narrowed) {
       refuse('would match almost every request. Spell out a part of the path, or add "when"', 'url');
     }
@@ -87,6 +108,8 @@ const httpRule = z
     if (rule.dedupWindowSeconds && !rule.id && !rule.addIdHeader) {
       refuse('needs "id" or "addIdHeader", by which the server knows a repeat', 'dedupWindowSeconds');
     }
+    if (rule.dedupCommitted && !rule.dedupWindowSeconds)
+      refuse('needs "dedupWindowSeconds"', 'dedupCommitted');
     if (rule.addIdHeader && !rule.dedupWindowSeconds) {
       refuse('needs "dedupWindowSeconds". Add a header only if the server honours it', 'addIdHeader');
     }
@@ -99,7 +122,7 @@ const socketRule = z.strictObject({
   name,
   kind: z.literal('socket'),
   url: address('wss:', 'ws:'),
-  when: z.record(inBody, scalar).optional(),
+  when: z.record(inBody, wanted).optional(),
   text: inBody,
 });
 
@@ -123,6 +146,7 @@ export const rulesFile = z.strictObject({
   ),
 });
 
+export type ReplyShape = z.infer<typeof replyShape>;
 export type HttpRule = z.infer<typeof httpRule>;
 export type SocketRule = z.infer<typeof socketRule>;
 export type Rule = HttpRule | SocketRule;

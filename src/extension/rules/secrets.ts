@@ -1,13 +1,16 @@
 /** Tells credentials and private forms by their names. This also runs in web pages. */
 import { type Fields, leaves } from './match.ts';
 
-const CSRF = /csrf|xsrf|authenticity.?token|verification.?token|^_token$|wp.?nonce/i;
+const CSRF =
+  /csrf|xsrf|authenticity.?token|verification.?token|^_token$|(wp|ajax).?nonce|edit.?token|form.?(token|key)|^sectok$/i;
 const LOGIN = /auth(?!or$|or[^i])|token|session|api.?key|secret|jwt|^x-user-id$/i;
-const PER_MESSAGE = /idempoten|request.?id|trace/i;
+/** They differ for each message, or count a model's tokens. */
+const PER_MESSAGE = /idempoten|request.?id|trace|tokens$|captcha/i;
 const PRIVATE_KEY =
   /pass(word|wd|phrase|code)|^(pass|pwd|pin|t?otp|cv[vc]2?|csc|iban|ssn)$|(card|cc|account|routing).?(num|no$)|credit.?card|security.?code|client.?secret|payment.?method/i;
 const PRIVATE_PATH =
   /\/(log-?[io]n|sign[-_]?(in|up)|register|oauth2?|password|checkout|pay(ments?)?|billing|charges)(\.\w+)?(\/|$)/i;
+const SIGN_IN = /(^|[^a-z]|user)(log|sign)[-_]?(in|on|out|off)($|[^a-z])/i;
 /** Many sites keep their login where scripts can read it, so HttpOnly is not the only sign. */
 const LOGIN_COOKIE = /sess|auth|token|login|logged|sid$|user|uid|jwt|account|remember/i;
 /** Set by analytics, bot filters and load balancers, and renewed while the login stays the same. */
@@ -24,26 +27,44 @@ export const isCredentialName = (name: string): boolean => isCsrfName(name) || i
 
 export const isPrivateName = (name: string): boolean => PRIVATE_KEY.test(name);
 
-/** The cookies that say who is signed in. Where none looks the part, any of them may. */
-export function loginCookies<Cookie extends { name: string; httpOnly: boolean }>(
-  cookies: Cookie[],
-): Cookie[] {
-  const lasting = cookies.filter(({ name }) => !CSRF.test(name) && !PASSING_COOKIE.test(name));
-  const likely = lasting.filter(({ name, httpOnly }) => httpOnly || LOGIN_COOKIE.test(name));
-  return likely.length > 0 ? likely : lasting;
+/** Whether it is where one signs in or out. Of a query only the verbs count, not where it returns to. */
+export function isSignInAddress({ pathname, searchParams }: URL): boolean {
+  return [pathname, ...['action', 'do', 'title'].map((key) => searchParams.get(key) ?? '')].some((part) =>
+    SIGN_IN.test(part),
+  );
 }
 
-export function pickHeaders(
-  headers: Iterable<[string, string]>,
-  wanted: (name: string) => boolean,
-): Record<string, string> {
-  return Object.fromEntries([...headers].filter(([name]) => wanted(name)));
+interface Cookie {
+  name: string;
+  httpOnly: boolean;
+}
+
+const isLasting = ({ name }: Cookie) => !CSRF.test(name) && !PASSING_COOKIE.test(name);
+
+const mayBeLogin = (cookie: Cookie) =>
+  isLasting(cookie) && (cookie.httpOnly || LOGIN_COOKIE.test(cookie.name));
+
+/** A blog remembers the name in its comment form as the "author", who is not signed in. */
+export const looksLikeLogin = (cookie: Cookie): boolean =>
+  mayBeLogin(cookie) && !/author(?!i)/i.test(cookie.name);
+
+/** The cookies that say who is signed in. Where none looks the part, any of them may. */
+export function loginCookies<Each extends Cookie>(cookies: Each[]): Each[] {
+  return cookies.filter(cookies.some(mayBeLogin) ? mayBeLogin : isLasting);
+}
+
+/** The credentials among named values, by locator. `place` is `header`, `query` or `body`. */
+export function tokensIn(place: string, values: Iterable<[string, string]>): Record<string, string> {
+  const found = [...values].filter(([name, value]) => value !== '' && isCredentialName(name));
+  return Object.fromEntries(found.map(([name, value]) => [`${place}.${name}`, value]));
 }
 
 /** A login or payment form. `path` is the rule's, so that a room called "billing" is not taken for one. */
 export function isSensitive(path: string, { body, query }: Fields): boolean {
   return (
     PRIVATE_PATH.test(path) ||
-    leaves({ body, query }).some(({ locator }) => locator.split(/[.[\]]/).some(isPrivateName))
+    leaves({ body, query }).some(
+      ({ locator, value }) => value !== '' && locator.split(/[.[\]]/).some(isPrivateName),
+    )
   );
 }

@@ -1,9 +1,9 @@
 import { useCallback, useEffect, useState } from 'react';
 import { browser } from 'wxt/browser';
-import type { Client } from '../../client/index.ts';
 import { hasAccess } from '../access.ts';
-import { openSite } from '../site-client.ts';
-import { listNotices, listSites, type Notice, onChange, type Site } from '../store.ts';
+import type { Report, Watch } from '../popup-link.ts';
+import { listSites, onSitesChange, type Site } from '../store.ts';
+import { host } from './host-port.ts';
 
 export type ShownSite = Site & { allowed: boolean };
 
@@ -22,7 +22,7 @@ export function useSites(): ShownSite[] | undefined {
     };
     const events = [browser.permissions.onAdded, browser.permissions.onRemoved];
     for (const event of events) event.addListener(load);
-    const stop = onChange('sites', load);
+    const stop = onSitesChange(load);
     void load();
     return () => {
       stop();
@@ -32,33 +32,11 @@ export function useSites(): ShownSite[] | undefined {
   return sites;
 }
 
-export function useNotices(origin: string): Notice[] {
-  const [notices, setNotices] = useState<Notice[]>([]);
-  useEffect(() => {
-    const load = () => listNotices(origin).then(setNotices);
-    void load();
-    return onChange('notices', load);
-  }, [origin]);
-  return notices;
-}
-
-/** A client for as long as the component is shown, and how many entries its site has. */
-export function useOutbox(origin: string, isOn = true): { client?: Client; waiting: number } {
-  const [client, setClient] = useState<Client>();
-  const [waiting, setWaiting] = useState(0);
-  useEffect(() => {
-    if (!isOn) return;
-    const opened = openSite(origin).then((client) => {
-      client?.onStatus((status) => setWaiting(status.waiting));
-      setClient(client);
-      return client;
-    });
-    return () => {
-      setClient(undefined);
-      void opened.then((client) => client?.close());
-    };
-  }, [origin, isOn]);
-  return { client, waiting };
+/** Absent until the host has answered. */
+export function useReport({ origin, search, limit }: Watch): Report | undefined {
+  const [report, setReport] = useState<Report>();
+  useEffect(() => host.watch({ origin, search, limit }, setReport), [origin, search, limit]);
+  return report;
 }
 
 /** Runs a task at once, so that it keeps the click's right to ask for permission, and reports its failure. */

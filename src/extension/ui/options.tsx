@@ -1,8 +1,9 @@
 import { type ReactNode, useId, useRef, useState } from 'react';
-import { saveSites } from '../actions.ts';
+import { changeSites } from '../actions.ts';
 import { guarantee } from '../rules/describe.ts';
 import { exportRules, importRules, MAX_FILE_BYTES, parseRules } from '../rules/file.ts';
 import type { SiteRules } from '../rules/schema.ts';
+import type { SiteChange } from '../store.ts';
 import { type ShownSite, useSites, useTask } from './hooks.ts';
 import { Button, hostOf, Logo, Problem, StopButton } from './parts.tsx';
 
@@ -21,6 +22,11 @@ export function Options(): ReactNode {
     if (file.size > MAX_FILE_BYTES)
       throw new Error(`${file.name} is over 2 MB, too large for a file of rules.`);
     setIncoming(importRules(await file.text()));
+  }
+
+  function replacing({ origin, rules }: SiteRules): SiteChange {
+    const remove = sites?.find((site) => site.origin === origin)?.rules.map(({ name }) => name);
+    return { origin, put: rules, remove };
   }
 
   function download(): void {
@@ -61,7 +67,9 @@ export function Options(): ReactNode {
             {incoming.length > 0 && (
               <Button
                 primary
-                onClick={() => run(() => saveSites(...incoming).then(() => setIncoming(undefined)))}
+                onClick={() =>
+                  run(() => changeSites(...incoming.map(replacing)).then(() => setIncoming(undefined)))
+                }
               >
                 Import and protect
               </Button>
@@ -102,25 +110,33 @@ function SiteEditor({ site }: { site: ShownSite }): ReactNode {
   const { origin, rules } = site;
   /** Present while the rules are being edited. */
   const [draft, setDraft] = useState<string>();
+  /** The rules that the editor opened with. Any that were added since are not the draft's to remove. */
+  const opened = useRef<string[]>([]);
   const [run, problem] = useTask();
   const id = useId();
   const save = async (text: string) => {
-    await saveSites({ origin, rules: parseRules(text) });
+    await changeSites({ origin, put: parseRules(text), remove: opened.current });
     setDraft(undefined);
+  };
+  const edit = () => {
+    opened.current = rules.map(({ name }) => name);
+    setDraft(JSON.stringify(rules, null, 2));
   };
   return (
     <section className="card" aria-label={hostOf(origin)}>
       <div className="row">
         <h2 className="grow">{origin}</h2>
         {!site.allowed && (
-          <Button onClick={() => run(() => saveSites({ origin, rules }))}>Allow access</Button>
+          <Button onClick={() => run(() => changeSites({ origin, put: rules, frames: site.frames }))}>
+            Allow access
+          </Button>
         )}
       </div>
       {draft === undefined ? (
         rules.length > 0 ? (
           <RuleList rules={rules} />
         ) : (
-          <p className="tp-muted">No rule yet, so nothing is saved.</p>
+          <p className="tp-muted">No rule yet. The text that you send is kept, but not delivered for you.</p>
         )
       ) : (
         <textarea
@@ -139,9 +155,7 @@ function SiteEditor({ site }: { site: ShownSite }): ReactNode {
       <div className="row">
         <Button
           primary={draft !== undefined}
-          onClick={() =>
-            run(() => (draft === undefined ? setDraft(JSON.stringify(rules, null, 2)) : save(draft)))
-          }
+          onClick={() => run(() => (draft === undefined ? edit() : save(draft)))}
         >
           {draft === undefined ? 'Edit rules' : 'Save'}
         </Button>

@@ -1,9 +1,9 @@
 import { type ReactNode, useState } from 'react';
 import { createRoot } from 'react-dom/client';
 import { Theme } from '../../inspector/index.ts';
-import { removeSite } from '../actions.ts';
 import type { Site } from '../store.ts';
 import { useTask } from './hooks.ts';
+import { host } from './host-port.ts';
 
 export function mount(page: ReactNode): void {
   createRoot(document.getElementById('root') as HTMLElement).render(<Theme className="page">{page}</Theme>);
@@ -37,6 +37,25 @@ export function Problem({ text, id }: { text: string | undefined; id?: string })
   );
 }
 
+/** For what can't be undone: the first press asks, and a second acts. A double click is one press. */
+export function ConfirmButton(props: { label: string; confirm: string; onConfirm(): void }): ReactNode {
+  const [asking, setAsking] = useState(false);
+  return (
+    <button
+      type="button"
+      className={`tp-button ${asking ? 'tp-danger' : ''}`}
+      onBlur={() => setAsking(false)}
+      onClick={({ detail }) => {
+        if (detail > 1) return;
+        setAsking(!asking);
+        if (asking) props.onConfirm();
+      }}
+    >
+      {asking ? props.confirm : props.label}
+    </button>
+  );
+}
+
 /** It asks first, because what is waiting goes with the site. */
 export function StopButton({ site }: { site: Site }): ReactNode {
   const [asking, setAsking] = useState(false);
@@ -48,8 +67,15 @@ export function StopButton({ site }: { site: Site }): ReactNode {
       </button>
       {asking && (
         <div className="confirm">
-          <p>This erases the rules of {hostOf(site.origin)}, and any message that is still waiting.</p>
-          <button type="button" className="tp-button tp-danger" onClick={() => run(() => removeSite(site))}>
+          <p>
+            This erases all that tabpost has for {hostOf(site.origin)}: its rules, your kept text, and any
+            message that is still waiting.
+          </p>
+          <button
+            type="button"
+            className="tp-button tp-danger"
+            onClick={() => run(() => host.run(site.origin, { t: 'stop' }))}
+          >
             Erase and stop
           </button>
           <Problem text={problem} />

@@ -1,8 +1,11 @@
 import { ChevronRight, Settings } from 'lucide-react';
-import type { ReactNode } from 'react';
+import { type ReactNode, useState } from 'react';
 import { browser } from 'wxt/browser';
-import { type ShownSite, useNotices, useOutbox, useSites } from './hooks.ts';
+import type { Report, SiteReport, Watch } from '../popup-link.ts';
+import { isHttpRule } from '../rules/match.ts';
+import { type ShownSite, useReport, useSites } from './hooks.ts';
 import { hostOf, Logo, mount } from './parts.tsx';
+import { PAGE_SIZE } from './sends.tsx';
 import { SiteView } from './site-view.tsx';
 
 /** It shows the active tab's site, or the one in `?site=`, as when a notification opens it. */
@@ -14,11 +17,13 @@ export async function mountPopup(): Promise<void> {
 
 function Popup({ origin }: { origin: string | undefined }): ReactNode {
   const sites = useSites();
+  const [watch, setWatch] = useState<Watch>({ origin, search: '', limit: PAGE_SIZE });
+  const report = useReport(watch);
   if (!sites) return null;
   const site = sites.find((each) => each.origin === origin);
-  const [tone, state] = describe(site);
+  const [tone, state] = describe(site, report?.site);
   return (
-    <main className="popup">
+    <main className="popup" tabIndex={-1}>
       <header className="row">
         <Logo size={28} />
         <div className="grow">
@@ -40,35 +45,40 @@ function Popup({ origin }: { origin: string | undefined }): ReactNode {
         </button>
       </header>
       {origin ? (
-        <SiteView origin={origin} site={site} />
+        <SiteView origin={origin} site={site} report={report?.site} watch={watch} onWatch={setWatch} />
       ) : (
         <p className="card plain">Open a site where you write messages, then press this button again.</p>
       )}
       <nav aria-label="Other sites">
-        {sites.map((other) => other.origin !== origin && <Elsewhere key={other.origin} site={other} />)}
+        {report?.elsewhere.map((counts) => (
+          <Elsewhere key={counts.origin} {...counts} />
+        ))}
       </nav>
     </main>
   );
 }
 
-function describe(site: ShownSite | undefined): [tone: string, state: string] {
+/** "Protected" is said only of a rule that has been seen to work, and only while sends keep to it. */
+function describe(
+  site: ShownSite | undefined,
+  report: SiteReport | undefined,
+): [tone: string, state: string] {
   if (!site?.allowed) return ['tp-idle', 'Not protected'];
-  return site.rules.length > 0 ? ['tp-good', 'Protected'] : ['tp-busy', 'Not protected yet'];
+  const http = site.rules.filter(isHttpRule);
+  if (http.length === 0) return ['tp-busy', 'Keeping your text'];
+  if (report?.gap) return ['tp-warn', 'Some messages are not caught'];
+  return http.some(({ reply }) => reply)
+    ? ['tp-good', 'Protected']
+    : ['tp-busy', 'Ready for the first message'];
 }
 
 /** The badge counts every site, and the tab that sent a message may be long closed. */
-function Elsewhere({ site: { origin, proposals } }: { site: ShownSite }): ReactNode {
-  const notices = useNotices(origin);
-  const count = (wanted: string) => notices.filter(({ state }) => state === wanted).length;
-  const waiting = useOutbox(origin).waiting + count('unconfirmed');
-  const delivered = count('delivered');
-  if (waiting + delivered === 0 && !proposals?.length) return null;
+function Elsewhere({ origin, waiting, delivered }: Report['elsewhere'][number]): ReactNode {
+  if (waiting + delivered === 0) return null;
   return (
     <a className="row elsewhere" href={`?${new URLSearchParams({ site: origin })}`}>
       <span className="tp-clip grow">{hostOf(origin)}</span>
-      <span className="tp-muted">
-        {waiting > 0 ? `${waiting} waiting` : delivered > 0 ? `${delivered} delivered` : 'A rule to confirm'}
-      </span>
+      <span className="tp-muted">{waiting > 0 ? `${waiting} waiting` : `${delivered} delivered`}</span>
       <ChevronRight size={16} aria-hidden />
     </a>
   );

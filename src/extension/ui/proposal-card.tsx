@@ -1,21 +1,32 @@
 import { type ReactNode, useState } from 'react';
 import { guarantee } from '../rules/describe.ts';
-import { parseRules } from '../rules/file.ts';
 import type { Proposal } from '../rules/learn.ts';
 import { isHttpRule } from '../rules/match.ts';
 import type { Rule } from '../rules/schema.ts';
 import { useTask } from './hooks.ts';
 import { Button, hostOf, Problem } from './parts.tsx';
 
+const MAX_MINUTES = 525_600;
+
 interface Props {
   origin: string;
   proposal: Proposal;
+  /** The text that it was learned from. */
+  preview: string | undefined;
   onConfirm(rule: Rule): Promise<void>;
+  onDecline(): Promise<void>;
+}
+
+function checked(rule: Rule): Rule {
+  const seconds = isHttpRule(rule) ? rule.dedupWindowSeconds : undefined;
+  if (seconds !== undefined && !(seconds > 0 && seconds <= MAX_MINUTES * 60))
+    throw new Error('Enter a number of minutes, from 1 up to a year’s.');
+  return rule;
 }
 
 /** Shows the request that was seen. The rule claims that the server deduplicates only if the user says so. */
-export function ProposalCard({ origin, proposal, onConfirm }: Props): ReactNode {
-  const { ready, preview } = proposal;
+export function ProposalCard({ origin, proposal, preview, onConfirm, onDecline }: Props): ReactNode {
+  const { ready } = proposal;
   const http = isHttpRule(proposal.rule) ? proposal.rule : undefined;
   const [usesId, setUsesId] = useState(true);
   const [dedups, setDedups] = useState(false);
@@ -49,14 +60,6 @@ export function ProposalCard({ origin, proposal, onConfirm }: Props): ReactNode 
           {hostOf(target)}
           {http && target !== origin && <span className="tp-muted"> (another address than this site)</span>}
         </dd>
-        {http?.id && (
-          <>
-            <dt>Its id</dt>
-            <dd>
-              <code>{http.id}</code>
-            </dd>
-          </>
-        )}
       </dl>
       {asksAboutId && (
         <div className="choices">
@@ -90,9 +93,10 @@ export function ProposalCard({ origin, proposal, onConfirm }: Props): ReactNode 
       <p className="tp-muted">{guarantee(rule).title}.</p>
       <Problem text={problem} />
       <div className="row">
-        <Button primary onClick={() => run(() => onConfirm(parseRules(JSON.stringify([rule]))[0] as Rule))}>
+        <Button primary onClick={() => run(() => onConfirm(checked(rule)))}>
           Protect these messages
         </Button>
+        <Button onClick={() => run(onDecline)}>No</Button>
       </div>
     </section>
   );

@@ -1,31 +1,35 @@
-import { ShieldCheck } from 'lucide-react';
-import { type ReactNode, useMemo } from 'react';
-import type { Client } from '../../client/index.ts';
-import { PLUGIN_NAME } from '../../inspector/hook/model.ts';
-import { type Channel, Source } from '../../inspector/hook/source.ts';
-import { EntryList } from '../../inspector/index.ts';
-import { removeSite, saveSites } from '../actions.ts';
-import { SITE_PLUGIN, type SiteCall } from '../payload.ts';
+import { FileText, type LucideIcon, ShieldCheck, TriangleAlert } from 'lucide-react';
+import type { ReactNode } from 'react';
+import { changeSites } from '../actions.ts';
+import type { SiteReport, Watch } from '../popup-link.ts';
 import { guarantee } from '../rules/describe.ts';
 import type { Rule } from '../rules/schema.ts';
-import type { Site } from '../store.ts';
-import { type ShownSite, useNotices, useOutbox, useTask } from './hooks.ts';
-import { Notices } from './notices.tsx';
-import { Button, Problem, StopButton } from './parts.tsx';
+import { updateSite } from '../store.ts';
+import { type ShownSite, useTask } from './hooks.ts';
+import { Button, hostOf, Problem, StopButton } from './parts.tsx';
 import { ProposalCard } from './proposal-card.tsx';
+import { Attention, Recent } from './sends.tsx';
 
-export function SiteView({ origin, site }: { origin: string; site: ShownSite | undefined }): ReactNode {
+interface Props {
+  origin: string;
+  site: ShownSite | undefined;
+  report: SiteReport | undefined;
+  watch: Watch;
+  onWatch(watch: Watch): void;
+}
+
+export function SiteView({ origin, site, report, watch, onWatch }: Props): ReactNode {
   const [run, problem] = useTask();
-  const rules = site?.rules ?? [];
-  const save = (changes: Partial<Site>) => saveSites({ origin, rules, ...changes });
-  const confirm = (rule: Rule) => save({ rules: [...rules.filter(({ name }) => name !== rule.name), rule] });
-  const { client, waiting } = useOutbox(origin, site !== undefined);
-  const notices = useNotices(origin);
-  const isEmpty = rules.length + waiting + notices.length === 0;
-  const hasNews = notices.some(({ state }) => state !== 'kept');
-  const proposals = site?.allowed ? site.proposals : undefined;
-  // Going back to a site's rules would ask for the access that it has lost.
-  const canCancel = site?.proposals && (site.allowed || isEmpty);
+  const decline = (name: string) =>
+    updateSite(
+      origin,
+      (stored) =>
+        stored && {
+          ...stored,
+          proposals: stored.proposals?.filter(({ rule }) => rule.name !== name),
+          declined: [...(stored.declined ?? []), name],
+        },
+    );
 
   return (
     <>
@@ -33,77 +37,105 @@ export function SiteView({ origin, site }: { origin: string; site: ShownSite | u
       {!site?.allowed && (
         <section className="card plain">
           <p>
-            {rules.length > 0
+            {site
               ? 'tabpost has no access to this site, so nothing you send here is saved.'
-              : 'Keep what you send here through an outage, a closed tab and a browser restart.'}
+              : 'Keep the text of what you send here, and have it delivered after an outage, even if you close the tab.'}
           </p>
           <div className="row">
-            <Button primary onClick={() => run(() => save(rules.length > 0 ? {} : { proposals: [] }))}>
-              {rules.length > 0 ? 'Allow access' : 'Protect this site'}
+            <Button
+              primary
+              onClick={() => run(() => changeSites({ origin, put: site?.rules, frames: site?.frames }))}
+            >
+              {site ? 'Allow access' : 'Protect this site'}
             </Button>
           </div>
         </section>
       )}
-      {proposals?.length === 0 && (
-        <section className="card" aria-live="polite">
-          <h2>Now send one message</h2>
-          <p>Go back to the page and send something as you always do. Then open this popup again.</p>
-          <p className="tp-muted">If nothing shows up here, reload the page and send another.</p>
-        </section>
-      )}
-      {proposals?.map((proposal) => (
-        <ProposalCard key={proposal.rule.name} origin={origin} proposal={proposal} onConfirm={confirm} />
-      ))}
-      {site?.allowed && !proposals && <Guarantees rules={rules} />}
-      <Notices notices={notices} />
-      {client && (waiting > 0 || (rules.length > 0 && !proposals && !hasNews)) && <Queue client={client} />}
-      {site && (
-        <footer className="row">
-          {canCancel && (
-            <Button onClick={() => run(() => (isEmpty ? removeSite(site) : save({})))}>Cancel set-up</Button>
-          )}
-          {!proposals && site.allowed && (
-            <Button onClick={() => run(() => save({ proposals: [] }))}>Add a kind of message</Button>
-          )}
-          {!canCancel && <StopButton site={site} />}
-        </footer>
+      {site && report && (
+        <>
+          <Attention origin={origin} report={report} />
+          {site.allowed && <Promises site={site} report={report} />}
+          {site.allowed &&
+            site.proposals?.map((proposal) => (
+              <ProposalCard
+                key={proposal.rule.name}
+                origin={origin}
+                proposal={proposal}
+                preview={report.previews[proposal.typed ?? '']}
+                onConfirm={(rule) => changeSites({ origin, put: [rule] })}
+                onDecline={() => decline(proposal.rule.name)}
+              />
+            ))}
+          {report.embeds.map((frame) => (
+            <section key={frame} className="card" aria-label={hostOf(frame)}>
+              <p>Part of this page comes from {hostOf(frame)}. What you type there is not kept yet.</p>
+              <div className="row">
+                <Button onClick={() => run(() => changeSites({ origin, frames: [frame] }))}>
+                  Protect that part too
+                </Button>
+              </div>
+            </section>
+          ))}
+          <Recent origin={origin} report={report} watch={watch} onWatch={onWatch} />
+          <footer className="row">
+            <StopButton site={site} />
+          </footer>
+        </>
       )}
     </>
   );
 }
 
-/** Rules with the same guarantee share a line. */
-function Guarantees({ rules }: { rules: Rule[] }): ReactNode {
+/** What this site gets. Rules with the same guarantee share a line. */
+function Promises({
+  site: { rules, proposals = [] },
+  report,
+}: {
+  site: ShownSite;
+  report: SiteReport;
+}): ReactNode {
   const groups = [...Map.groupBy(rules, (rule) => guarantee(rule).detail).values()];
-  return groups.map((group) => {
-    const { title, detail } = guarantee(group[0] as Rule);
-    return (
-      <section className="guarantee" key={detail}>
-        <ShieldCheck size={20} aria-hidden />
-        <div>
-          <h2>{title}</h2>
-          <p className="tp-muted">{detail}</p>
-          {groups.length > 1 && (
-            <p className="tp-muted">Applies to: {group.map(({ name }) => name).join(', ')}</p>
-          )}
-        </div>
-      </section>
-    );
-  });
+  const { gap, keptCount } = report;
+  const next =
+    gap === 'steps'
+      ? 'This site sends a message in several steps, so tabpost can’t deliver one for you after an outage.'
+      : keptCount > 0
+        ? 'tabpost has not yet seen a send here that it could deliver for you after an outage.'
+        : 'Now send one message as you always do, and open this again. tabpost learns from it how to deliver in an outage.';
+  return (
+    <>
+      {rules.length === 0 && proposals.length === 0 && (
+        <Line Icon={FileText} title="Keeps the text of what you send">
+          {next}
+        </Line>
+      )}
+      {rules.length > 0 && gap && (
+        <Line Icon={TriangleAlert} title="Your last message was not caught" tone="tp-warn">
+          It went another way than the rules know. Its text is kept, but it would not have waited out an
+          outage.
+        </Line>
+      )}
+      {groups.map((group) => {
+        const { title, detail } = guarantee(group[0] as Rule);
+        return (
+          <Line key={detail} Icon={ShieldCheck} title={title}>
+            {detail}
+            {groups.length > 1 && ` Applies to: ${group.map(({ name }) => name).join(', ')}.`}
+          </Line>
+        );
+      })}
+    </>
+  );
 }
 
-function Queue({ client }: { client: Client }): ReactNode {
-  const source = useMemo(() => {
-    const channel: Channel = async (request) => {
-      // An entry that is paused for a sign-in waits for a page's request. The user's retry counts as one.
-      if (request.t === 'retry') await client.callPlugin(SITE_PLUGIN, { t: 'resume' } satisfies SiteCall);
-      return client.callPlugin(PLUGIN_NAME, request);
-    };
-    return new Source(channel);
-  }, [client]);
+function Line(props: { Icon: LucideIcon; title: string; tone?: string; children: ReactNode }): ReactNode {
   return (
-    <section className="queue" aria-label="Waiting messages">
-      <EntryList source={source} recent={0} />
+    <section className={`guarantee ${props.tone ?? ''}`}>
+      <props.Icon size={20} aria-hidden />
+      <div>
+        <h2>{props.title}</h2>
+        <p className="tp-muted">{props.children}</p>
+      </div>
     </section>
   );
 }

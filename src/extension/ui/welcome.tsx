@@ -1,5 +1,6 @@
 import { Lock, ShieldCheck } from 'lucide-react';
 import type { ReactNode } from 'react';
+import { KEEP_DAYS } from '../store.ts';
 import { Logo } from './parts.tsx';
 
 const STEPS = [
@@ -8,7 +9,10 @@ const STEPS = [
     'A chat, a forum or a comment box. Pin tabpost to the toolbar to keep it at hand.',
   ],
   ['Choose “Protect this site”', 'Press the tabpost button. The browser asks you to allow that one site.'],
-  ['Send one, then confirm', 'tabpost shows the message it saw. From then on, it saves each one like it.'],
+  [
+    'Send one, then confirm',
+    'Your text is kept from the start. Confirm the message that tabpost saw, and each one like it waits out an outage.',
+  ],
 ];
 
 export function Welcome(): ReactNode {
@@ -45,8 +49,8 @@ export function Welcome(): ReactNode {
         <div>
           <h2>Your messages go only to their site</h2>
           <p className="tp-muted">
-            tabpost has no server and collects nothing. It leaves out login and payment forms, and never runs
-            in a private window.
+            tabpost has no server and collects nothing. Your text stays in this browser for {KEEP_DAYS} days.
+            It leaves out passwords, codes and payment fields, and never runs in a private window.
           </p>
         </div>
       </section>

@@ -1,42 +1,29 @@
-import { inspector } from '../../inspector/hook/index.ts';
-import { httpTransport } from '../../transports/http/transport.ts';
+import { inspector, REDACTED } from '../../inspector/hook/index.ts';
+import type { Json } from '../../protocol/json.ts';
 import { startWorker } from '../../worker/start-worker.ts';
-import { type Captured, captured, entryText, redactPayload, SITE_PLUGIN, type SiteCall } from '../payload.ts';
-import { Replayer } from './replayer.ts';
+import { type FromHost, openBridge } from '../bridge.ts';
+import { captured, redactPayload } from '../payload.ts';
+import { hostTransport } from './transport.ts';
 
-/** Long enough for a body at the size limit on a slow line. */
-const TIMEOUT_MS = 120_000;
-
-/** The library's worker, with a transport that replays captured requests. */
+/** The library's worker. Each site has its own, named by its origin, so that one can end and free its database. */
 export function startExtensionWorker(): void {
-  const replayers = new Map<string, Replayer>();
-  // The plugin below has run before its owner opens a link.
-  const of = ({ site }: Captured) => replayers.get(site) as Replayer;
-
-  const transport = {
-    ...httpTransport<{ operation: Captured }>({
-      headerNames: { key: false, account: false, generation: false },
-      // Each site is an account, with cookies of its own.
-      concurrentAccounts: true,
-      timeoutMs: TIMEOUT_MS,
-      dedupWindowMs: (payload) => payload.dedupWindowMs,
-      check: (attempt, { signal }) => of(attempt.payload).check(attempt.randomId, signal),
-      request: (attempt) => of(attempt.payload).request(attempt),
-      outcome: (reply, { attempt, usual }) => of(attempt.payload).outcome(attempt, reply, usual),
-    }),
+  let hidden = new Set<string>();
+  const isHidden = (payload: Json) => hidden.has(captured(payload).call);
+  openBridge(self.name).onmessage = ({ data }: MessageEvent<FromHost>) => {
+    if (data.t === 'hide') hidden = new Set(data.calls);
+    else if (data.t === 'close') self.close();
   };
 
   startWorker({
-    transport: transport as never,
+    transport: hostTransport,
     // A body that is stored as a file goes out with its request.
     upload: async () => 'stored',
     plugins: {
-      [SITE_PLUGIN]: (_host, owner) => {
-        const replayer = new Replayer(owner);
-        replayers.set(owner.account, replayer);
-        return { call: (call) => replayer.answer(call as SiteCall) };
-      },
-      inspector: inspector({ name: (payload) => captured(payload).rule, text: entryText, redactPayload }),
+      inspector: inspector({
+        name: (payload) => captured(payload).rule,
+        text: (payload) => (isHidden(payload) ? 'A message from another sign-in' : captured(payload).text),
+        redactPayload: (payload) => (isHidden(payload) ? REDACTED : redactPayload(payload)),
+      }),
     },
   });
 }

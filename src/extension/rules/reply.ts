@@ -1,0 +1,106 @@
+/** What a reply looks like, so that a later one can be compared with one that is known to have worked. */
+import type { Reply } from '../messages.ts';
+import { parseBody } from './match.ts';
+import type { ReplyShape } from './schema.ts';
+import { isSignInAddress } from './secrets.ts';
+import { shareIn } from './text.ts';
+
+const MAX_KEYS = 40;
+const MAX_ERROR_DEPTH = 4;
+const MAX_ITEMS = 50;
+const PAGE = /<(!doctype html|html|head|body|title)[\s>]/i;
+const ERROR_KEY = /^(err|(user|field|validation)?_?errors?|err(or)?_?(no|code)|exception)$/i;
+const SUCCESS_KEY = /^(ok|success(ful)?)$/i;
+const VERDICT_KEY = /^(status|result|state|type)$/i;
+const FAILURE = /^(error|fail(ed|ure)?|invalid|denied|rejected|maintenance)$/i;
+
+const isObject = (value: unknown): value is Record<string, unknown> =>
+  typeof value === 'object' && value !== null;
+
+export const isOk = ({ status }: Reply): boolean => status >= 200 && status < 300;
+
+export function isPage({ type, text }: Reply): boolean {
+  return !/json|event-stream/.test(type) && /^\s*</.test(text) && PAGE.test(text);
+}
+
+/** `typed` is the text that was sent. */
+export function shapeOf(reply: Reply, typed: string): ReplyShape {
+  const { status, type, redirectedTo, text } = reply;
+  const json = parseBody(text);
+  const redirects = redirectedTo !== undefined || undefined;
+  if (isObject(json)) {
+    const code = typeof json.code === 'number' ? json.code : undefined;
+    return { status, type, redirects, kind: 'json', keys: keysOf(json), code };
+  }
+  // A stream's first chunk may or may not have the text, so only markup counts.
+  const echoes = (/html|xml/.test(type) && echoOf(reply, typed)) || undefined;
+  if (!isPage(reply)) return { status, type, redirects, kind: 'other', echoes };
+  return { status, type, redirects, kind: 'page', echoes, title: echoes ? undefined : titleOf(text) };
+}
+
+/** Whether nothing in it says that the request failed. It is all that can be known before a reply is learned. */
+export function looksGood(reply: Reply): boolean {
+  const { redirectedTo, text } = reply;
+  return (
+    isOk(reply) && !(redirectedTo && isSignInAddress(new URL(redirectedTo))) && !hasError(parseBody(text))
+  );
+}
+
+export function isLike(learned: ReplyShape, reply: Reply, typed: string): boolean {
+  const shape = shapeOf(reply, typed);
+  if (!looksGood(reply) || shape.kind !== learned.kind || shape.redirects !== learned.redirects) return false;
+  if (shape.kind === 'json') {
+    const { keys = [] } = learned;
+    const shared = keys.filter((key) => shape.keys?.includes(key));
+    return shape.code === learned.code && (keys.length === 0 || shared.length > keys.length / 2);
+  }
+  if (shape.type !== learned.type || shape.status !== learned.status) return false;
+  if (learned.echoes) return echoOf(reply, typed) ?? shape.redirects === true;
+  // A maintenance page is a page too, so one that doesn't show the text must be the same page as before.
+  return shape.kind !== 'page' || shape.echoes === true || shape.title === learned.title;
+}
+
+/** The first reason that a JSON reply gives for a failure. */
+export function reasonIn({ text }: Reply): string | undefined {
+  return /"(?:errmsg|error|message)"\s*:\s*"([^"\\]{1,300})"/.exec(text)?.[1];
+}
+
+/** A page that shows its form again has the text in a field, which is no sign that it was taken. */
+function echoOf({ text }: Reply, typed: string): boolean | undefined {
+  const shown = text
+    .replaceAll('<![CDATA[', ' ')
+    .replace(/<(textarea|style)\b.*?(<\/\1>|$)/gis, ' ')
+    .replace(/<[^<>]*>/g, ' ');
+  const share = shareIn(shown, typed);
+  return share === undefined ? undefined : share > 0.6;
+}
+
+function titleOf(page: string): string {
+  return /<title[^<>]*>([^<]{0,200})/i.exec(page)?.[1]?.trim() ?? '';
+}
+
+/** The keys of the first two levels that have a value. One that may be an id or a user's word is `*`. */
+function keysOf(json: Record<string, unknown>): string[] {
+  const named = (value: unknown) =>
+    Object.entries(isObject(value) ? value : {})
+      .slice(0, MAX_ITEMS)
+      .filter(([, inner]) => inner !== null)
+      .map(([key, inner]) => [/^[a-z_$]{1,40}$/i.test(key) ? key : '*', inner] as const);
+  const keys = named(json).flatMap(([key, value]) => [
+    key,
+    ...named(value).map(([inner]) => `${key}.${inner}`),
+  ]);
+  return [...new Set(keys)].slice(0, MAX_KEYS);
+}
+
+function hasError(value: unknown, depth = 0): boolean {
+  if (!isObject(value) || depth >= MAX_ERROR_DEPTH) return false;
+  return Object.entries(value)
+    .slice(0, MAX_ITEMS)
+    .some(([key, inner]) => {
+      if (ERROR_KEY.test(key))
+        return isObject(inner) ? Object.keys(inner).length > 0 : !!inner && inner !== '0';
+      if (SUCCESS_KEY.test(key)) return inner === false;
+      return (VERDICT_KEY.test(key) && FAILURE.test(`${inner}`)) || hasError(inner, depth + 1);
+    });
+}
