@@ -2,7 +2,9 @@
 import { LISTS } from './app/notes.ts';
 import { Blob } from './browser/platform.ts';
 import { checkChat } from './checker/chat.ts';
+import { ListWatch } from './checker/chat-list.ts';
 import type { Send } from './checker/sends.ts';
+import { checkStopped } from './checker/streamed.ts';
 import type { ViewWatch } from './checker/views.ts';
 import type { Tab } from './tab.ts';
 
@@ -14,10 +16,11 @@ function submit(tab: Tab, kind: Send['kind'], fields: Partial<Send>, call: (mark
   world.trace?.(tab.page.name, `sends ${send.mark} (${send.key}) on ${send.lane} ${send.targetMark ?? ''}`);
   if (send.chat) checkChat(tab, tab.chat(send.chat));
   else for (const watch of tab.views) if (watch.list === send.lane) watch.check(send);
+  tab.chatList?.check(send);
   return send;
 }
 
-function sendMessage(tab: Tab, { chat = tab.chat(), files = [], replyTo, ordered = true } = {}): Send {
+function sendMessage(tab: Tab, { chat = tab.chat(), files = [], replyTo, ordered = true, body } = {}): Send {
   const fields = {
     chat: chat.id,
     lane: ordered ? chat.id : undefined,
@@ -25,7 +28,7 @@ function sendMessage(tab: Tab, { chat = tab.chat(), files = [], replyTo, ordered
     targetMark: replyTo?.body.mark,
   };
   const options = { files: files.map((name) => new Blob(name)), replyTo: replyTo?.key, ordered };
-  return submit(tab, 'message', fields, (mark) => chat.send({ mark }, options));
+  return submit(tab, 'message', fields, (mark) => chat.send({ mark, ...body }, options));
 }
 
 /** `about` and `liked` are earlier notes, whose ids the server will make. */
@@ -138,6 +141,30 @@ const CHAT_ACTIONS: Record<string, Action> = {
     const handle = tab.chat().markRead();
     if (handle) tab.expect('markRead', handle.settled);
     return handle !== undefined;
+  },
+  'open the chat list'(tab) {
+    if (tab.chatList) return false;
+    tab.chatList = new ListWatch(tab);
+  },
+  'close the chat list'(tab) {
+    if (!tab.chatList) return false;
+    tab.chatList.close();
+    tab.chatList = undefined;
+  },
+  'load more chats': (tab) =>
+    tab.chatList?.list.hasMore === true && tab.expect('loadMore', tab.chatList.list.loadMore()),
+  'ask the bot': (tab) => sendMessage(tab, { body: { asks: true } }),
+  'stop a reply'(tab) {
+    const { world } = tab;
+    const chat = tab.chat();
+    const message = chat.messages.findLast(({ progress }) => progress === 'streaming');
+    if (!message) return false;
+    world.backend.bot.replies.get(message.body.mark).stopAsked = true;
+    tab.expect(
+      'stop',
+      chat.stop(message.key).settled,
+      (_, state) => state === 'sent' && checkStopped(world, message.id),
+    );
   },
 };
 

@@ -49,8 +49,8 @@ export class Aftermath {
       for (const tab of tabs) tab.act(() => this.#tidy(tab, tabs));
       await world.director.sleep(3 * world.jankMs + 5);
       const problem = this.#findProblem(tabs, everOpen);
-      if (!problem) return;
-      if (world.now > deadline) return world.fail('no agreement', problem);
+      if (!problem && !world.backend.bot?.release()) return;
+      if (problem && world.now > deadline) return world.fail('no agreement', problem);
     }
   }
 

@@ -17,7 +17,7 @@ import { type Patch, Patcher } from './patch.ts';
 import { realm } from './scheduler.ts';
 
 /** Constants that a short schedule would never reach, and the small values that some schedules give them. */
-export const SMALL_LIMITS: Record<string, { small: number; folder?: string }> = {
+export const SMALL_LIMITS: Record<string, { small: number; folder?: string; constant?: string }> = {
   MAX_IN_FLIGHT: { small: 2 },
   DEPLOY_WAIT_MS: { small: 3000 },
   MAX_HELD: { small: 2 },
@@ -39,6 +39,9 @@ export const SMALL_LIMITS: Record<string, { small: number; folder?: string }> = 
   MAX_CHUNK_BYTES: { small: 600 },
   MAX_UNREAD: { small: 8, folder: 'worker' },
   PAGE_MESSAGES: { small: 3, folder: 'server' },
+  PAGE_CHATS: { small: 1, folder: 'chat/list' },
+  WINDOW_CHATS: { small: 2 },
+  COUNTED_MESSAGES: { small: 3, folder: 'chat/content', constant: 'MAX_UNREAD' },
   MAX_ROW_UPDATES: { small: 2 },
   MAX_SLICE_UPDATES: { small: 2 },
 };
@@ -47,6 +50,7 @@ const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 const FAKE = './node_modules/fake-indexeddb/build/esm';
 const ENTRY = `
   export { connect, defineList, defineView } from 'tabpost';
+  export { chatList, chatListView, streamedText } from 'tabpost/chat';
   export { httpTransport, longPolling, serverSentEvents, startWorker, webSocketTransport } from 'tabpost/worker';
   export { createChatModule, createSyncServer, RejectError, RetryError } from 'tabpost/server';
   export { default as RawDatabase } from '${FAKE}/lib/Database.js';
@@ -74,11 +78,11 @@ const DEFINE = {
 };
 
 /** Lets a schedule choose the limit's value, through `limits`. */
-function loosen([name, { small, folder }]): Patch {
-  const setter = `(isSmall) => { ${name} = isSmall ? ${small} : usual_${name}; }`;
+function loosen([name, { small, folder, constant = name }]): Patch {
+  const setter = `(isSmall) => { ${constant} = isSmall ? ${small} : usual_${name}; }`;
   return [
-    `const ${name} =`,
-    `var ${name}, set_${name} = (limits.${name} = ${setter}), usual_${name} = ${name} =`,
+    `const ${constant} =`,
+    `var ${constant}, set_${name} = (limits.${name} = ${setter}), usual_${name} = ${constant} =`,
     folder,
   ];
 }

@@ -5,6 +5,7 @@ import { Device } from './browser/device.ts';
 import { SMALL_LIMITS } from './bundle.ts';
 import { BEYOND_A_SOCKET, BEYOND_HTTP, ON_THE_DEVICE } from './faults/index.ts';
 import { ACCOUNTS } from './servers/backend.ts';
+import { Bot } from './servers/bot.ts';
 import { REST_TRAITS, RestBackend } from './servers/rest-backend.ts';
 import { SyncBackend } from './servers/sync-backend.ts';
 import type { World } from './world.ts';
@@ -52,6 +53,18 @@ const HTTP = {
 };
 const HTTP_SHARE = 0.35;
 const VIEWS_SHARE = 0.5;
+const FEATURE_SHARE = 0.2;
+/** By the action that makes an app have it: what else a feature of chat needs in order to be tried. */
+const FEATURES = {
+  'open the chat list': {
+    actions: ['close the chat list', 'load more chats', 'mark read', 'edit', 'delete'],
+    faults: ['others post', 'chats change', 'moderator steps in'],
+  },
+  'ask the bot': {
+    actions: ['ask the bot', 'stop a reply'],
+    faults: ['signals are disturbed', 'moderator steps in', 'tab reloads', 'link is cut', 'server crashes'],
+  },
+};
 const DROPS_RECORDS = /^(disk is full|quota is full|site data is cleared|rollback|user signs out)/;
 
 const DEVICE_FAULTS = Object.keys(ON_THE_DEVICE);
@@ -95,6 +108,9 @@ export function drawPlan(world: World, focus: string[]): Plan {
   const actions = ['send', ...choose(server.actions, random.sample(server.actions, random.int(1, 6)))];
   if (faults.some((name) => /upload|media/.test(name))) actions.push('send files');
   if (faults.includes('old server answers')) actions.push('send an operation');
+  if (server === SOCKET && focus.length === 0) addFeatures(world, actions, faults);
+  world.hasChatList = actions.includes('open the chat list');
+  if (actions.includes('ask the bot')) world.backend.bot = new Bot(world);
   world.viewNames = drawViews(world, choose, focus.length === 0 && random.chance(VIEWS_SHARE));
   if (world.viewNames.length > 0)
     actions.push('send an operation', 'open a view', ...random.sample(Object.keys(VIEW_ACTIONS), 2));
@@ -107,6 +123,7 @@ export function drawPlan(world: World, focus: string[]): Plan {
   world.accounts = ACCOUNTS.slice(0, switchesCookies || random.chance(0.2) ? 2 : 1);
   world.chatCount = random.int(1, 3);
   world.jankMs = deadline ? 20 : random.pick([2, 20, 20, 300]);
+  if (small.includes('COUNTED_MESSAGES')) world.countedMessages = SMALL_LIMITS.COUNTED_MESSAGES.small;
   world.clocksJump = faults.includes('clock jumps');
   world.deployWaitIsShort = small.includes('DEPLOY_WAIT_MS');
   world.feedIsShort =
@@ -124,6 +141,14 @@ export function drawPlan(world: World, focus: string[]): Plan {
   if (world.devices.length > 1) world.count('setup: two devices');
   if (world.accounts.length > 1) world.count('setup: two accounts');
   return { faults, actions, deadline, length: isLarge ? random.int(20, 60) : random.int(4, 20) };
+}
+
+function addFeatures({ random }: World, actions: string[], faults: string[]): void {
+  for (const [action, needs] of Object.entries(FEATURES)) {
+    if (!random.chance(FEATURE_SHARE)) continue;
+    actions.push(action, ...random.sample(needs.actions, 2));
+    faults.push(...random.sample(needs.faults, random.int(0, 2)));
+  }
 }
 
 function drawViews({ random, backend }: World, choose: Choose, hasViews: boolean): string[] {
@@ -164,7 +189,7 @@ function addDevice(world: World, name: string, usesCookies: boolean): void {
       product.startWorker({
         transport: backend.transport(),
         upload: backend.upload,
-        views: [...defineViews(world, build).values()],
+        views: [...defineViews(world, build).values(), ...(world.hasChatList ? [product.chatListView] : [])],
       }),
   };
   const device = new Device(world, name, options);

@@ -15,6 +15,8 @@ export class Process extends Target {
   /** Shared by the processes of one machine. */
   readonly clock: { skewMs: number };
   dead = false;
+  /** Of a server that shuts down in good order. */
+  isClosing = false;
   /** How many reasons it has to run no tasks. */
   paused = 0;
   backlog: Task[] = [];

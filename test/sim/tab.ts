@@ -3,7 +3,9 @@ import { LISTS } from './app/notes.ts';
 import { defineViews, POISON } from './app/views.ts';
 import { type Device, Page } from './browser/device.ts';
 import { checkChat } from './checker/chat.ts';
+import { ListWatch } from './checker/chat-list.ts';
 import type { Send } from './checker/sends.ts';
+import { TextWatch } from './checker/streamed.ts';
 import { type Bookmark, checkEvent } from './checker/subscribers.ts';
 import { ViewWatch } from './checker/views.ts';
 import { PLANNED_ERROR } from './process.ts';
@@ -23,6 +25,9 @@ export class Tab {
   readonly views = new Set<ViewWatch>();
   /** Promises of the product that have not settled yet. */
   readonly awaited = new Set<{ name: string }>();
+  /** One for each chat, if the server has a bot. */
+  readonly texts: TextWatch[] = [];
+  chatList: ListWatch | undefined;
   client;
   bookmark: Bookmark | undefined;
   /** From its `pagehide` or its `client.close()` on. */
@@ -74,6 +79,10 @@ export class Tab {
       this.chats.set(id, chat);
       chat.subscribe(() => this.#mayThrow());
       chat.subscribe(() => checkChat(this, chat));
+      if (this.world.backend.bot) {
+        this.texts.push(new TextWatch(this, chat));
+        chat.subscribe(this.texts.at(-1).check);
+      }
     }
     return this.chats.get(id);
   }
@@ -144,6 +153,7 @@ export class Tab {
     });
     this.#definitions = defineViews(world, page.build);
     while (world.random.chance(0.6) && this.openView());
+    if (world.hasChatList && world.random.chance(0.6)) this.chatList = new ListWatch(this);
     this.client.onStatus(({ connection, error }) => {
       if (error) world.count(`state: status ${error.code}`);
       if (connection === 'online') this.wasOnline = true;

@@ -32,6 +32,9 @@ export class World {
   chatCount = 1;
   /** Those of `VIEWS` that the app has. */
   viewNames: string[] = [];
+  hasChatList = false;
+  /** The chat list counts the unread among this many of a chat's newest messages. */
+  countedMessages = 100;
   clocksJump = false;
   /** The owner's feed may lose its older items. */
   feedIsShort = false;

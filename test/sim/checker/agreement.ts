@@ -3,14 +3,17 @@ import { select } from '../servers/sync-backend.ts';
 import type { Tab } from '../tab.ts';
 import type { World } from '../world.ts';
 import { streamKey } from './history.ts';
+import { findUnended } from './streamed.ts';
 
 const MESSAGES = `SELECT message, reactions FROM tabpost_messages LEFT JOIN tabpost_reactions USING (chat, position)
   WHERE chat = ? AND message IS NOT NULL ORDER BY position`;
 
-const essence = ({ id, from, body, replyTo, reactions, files }) =>
-  JSON.stringify([id, from, body, replyTo, reactions ?? [], files ?? []]);
+const essence = ({ id, from, body, replyTo, reactions, files, progress }) =>
+  JSON.stringify([id, from, body, replyTo, reactions ?? [], files ?? [], progress]);
 
 export function findDisagreement(world: World, tabs: Tab[]): string | undefined {
+  const unended = world.backend.bot && findUnended(world);
+  if (unended) return unended;
   for (const tab of tabs) {
     if (world.signOuts.mustClose(tab)) return `${tab.page.name} is still signed in`;
     const problem =
@@ -62,8 +65,8 @@ function chatsAmiss({ chats, account }: Tab): string | undefined {
   }
 }
 
-function viewsAmiss({ views }: Tab): string | undefined {
-  return [...views].map((watch) => watch.findDisagreement()).find(Boolean);
+function viewsAmiss({ views, texts, chatList }: Tab): string | undefined {
+  return [...views, ...texts, chatList].map((watch) => watch?.findDisagreement()).find(Boolean);
 }
 
 function streamsAmiss({ history }: World, { bookmark, account }: Tab): string | undefined {

@@ -6,7 +6,8 @@ import type { Posted } from './history.ts';
 /** A message that its author is deleting may already be hidden. */
 function previousKept({ sends }: World, posted: Posted, stopAt?: Posted): Posted | undefined {
   let { previous } = posted;
-  while (previous !== stopAt && sends.byMark.get(previous?.mark)?.withdrawn) previous = previous.previous;
+  while (previous !== stopAt && (previous?.deleted || sends.byMark.get(previous?.mark)?.withdrawn))
+    previous = previous.previous;
   return previous;
 }
 

@@ -1,6 +1,7 @@
 /** What really happened, read from the server's log. */
 import type { Note } from '../app/notes.ts';
 import type { World } from '../world.ts';
+import { checkEnding } from './streamed.ts';
 
 /** An update's place in a stream. The tag tells the histories before and after a restore apart. */
 export const placeOf = ({ pts, tag }) => `${pts} ${tag}`;
@@ -47,7 +48,7 @@ export class History {
     this.updates.set(name, { versions: [JSON.stringify(data)], follows });
     this.heads.set(stream, placeOf(update));
     // A direct chat's update is logged once for each member.
-    if (stream.endsWith(':cy')) return;
+    if (/:cy\d?$/.test(stream)) return;
     if (data.type === 'note') this.#notes.push({ stream, note: data });
     this.#follow(data);
     if (author) this.#world.sends.tookEffect(author, data);
@@ -77,6 +78,7 @@ export class History {
 
   #follow(data): void {
     if (data.type === 'chat.delete') this.messages.get(data.id).deleted = true;
+    if (data.type === 'chat.edit' && data.progress) checkEnding(this.#world, data);
     if (data.type !== 'chat.message') return;
     const { id, position, body } = data.message;
     const posted = { id, position, mark: body.mark, previous: this.#newest.get(data.chat), deleted: false };

@@ -47,6 +47,8 @@ export const FRAME_FAULTS: Record<string, Fault> = {
   'updates are dropped': tamper(['updates'], 'dropped'),
   'updates are repeated': tamper(['updates'], 'repeated'),
   'updates are shuffled': tamper(['updates'], 'shuffled'),
+  'signals are disturbed': (world) =>
+    tamper(['signal'], world.random.pick(['dropped', 'repeated', 'shuffled']))(world),
   'frames are garbled': tamper(
     ['updates', 'updates', 'results', 'answer', 'differences', 'pong', 'welcome'],
     'garbled',

@@ -4,6 +4,9 @@ import { CHANNELS } from '../servers/backend.ts';
 import type { World } from '../world.ts';
 import type { Fault } from './strikes.ts';
 
+const STRANGERS_NEWEST = `SELECT chat, message FROM tabpost_messages WHERE message IS NOT NULL AND random_id = ''
+  ORDER BY sent_at DESC, position DESC, chat LIMIT 3`;
+
 const onServer =
   (strike: (world: World) => unknown): Fault =>
   (world) =>
@@ -84,6 +87,7 @@ export const SYNC_SERVER_FAULTS: Record<string, Fault> = {
   'server shuts down': inServer(async (world) => {
     const { backend } = world;
     const { process } = backend;
+    process.isClosing = true;
     await backend.sync.close();
     world.after(1, () => process.dead || restartServer(world));
   }),
@@ -100,6 +104,28 @@ export const SYNC_SERVER_FAULTS: Record<string, Fault> = {
     restartServer(world, () => {
       world.backend.wipe();
       world.forgetHistory();
+    }),
+  ),
+  'chats change': inServer(({ backend, random, accounts, scheduler }) => {
+    const { chat } = backend;
+    const mark = `cy-${scheduler.steps}`;
+    const stranger = `cy${random.int(1, 3)}`;
+    const post = (tx, id: string) => chat.post(tx, id, { from: stranger, body: { mark } });
+    const changes = [
+      (tx) => chat.renameChannel(tx, random.pick(CHANNELS), mark),
+      (tx) => post(tx, CHANNELS[1]),
+      (tx) => chat.openDirect(tx, random.pick(accounts), stranger),
+      async (tx) => post(tx, await chat.openDirect(tx, random.pick(accounts), stranger)),
+    ];
+    backend.change(random.pick(changes));
+  }),
+  'moderator steps in': inServer(({ backend, random, scheduler }) =>
+    backend.change(async (tx) => {
+      const { chat, message } = random.pick(await tx.sql.all(STRANGERS_NEWEST)) ?? {};
+      if (!message) return;
+      const { id, body } = JSON.parse(message);
+      if (random.chance(0.6)) await backend.chat.delete(tx, chat, id);
+      else await backend.chat.edit(tx, chat, id, { mark: body.mark, text: `Edited at ${scheduler.steps}.` });
     }),
   ),
   'account leaves a channel': onServer((world) => {

@@ -4,6 +4,7 @@ import type { Context } from '../browser/device.ts';
 import { Process } from '../process.ts';
 import { realm } from '../scheduler.ts';
 import type { World } from '../world.ts';
+import type { Bot } from './bot.ts';
 
 export const ACCOUNTS = ['ann', 'bob'];
 export const CHANNELS = ['one', 'two'];
@@ -24,6 +25,8 @@ export interface Connection {
 export abstract class Backend {
   readonly connections = new Set<Connection>();
   process: Process;
+  /** Present if messages can ask for a streamed reply. */
+  bot: Bot | undefined;
   isUp = false;
   /** It runs a build that knows no notes. */
   isOld = false;

@@ -79,7 +79,7 @@ export class SyncBackend extends Backend {
   readonly hasOpaqueCursor = false;
   readonly namesSends = true;
   readonly forgetsKeys = false;
-  readonly chat;
+  chat;
   sync;
   /** Messages that the first channel has before any tab opens. */
   #olderMessages = this.world.random.pick([0, 0, 2, 6]);
@@ -87,10 +87,6 @@ export class SyncBackend extends Backend {
   constructor(world: World) {
     super(world);
     emptyTables();
-    this.chat = world.product.createChatModule({
-      checkBody: (body, { chat }) => this.#judge(body, chat),
-      checkFile: ({ media }, { account }) => this.media.get(media) === account,
-    });
   }
 
   transport() {
@@ -104,6 +100,11 @@ export class SyncBackend extends Backend {
   protected async boot(): Promise<void> {
     const { world } = this;
     const note = { allow: () => true, run: (tx, payload) => this.#note(tx, payload) };
+    this.chat = world.product.createChatModule({
+      checkBody: (body, { chat }) => this.#judge(body, chat),
+      checkFile: ({ media }, { account }) => this.media.get(media) === account,
+      onMessage: this.bot?.onMessage,
+    });
     const sync = await world.product.createSyncServer({
       database,
       authenticate: ({ token, request }) => this.authenticate(token, request.headers.cookie),
