@@ -137,7 +137,7 @@ export class ViewRecord {
   #reset({ stream, reset, snapshot, brief }: Reset): void {
     const { view } = this;
     if (view.reset) {
-      this.#guard(() => view.reset?.(this.state, stream, reset));
+      this.#guard(() => view.reset?.(this.state, stream, reset, snapshot, { account: this.#host.account }));
       return;
     }
     const carriers = [...this.streams].filter((each) => each !== ANY_STREAM && !this.#assumed.has(each));

@@ -80,9 +80,15 @@ export interface ViewOptions<T extends ViewTypes> {
   readonly idempotent?: boolean;
   /**
    * For an idempotent view whose keys each span many streams. Every stream's reset comes here, and clears nothing.
-   * Return a state that `isIncomplete`.
+   * Return a state that `isIncomplete`. `snapshot` has this key's items, which `apply` does not get.
    */
-  reset?(state: T['state'], stream: string, reason: Reset['reset']): T['state'];
+  reset?(
+    state: T['state'],
+    stream: string,
+    reason: Reset['reset'],
+    snapshot: readonly T['update'][],
+    origin: Origin,
+  ): T['state'];
   /** Whether the state lacks something that only `load` can bring. A fill then follows, while the key is open. */
   isIncomplete?(state: T['state']): boolean;
   /** Whether a failed entry has nothing left to retry or to read. The owner discards it. */

@@ -33,6 +33,11 @@ const STATES = [
   'entry in doubt (may-have-been-sent)',
   'page told of view-failed',
   'page told of unknown-view',
+  'chat list had more pages',
+  'streamed text grew',
+  'streamed message finished',
+  'streamed message stopped',
+  'streamed message broken',
 ];
 
 const product = await bundle();

@@ -109,6 +109,16 @@ export class Rows {
     return this;
   }
 
+  /**
+   * Takes a snapshot's page into the chat's row, if it has one. The account's sends leave the outbox with that
+   * snapshot, and would otherwise leave the list until it is fetched again.
+   */
+  catchUp({ chat, messages, reads = [] }: ChatUpdate & { type: 'chat.page' }, account: string): void {
+    if (!this.byId.has(chat)) return;
+    for (const message of messages) this.apply({ type: 'chat.message', chat, message }, account);
+    for (const [user, position] of reads) this.apply({ type: 'chat.read', chat, user, position }, account);
+  }
+
   #reaches(place: ListPlace): boolean {
     return !this.next || byPlace(place, this.next) <= 0;
   }

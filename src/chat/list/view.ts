@@ -34,7 +34,8 @@ export const chatListView: ViewDefinition<ListTypes> = {
   encode: (rows) => rows.toStored(WINDOW_CHATS),
   decode: (stored) => new Rows(stored as StoredRows),
 
-  reset(rows, stream, reason) {
+  reset(rows, stream, reason, snapshot, { account }) {
+    for (const item of snapshot) if (item.type === 'chat.page') rows.catchUp(item, account);
     if (reason !== 'gone' || !isChannel(stream)) rows.hasGap = true;
     else for (const id of rows.byId.keys()) if (streamOfChat(id) === stream) rows.remove(id);
     return rows;

@@ -1,5 +1,6 @@
 /** Bugs that the checker must catch. Each is applied to the source as it is bundled. */
 import type { Patch } from '../patch.ts';
+import { CHAT_BUGS } from './chat.ts';
 import { OUTCOME_BUGS } from './outcomes.ts';
 import { PROMISE_BUGS } from './promises.ts';
 import { REGRESSIONS } from './regressions.ts';
@@ -16,4 +17,11 @@ interface Bug {
 
 export type Bugs = Record<string, Bug>;
 
-export const PLANTED: Bugs = { ...PROMISE_BUGS, ...OUTCOME_BUGS, ...VIEW_BUGS, ...WIRE_BUGS, ...REGRESSIONS };
+export const PLANTED: Bugs = {
+  ...PROMISE_BUGS,
+  ...OUTCOME_BUGS,
+  ...VIEW_BUGS,
+  ...CHAT_BUGS,
+  ...WIRE_BUGS,
+  ...REGRESSIONS,
+};

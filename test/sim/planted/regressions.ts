@@ -111,6 +111,11 @@ export const REGRESSIONS: Bugs = {
     focus: ['device is offline', 'worker dies', 'others post', 'burst', 'MIN_BACKLOG', 'MAX_UNREAD'],
     patches: [[' && !replica.isPreview', '']],
   },
+  'snapshot-takes-a-send-off-the-list': {
+    focus: ['open the chat list', 'burst', 'link is slow'],
+    patches: [['rows.catchUp(item, account);', ';']],
+    rule: 'went back',
+  },
   'snapshot-ignored-after-a-load': {
     focus: ['tally', 'log is pruned', 'link is cut', 'replies are lost', 'updates are dropped'],
     patches: [['if (streams.length > 1) this.#assumed.add(stream);', '']],
