@@ -20,7 +20,7 @@ export const CHAT_BUGS: Bugs = {
     patches: [['rows.hasGap = true;', ';']],
   },
   'list-runs-out-of-last-messages': {
-    focus: [LIST, 'moderator steps in'],
+    focus: [LIST, 'moderator steps in', 'others post', 'COUNTED_MESSAGES'],
     patches: [['doubtful: row.doubtful || isShort', 'doubtful: row.doubtful']],
     rule: 'no agreement',
   },
