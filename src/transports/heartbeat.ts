@@ -1,4 +1,5 @@
-const IDLE_MS = 20_000;
+/** The longest time between pings. It holds on a busy link too, since only a pong reveals a dropped last update. */
+const PING_MS = 20_000;
 /** How long a send or request may stay unanswered before the link is questioned. */
 const EXPECT_MS = 1000;
 /** How long nothing at all may arrive while a ping is open, on a quick link. */
@@ -16,8 +17,9 @@ export class Heartbeat {
   readonly #dead: () => void;
   readonly #isWaiting: () => boolean;
   readonly #maxSilentMs: number;
-  #timer: ReturnType<typeof setTimeout> | undefined;
-  #resting = false;
+  #nextPing = setTimeout(() => this.pingNow(), PING_MS);
+  /** Present while an answer is expected. */
+  #nextTick: ReturnType<typeof setTimeout> | undefined;
   #pingOpen = false;
   #silentMs = 0;
 
@@ -27,8 +29,11 @@ export class Heartbeat {
     this.#ping = events.ping;
     this.#dead = events.dead;
     this.#isWaiting = events.isWaiting;
-    this.#schedule(EXPECT_MS);
-    signal.addEventListener('abort', () => clearTimeout(this.#timer));
+    this.expectAnswer();
+    signal.addEventListener('abort', () => {
+      clearTimeout(this.#nextPing);
+      clearTimeout(this.#nextTick);
+    });
   }
 
   heard(): void {
@@ -40,31 +45,27 @@ export class Heartbeat {
   }
 
   expectAnswer(): void {
-    if (this.#resting) this.#schedule(EXPECT_MS);
+    this.#nextTick ??= setTimeout(() => this.#tick(), EXPECT_MS);
   }
 
   pingNow(): void {
     if (!this.#pingOpen) this.#silentMs = 0;
     this.#pingOpen = true;
+    clearTimeout(this.#nextPing);
+    this.#nextPing = setTimeout(() => this.pingNow(), PING_MS);
     this.expectAnswer();
     this.#ping();
   }
 
-  #schedule(delayMs: number): void {
-    clearTimeout(this.#timer);
-    this.#resting = delayMs === IDLE_MS;
-    this.#timer = setTimeout(() => this.#tick(), delayMs);
-  }
-
   #tick(): void {
-    const pingDue = this.#resting || this.#isWaiting();
-    this.#schedule(this.#pingOpen || pingDue ? EXPECT_MS : IDLE_MS);
+    this.#nextTick = undefined;
     if (this.#pingOpen) {
+      this.expectAnswer();
       this.#silentMs += EXPECT_MS;
       if (this.#silentMs >= this.#maxSilentMs) this.#dead();
       // Other frames still arrive, so the pong may have been garbled or lost: ask again.
       else if (this.#silentMs === EXPECT_MS) this.#ping();
-    } else if (pingDue) {
+    } else if (this.#isWaiting()) {
       this.pingNow();
     }
   }

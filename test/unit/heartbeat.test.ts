@@ -22,10 +22,19 @@ function welcomed(handshakeMs = 50) {
   return { link, heartbeat };
 }
 
-test('an idle link is pinged about every 20 s', () => {
+test('an idle link is pinged every 20 s', () => {
   const { link } = welcomed();
   vi.advanceTimersByTime(65_000);
-  expect(link).toMatchObject({ pings: [21_000, 42_000, 63_000], deadAt: undefined });
+  expect(link).toMatchObject({ pings: [20_000, 40_000, 60_000], deadAt: undefined });
+});
+
+test('a link whose requests are frequent and answered at once is pinged as often', () => {
+  const { link, heartbeat } = welcomed();
+  while (Date.now() < 65_000) {
+    heartbeat.expectAnswer();
+    vi.advanceTimersByTime(3000);
+  }
+  expect(link.pings).toEqual([20_000, 40_000, 60_000]);
 });
 
 test.for([
