@@ -24,8 +24,8 @@ export class Aftermath {
   }
 
   async converge(): Promise<void> {
-    const { backend, devices, accounts } = this.#world;
-    const withCookies = backend.hasChat ? [] : devices.filter(({ cookie }) => cookie);
+    const { carrier, devices, accounts } = this.#world;
+    const withCookies = carrier === 'socket' ? [] : devices.filter(({ cookie }) => cookie);
     if (withCookies.length === 0) return this.#agree(() => true);
     // Each HTTP request carries the cookie of that moment, so the accounts take turns.
     for (const account of accounts) {

@@ -12,6 +12,7 @@ import { scheduleIndexedDb } from './browser/disk.ts';
 import { BroadcastChannel } from './browser/messaging.ts';
 import { AbortController, AbortSignal, Blob, DOMException, structuredClone } from './browser/platform.ts';
 import { fetch, Request } from './network/fetch.ts';
+import { ResponseBody } from './network/route.ts';
 import { WebSocket } from './network/socket.ts';
 import { type Patch, Patcher } from './patch.ts';
 import { realm } from './scheduler.ts';
@@ -20,6 +21,8 @@ import { realm } from './scheduler.ts';
 export const SMALL_LIMITS: Record<string, { small: number; folder?: string; constant?: string }> = {
   MAX_IN_FLIGHT: { small: 2 },
   DEPLOY_WAIT_MS: { small: 3000 },
+  SMALL_LENGTH: { small: 300, folder: 'transports/route' },
+  BULK_LENGTH: { small: 500, folder: 'transports/route' },
   MAX_HELD: { small: 2 },
   MAX_FETCHES: { small: 1 },
   PART_LENGTH: { small: 200, folder: 'protocol/parts' },
@@ -51,8 +54,9 @@ const FAKE = './node_modules/fake-indexeddb/build/esm';
 const ENTRY = `
   export { connect, defineList, defineView } from 'tabpost';
   export { chatList, chatListView, streamedText } from 'tabpost/chat';
-  export { httpTransport, longPolling, serverSentEvents, startWorker, webSocketTransport } from 'tabpost/worker';
+  export { httpTransport, longPolling, routeTransport, serverSentEvents, startWorker, webSocketTransport } from 'tabpost/worker';
   export { createChatModule, createSyncServer, RejectError, RetryError } from 'tabpost/server';
+  export { serveRoute } from './src/server/routes/serve.ts';
   export { default as RawDatabase } from '${FAKE}/lib/Database.js';
   export { default as FakeEvent } from '${FAKE}/lib/FakeEvent.js';
   export { IDBFactory as FDBFactory, IDBDatabase as FDBDatabase, IDBTransaction as FDBTransaction } from '${FAKE}/index.js';
@@ -136,9 +140,13 @@ export async function bundle(patches: Patch[] = []) {
     fetch,
     structuredClone,
   };
-  // `events.setMaxListeners` accepts only Node's own AbortSignal.
   const load = createRequire(import.meta.url);
-  const require = (name: string) => (name === 'node:events' ? { setMaxListeners() {} } : load(name));
+  const standIns = {
+    // It accepts only Node's own AbortSignal.
+    'node:events': { setMaxListeners() {} },
+    'node:stream': { ...load('node:stream'), PassThrough: ResponseBody },
+  };
+  const require = (name: string) => standIns[name] ?? load(name);
   const postTask = (task) => realm.scope.setImmediate(task);
   const scope = { ...globals, postTask, module, require, realm, limits, idbClasses: {} };
   realm.scope = {};

@@ -3,7 +3,7 @@ import { ACTIONS, OUTBOX_ACTIONS, VIEW_ACTIONS } from './actions.ts';
 import { defineViews, VIEWS } from './app/views.ts';
 import { Device } from './browser/device.ts';
 import { SMALL_LIMITS } from './bundle.ts';
-import { BEYOND_A_SOCKET, BEYOND_HTTP, ON_THE_DEVICE } from './faults/index.ts';
+import { BEYOND_A_ROUTE, BEYOND_A_SOCKET, BEYOND_HTTP, ON_THE_DEVICE } from './faults/index.ts';
 import { ACCOUNTS } from './servers/backend.ts';
 import { Bot } from './servers/bot.ts';
 import { REST_TRAITS, RestBackend } from './servers/rest-backend.ts';
@@ -51,7 +51,19 @@ const HTTP = {
   deadlines: { ...DEADLINES, 'CDN cannot reach the server': OUTAGE },
   traits: ['HTTP', ...Object.values(REST_TRAITS).flat()],
 };
-const HTTP_SHARE = 0.35;
+const ROUTE = {
+  faults: Object.keys(BEYOND_A_ROUTE),
+  actions: SOCKET.actions,
+  deadlines: {
+    ...DEADLINES,
+    'CDN cannot reach the server': OUTAGE,
+    'sockets are blocked': { ...OUTAGE, afterMs: 0, withinMs: 20_000 },
+  },
+  traits: ['route', 'fallback'],
+};
+const SERVERS = [SOCKET, HTTP, ROUTE];
+const HTTP_SHARE = 0.3;
+const ROUTE_SHARE = 0.25;
 const VIEWS_SHARE = 0.5;
 const FEATURE_SHARE = 0.2;
 /** By the action that makes an app have it: what else a feature of chat needs in order to be tried. */
@@ -81,20 +93,20 @@ const namesFor = ({ faults, actions, traits }) => [
 
 /** What is wrong with a focus, if anything. */
 export function checkFocus(focus: string[]): string | undefined {
-  const known = [...new Set([SOCKET, HTTP].flatMap(namesFor))];
+  const known = [...new Set(SERVERS.flatMap(namesFor))];
   const unknown = focus.find((name) => !known.includes(name));
   if (unknown !== undefined) return `A focus can't name "${unknown}". It takes: ${known.join('; ')}.`;
-  return serverFor(focus) ? undefined : 'This focus mixes names for the socket with names for HTTP.';
+  return serverFor(focus) ? undefined : 'This focus mixes names for different transports.';
 }
 
 function serverFor(focus: string[]) {
-  return [SOCKET, HTTP].find((server) => focus.every((name) => namesFor(server).includes(name)));
+  return SERVERS.find((server) => focus.every((name) => namesFor(server).includes(name)));
 }
 
 /** Also sets the world up. The faults, actions, traits, views or limits that `focus` names replace the random choice of each. */
 export function drawPlan(world: World, focus: string[]): Plan {
   const { random, product } = world;
-  const server = focus.length === 0 && random.chance(HTTP_SHARE) ? HTTP : serverFor(focus);
+  const server = focus.length === 0 ? drawServer(random.next()) : serverFor(focus);
   if (!server) throw new Error(checkFocus(focus));
   const choose: Choose = (all, drawn) => {
     const focused = focus.filter((name) => all.includes(name));
@@ -102,7 +114,11 @@ export function drawPlan(world: World, focus: string[]): Plan {
   };
 
   world.backend = server === HTTP ? drawRestBackend(world, choose) : new SyncBackend(world);
-  world.isPlain = focus.length === 0 ? random.chance(0.2) : focus.includes('plain protocol');
+  if (server === HTTP) world.carrier = 'HTTP';
+  if (server === ROUTE) world.carrier = random.pick(choose(ROUTE.traits, ['route', 'fallback', 'fallback']));
+  world.trace?.('world', `carrier: ${world.carrier}`);
+  world.isPlain =
+    focus.length === 0 ? server === SOCKET && random.chance(0.2) : focus.includes('plain protocol');
   const isLarge = random.chance(0.1);
   const faults = choose([...DEVICE_FAULTS, ...server.faults], drawFaults(world, server, isLarge));
   const actions = ['send', ...choose(server.actions, random.sample(server.actions, random.int(1, 6)))];
@@ -151,6 +167,11 @@ function addFeatures({ random }: World, actions: string[], faults: string[]): vo
   }
 }
 
+function drawServer(draw: number) {
+  if (draw < HTTP_SHARE) return HTTP;
+  return draw < HTTP_SHARE + ROUTE_SHARE ? ROUTE : SOCKET;
+}
+
 function drawViews({ random, backend }: World, choose: Choose, hasViews: boolean): string[] {
   const names = choose(VIEW_NAMES, hasViews ? random.sample(VIEW_NAMES, random.int(1, 3)) : []);
   // Nothing but a load could fill it.
@@ -167,7 +188,7 @@ function drawRestBackend(world: World, choose: Choose): RestBackend {
   return new RestBackend(world, traits);
 }
 
-function drawFaults({ random }: World, server: typeof HTTP, isLarge: boolean): string[] {
+function drawFaults({ random, carrier }: World, server: typeof HTTP, isLarge: boolean): string[] {
   if (random.chance(0.04)) return [random.pick(Object.keys(server.deadlines))];
   const all = [...DEVICE_FAULTS, ...server.faults];
   const faults = random.sample(all, isLarge ? random.int(5, 20) : random.int(1, 4));
@@ -177,6 +198,7 @@ function drawFaults({ random }: World, server: typeof HTTP, isLarge: boolean): s
     faults.push(...random.sample(faults[0] in ON_THE_DEVICE ? DEVICE_FAULTS : server.faults, 2));
   // Doubt begins with an attempt that gets no answer.
   if (server === HTTP && random.chance(0.5)) faults.push('proxy answers after the server');
+  if (carrier === 'fallback') faults.push('sockets are blocked');
   return faults;
 }
 

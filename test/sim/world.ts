@@ -16,6 +16,8 @@ export type Trace = (who: string, what: string) => void;
 export class World {
   /** The socket's server lacks the protocol's additions. */
   isPlain = false;
+  /** `route` and `fallback` are the `routeTransport`, alone and behind the socket. */
+  carrier: 'socket' | 'route' | 'fallback' | 'HTTP' = 'socket';
   readonly scheduler = new Scheduler();
   readonly random: Random;
   readonly product;

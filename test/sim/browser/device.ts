@@ -1,5 +1,6 @@
 import type { Meddling } from '../network/proxy.ts';
-import type { Tampering } from '../network/socket.ts';
+import type { BLOCKS } from '../network/socket.ts';
+import type { Tampering } from '../network/tampering.ts';
 import { Process } from '../process.ts';
 import type { World } from '../world.ts';
 import { Disk } from './disk.ts';
@@ -92,6 +93,8 @@ export class Device {
   started = 0;
   cookie: string | undefined;
   tampering: Tampering | undefined;
+  /** How sockets are blocked, while they are. */
+  block: (typeof BLOCKS)[number] | undefined;
   /** A load named an opaque cursor that its worker did not get in time, so it could not be put in its place. */
   loadHadNoPlace = false;
   readonly meddling: Meddling = { before: 0, after: 0 };
@@ -105,6 +108,9 @@ export class Device {
     tokens: 0,
     outage: 0,
     requestThrows: 0,
+    blockedSockets: 0,
+    heldResponses: 0,
+    shortResponses: 0,
   };
   readonly #sharedWorkers = new Map<number, SharedWorkerScope>();
 

@@ -1,4 +1,5 @@
 /** What must hold once the faults have stopped. Each function names the first thing that doesn't yet. */
+import { WebSocket } from '../network/socket.ts';
 import { select } from '../servers/sync-backend.ts';
 import type { Tab } from '../tab.ts';
 import type { World } from '../world.ts';
@@ -43,7 +44,8 @@ function socketsAmiss(world: World, { page, account }: Tab): string | undefined 
   // Between two polls there is none.
   const least = world.backend.hasChat ? 1 : 0;
   const isRight = open.length >= least && open.length <= 1 && !open[0]?.silent;
-  return isRight ? undefined : `has ${open.length} sockets for ${account}`;
+  if (!isRight) return `has ${open.length} sockets for ${account}`;
+  if (world.carrier === 'fallback' && !(open[0] instanceof WebSocket)) return 'has not come back to a socket';
 }
 
 function isMember(account: string, chat: string): boolean {

@@ -1,7 +1,7 @@
 /** Promises 3, 5 and 7, as far as they show on the network, and the attempts and answers that promise 8 is about. */
 import type { Context } from '../browser/device.ts';
-import type { Reply } from '../network/fetch.ts';
-import type { WebSocket } from '../network/socket.ts';
+import type { Exchange, Reply } from '../network/fetch.ts';
+import type { Connection } from '../servers/backend.ts';
 import type { World } from '../world.ts';
 import { placeOf } from './history.ts';
 import type { Try } from './outcomes.ts';
@@ -10,8 +10,8 @@ export class Wire {
   /** The places at which the server has offered each snapshot. A reset doesn't tell a subscriber its pts. */
   readonly snapshotPlaces = new Map<string, string[]>();
   readonly #world: World;
-  /** The socket that the server last welcomed, for each device id. */
-  readonly #welcomed = new Map<string, WebSocket>();
+  /** The socket or stream that the server last welcomed, for each device id. */
+  readonly #welcomed = new Map<string, { isServed(): boolean; isSocket: boolean }>();
   /** By worker and randomId, the end of a wait that an HTTP reply asked for. */
   readonly #waitUntil = new Map<string, number>();
 
@@ -24,23 +24,32 @@ export class Wire {
     this.snapshotPlaces.set(key, [...(this.snapshotPlaces.get(key) ?? []), placeOf(cursor)]);
   }
 
-  /** Returns a function that takes the reply, if the worker gets one. */
-  watchRequest(worker: Context, { headers, json }): (reply: Reply) => void {
-    if (!json) return () => {};
+  /** `heard` takes the reply, if the worker gets one. */
+  watchRequest(worker: Context, { headers, json }) {
+    if (!json) return { heard() {} };
     const world = this.#world;
     const send = world.sends.byMark.get(json.note.mark);
     const waiter = `${worker.name} ${send.key}`;
     this.#checkAttempt(send.mark, headers.get('tabpost-account'), this.#waitUntil.get(waiter));
     const attempt = world.outcomes.tried(send, Number(headers.get('tabpost-generation')));
-    return ({ proves, headers: replied }) => {
+    const heard = ({ proves, headers: replied }: Reply) => {
       if (proves) attempt.state = 'refused';
       if (proves === 'no effect of the key') world.outcomes.rejected(send, attempt);
       if (replied?.['retry-after'])
         this.#waitUntil.set(waiter, world.now + 1000 * replied['retry-after'] - 2);
     };
+    return { heard };
   }
 
-  watch(socket: WebSocket) {
+  watchRoute(exchange: Exchange) {
+    const { headers, json } = exchange.request;
+    const watcher = this.watch(exchange, { isSocket: false, listens: headers.has('tabpost-listen') });
+    watcher.sent(JSON.stringify(json));
+    return watcher;
+  }
+
+  /** The caller sets `isServed`. */
+  watch(socket: Connection, { isSocket = true, listens = true } = {}) {
     const world = this.#world;
     const waitUntil = new Map<string, number>();
     const tries = new Map<string, Try>();
@@ -51,7 +60,7 @@ export class Wire {
     const sent = frames((frame) => {
       if (frame.t === 'hello') {
         hello = frame;
-        socket.account = frame.account;
+        if (listens) socket.account = frame.account;
       }
       for (const { randomId, payload, generation = 0, after, cancel } of [
         frame,
@@ -62,18 +71,20 @@ export class Wire {
         const send = world.sends.byKey.get(randomId);
         if (send) tries.set(randomId, world.outcomes.tried(send, generation));
         if (send && frame.t === 'hello' && world.isPlain) tries.get(randomId).state = 'harmless';
-        if (frame.t === 'hello') world.count('state: send rode in the hello');
+        if (frame.t === 'hello') world.count(`state: send rode in ${isSocket ? 'the hello' : 'a request'}`);
         if (after) world.count('state: send pipelined');
         if (cancel) world.count('state: cancel asked of the server');
       }
     });
 
     const answered = frames(({ t, value, found = [{ value }], error, results }) => {
-      if (t === 'welcome') {
-        isWelcomed = true;
+      isWelcomed ||= t === 'welcome';
+      if (t === 'welcome' && listens) {
         const older = this.#welcomed.get(hello.device);
-        if (older?.serverOpen) world.fail('two sockets', `the server serves device ${hello.device} twice`);
-        this.#welcomed.set(hello.device, socket);
+        if (older?.isServed()) world.fail('two sockets', `the server serves device ${hello.device} twice`);
+        if (older?.isSocket === !isSocket)
+          world.count(`state: switched to ${isSocket ? 'a socket' : 'the route'}`);
+        this.#welcomed.set(hello.device, watcher);
       }
       if (t === 'admitted') isAdmitted = true;
       if (t === 'error' && !isAdmitted && !isWelcomed)
@@ -106,7 +117,11 @@ export class Wire {
       for (const { randomId, waitMs } of JSON.parse(text).results)
         if (waitMs) waitUntil.set(randomId, world.now + waitMs - 2);
     };
-    return { sent, answered, received };
+    const heard = ({ proves }: Reply) => {
+      if (proves) for (const attempt of tries.values()) attempt.state = 'refused';
+    };
+    const watcher = { sent, answered, received, heard, isSocket, isServed: () => false };
+    return watcher;
   }
 
   #checkAttempt(mark: string | undefined, account: string, waitUntil = 0): void {

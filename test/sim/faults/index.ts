@@ -1,5 +1,5 @@
 import { ACCOUNT_FAULTS, BROWSER_FAULTS, STORAGE_FAULTS } from './browser.ts';
-import { FRAME_FAULTS, HTTP_FAULTS, NETWORK_FAULTS } from './network.ts';
+import { FRAME_FAULTS, HTTP_FAULTS, NETWORK_FAULTS, ROUTE_FAULTS } from './network.ts';
 import { SERVER_FAULTS, SYNC_SERVER_FAULTS } from './server.ts';
 
 export const ON_THE_DEVICE = { ...BROWSER_FAULTS, ...STORAGE_FAULTS, ...ACCOUNT_FAULTS };
@@ -10,4 +10,5 @@ export const BEYOND_A_SOCKET = {
   ...SYNC_SERVER_FAULTS,
 };
 export const BEYOND_HTTP = { ...NETWORK_FAULTS, ...SERVER_FAULTS, ...HTTP_FAULTS };
-export const FAULTS = { ...ON_THE_DEVICE, ...BEYOND_A_SOCKET, ...BEYOND_HTTP };
+export const BEYOND_A_ROUTE = { ...BEYOND_A_SOCKET, ...ROUTE_FAULTS };
+export const FAULTS = { ...ON_THE_DEVICE, ...BEYOND_A_ROUTE, ...BEYOND_HTTP };

@@ -1,6 +1,7 @@
 /** What goes wrong between a device and the server. */
 import type { Meddling } from '../network/proxy.ts';
-import type { Tampering } from '../network/socket.ts';
+import { BLOCKS, WebSocket } from '../network/socket.ts';
+import type { Tampering } from '../network/tampering.ts';
 import { connectionsOf, type Fault, onDevice, spell, trouble } from './strikes.ts';
 
 const onConnection =
@@ -55,9 +56,27 @@ export const FRAME_FAULTS: Record<string, Fault> = {
   ),
 };
 
-export const HTTP_FAULTS: Record<string, Fault> = {
+export const PROXY_FAULTS: Record<string, Fault> = {
   'proxy answers before the server': meddle('before'),
   'proxy answers after the server': meddle('after'),
   'CDN cannot reach the server': trouble('outage'),
+};
+
+export const HTTP_FAULTS: Record<string, Fault> = {
+  ...PROXY_FAULTS,
   'request() throws': trouble('requestThrows'),
+};
+
+export const ROUTE_FAULTS: Record<string, Fault> = {
+  ...PROXY_FAULTS,
+  'host ends responses early': trouble('shortResponses'),
+  'proxy holds responses back': trouble('heldResponses'),
+  'sockets are blocked': onDevice((device, world) => {
+    device.block = world.random.pick([...BLOCKS]);
+    for (const socket of connectionsOf(device).filter((each) => each instanceof WebSocket)) {
+      if (world.random.chance(0.7)) socket.cut();
+      else socket.silent = true;
+    }
+    spell(world, device.trouble, 'blockedSockets');
+  }),
 };

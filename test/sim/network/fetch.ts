@@ -56,7 +56,9 @@ export class Exchange implements Connection {
   readonly #head = Promise.withResolvers<Response>();
   readonly response = this.#head.promise;
   readonly #down = { at: 0 };
-  readonly #heard: (reply: Reply) => void;
+  /** Takes a reply, and the frames of a request to the route. */
+  readonly watcher;
+  #onHangUp: (() => void) | undefined;
   #stream: ReadableStreamDefaultController | undefined;
   #isAwaited = true;
 
@@ -65,7 +67,8 @@ export class Exchange implements Connection {
     const { device, world } = context;
     const { pathname: path, searchParams: query } = new URL(url);
     this.request = { method, path, query, headers, json: body && JSON.parse(body), cookie: device.cookie };
-    this.#heard = world.wire.watchRequest(context, this.request);
+    this.watcher =
+      path === '/sync' ? world.wire.watchRoute(this) : world.wire.watchRequest(context, this.request);
     this.silent = device.trouble.blackHole > 0;
     this.#backend.connections.add(this);
     world.trace?.(
@@ -93,10 +96,14 @@ export class Exchange implements Connection {
 
   reply(reply: Reply): void {
     this.isServed = false;
-    const replacement = answerInstead(this, 'after');
-    if (replacement === 'reset') this.cut();
-    else if (replacement === 'silence') this.silent = true;
-    else this.#answer(replacement ?? reply);
+    if (!this.#isReplaced()) this.#answer(reply);
+  }
+
+  /** False if a proxy answers instead. */
+  openStreamUnlessReplaced(): boolean {
+    if (this.#isReplaced()) return false;
+    this.openStream();
+    return true;
   }
 
   openStream(): void {
@@ -120,6 +127,28 @@ export class Exchange implements Connection {
         this.#stream.enqueue(encoder.encode(chunk));
       });
     }
+  }
+
+  endStream(): void {
+    this.isServed = false;
+    this.#toClient(() => {
+      this.#hangUp();
+      this.#stream.close();
+    });
+  }
+
+  /** For the server, which never learns of it across a silent link. */
+  onHangUp(listener: () => void): void {
+    if (this.#isAwaited) this.#onHangUp = listener;
+    else listener();
+  }
+
+  #isReplaced(): boolean {
+    const replacement = answerInstead(this, 'after');
+    if (replacement === 'reset') this.cut();
+    else if (replacement === 'silence') this.silent = true;
+    else if (replacement) this.#answer(replacement);
+    return replacement !== undefined;
   }
 
   #arrive(): void {
@@ -146,7 +175,7 @@ export class Exchange implements Connection {
     this.#toClient(() => {
       world.trace?.(name, `<= ${this.request.method} ${this.request.path} ${JSON.stringify(reply)}`);
       this.#hangUp();
-      this.#heard(reply);
+      this.watcher.heard(reply);
       this.#head.resolve(toResponse(reply));
     });
   }
@@ -167,5 +196,6 @@ export class Exchange implements Connection {
   #hangUp(): void {
     this.#isAwaited = this.isServed = false;
     this.#backend.connections.delete(this);
+    if (!this.silent) this.#onHangUp?.();
   }
 }

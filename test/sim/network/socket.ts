@@ -4,21 +4,10 @@ import type { Context } from '../browser/device.ts';
 import { Target } from '../browser/platform.ts';
 import { realm } from '../scheduler.ts';
 import type { Connection } from '../servers/backend.ts';
+import { passFrame } from './tampering.ts';
 
-/** What to do to the next frames of one kind on their way to a client. */
-export interface Tampering {
-  kind: string;
-  how: 'dropped' | 'repeated' | 'shuffled' | 'garbled';
-  frames: number;
-}
-
-const GARBLES = [
-  (text: string) => text.slice(0, text.length >> 1),
-  // A field of the wrong type. Damage that leaves a valid frame is beyond any client, and TLS rules it out.
-  (text: string) => text.replace(/"(pts|status|behind)":|(?<=^\{"t":"\w+",)"id":/, '$&[],"was":'),
-  () => 'null',
-  () => '{"t":"from-the-future"}',
-];
+/** What a network that blocks WebSockets does to one. The last two let it open, and one its welcome through. */
+export const BLOCKS = ['refused', 'hung', 'silent', 'silent after the welcome'] as const;
 
 export class WebSocket extends Target implements Connection {
   readonly context = realm.scope as Context;
@@ -33,6 +22,7 @@ export class WebSocket extends Target implements Connection {
   readonly #down = { at: 0 };
   readonly #watcher = this.context.world.wire.watch(this);
   readonly #joiner = new FrameJoiner(Infinity);
+  readonly #block = this.context.device.trouble.blockedSockets > 0 && this.context.device.block;
   #server;
   #handle;
 
@@ -44,17 +34,21 @@ export class WebSocket extends Target implements Connection {
     this.#backend.connections.add(this);
     context.onDeath(() => this.close());
     world.trace?.(context.name, 'opens a socket');
-    this.silent = device.trouble.blackHole > 0;
+    this.silent = device.trouble.blackHole > 0 || this.#block === 'hung';
+    this.#watcher.isServed = () => this.serverOpen;
     world.after(device.latencyMs(), () => {
       this.#server = this.#backend.process;
       if (this.silent || !this.clientOpen) return;
-      if (device.trouble.offline || !this.#backend.isUp) return this.cut();
+      if (device.trouble.offline || this.#block === 'refused' || !this.#backend.isUp) return this.cut();
       this.#server.onDeath(() => this.serverOpen && this.#closeFromServer());
       this.serverOpen = true;
       this.#toServer(() => {
         const socket = { send: (text) => this.#push(text), close: () => this.#closeFromServer() };
         this.#handle = this.#backend.sync.accept(socket, { headers: { cookie } });
-        this.#toClient(() => this.dispatch('open'));
+        this.#toClient(() => {
+          this.silent = this.#block === 'silent';
+          this.dispatch('open');
+        });
       }, 0);
     });
   }
@@ -106,25 +100,16 @@ export class WebSocket extends Target implements Connection {
   }
 
   #push(text: string): void {
-    const { world, device } = this.context;
+    const { world, name } = this.context;
     this.#watcher.answered(text);
-    const arrive = (data: string) => () => {
-      world.trace?.(this.context.name, `<= server ${data}`);
-      this.#watcher.received(data);
-      this.dispatch('message', { data });
-    };
-    const tampering: Tampering = device.tampering;
-    if (!tampering?.frames || !text.startsWith(`{"t":"${tampering.kind}"`)) {
-      this.#toClient(arrive(text));
-      return;
-    }
-    const { kind, how } = tampering;
-    tampering.frames -= 1;
-    world.note(`state: ${kind} frame ${how}`, text);
-    if (how === 'garbled') this.#toClient(arrive(world.random.pick(GARBLES)(text)));
-    if (how === 'repeated') this.#toClient(arrive(text));
-    if (how === 'repeated' || how === 'shuffled')
-      world.after(world.random.spread(5, 1500), () => this.#toClient(arrive(text)));
+    passFrame(this.context, text, (data) =>
+      this.#toClient(() => {
+        world.trace?.(name, `<= server ${data}`);
+        this.#watcher.received(data);
+        this.silent ||= this.#block === 'silent after the welcome' && data.startsWith('{"t":"welcome"');
+        this.dispatch('message', { data });
+      }),
+    );
   }
 
   #toServer(action: () => void, delayMs = this.context.device.latencyMs()): void {

@@ -4,6 +4,7 @@ import { CHAT_BUGS } from './chat.ts';
 import { OUTCOME_BUGS } from './outcomes.ts';
 import { PROMISE_BUGS } from './promises.ts';
 import { REGRESSIONS } from './regressions.ts';
+import { ROUTE_BUGS } from './routes.ts';
 import { VIEW_BUGS } from './views.ts';
 import { WIRE_BUGS } from './wire.ts';
 
@@ -22,6 +23,7 @@ export const PLANTED: Bugs = {
   ...OUTCOME_BUGS,
   ...VIEW_BUGS,
   ...CHAT_BUGS,
+  ...ROUTE_BUGS,
   ...WIRE_BUGS,
   ...REGRESSIONS,
 };

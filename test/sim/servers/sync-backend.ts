@@ -1,6 +1,8 @@
 /** The real server on SQLite in memory, with chat and the app's own handler for notes. */
 import { DatabaseSync } from 'node:sqlite';
 import { type Note, QUERIES } from '../app/notes.ts';
+import type { Exchange } from '../network/fetch.ts';
+import { serveRoute } from '../network/route.ts';
 import type { World } from '../world.ts';
 import { Backend, CHANNELS, directChat } from './backend.ts';
 
@@ -90,7 +92,13 @@ export class SyncBackend extends Backend {
   }
 
   transport() {
-    return this.world.product.webSocketTransport({ url: '/sync' });
+    const { product, carrier } = this.world;
+    const fallback = carrier === 'socket' ? undefined : product.routeTransport({ url: '/sync' });
+    return carrier === 'route' ? fallback : product.webSocketTransport({ url: '/sync', fallback });
+  }
+
+  serve(exchange: Exchange): Promise<void> {
+    return serveRoute(exchange, this.sync);
   }
 
   async ask(name: string, params: object, { query }) {
