@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import puppeteer from 'puppeteer-core';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { firefoxPath } from '../support/browser.ts';
-import { expectEverywhere } from '../support/fixtures.ts';
+import { expectEverywhere, expectRouteToWork } from '../support/fixtures.ts';
 import { numbered, send, texts, until, World } from '../support/world.ts';
 
 const executablePath = firefoxPath();
@@ -43,6 +43,8 @@ describe.skipIf(missing)('in Firefox', () => {
     await expectEverywhere(world, tabs, numbered('m', 5));
     expect(world.link.accepted).toBe(1);
   });
+
+  test('the route carries sends and pushes', () => expectRouteToWork(world));
 
   test('200 sends made offline survive an immediate reload and a browser restart', async () => {
     const all = numbered('m', 200);

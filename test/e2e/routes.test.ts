@@ -31,10 +31,14 @@ const test = plainTest.extend({
       },
       gateway: async (...servers) => keep(await Gateway.start(...servers.map(({ port }) => port))),
       site: async (globals) => keep(await Site.start(globals)),
+      async visit(url) {
+        const page = keep(await browser.context.newPage());
+        await page.goto(url);
+        return page;
+      },
       /** `app.connections` lists what the status has been since the tab was first online. */
       async open({ url }, query = '') {
-        const page = keep(await browser.context.newPage());
-        await page.goto(`${url}/?${query}`);
+        const page = await this.visit(`${url}/?${query}`);
         await until(page, () => client.status.connection === 'online' && chat.loaded);
         await page.evaluate(() => {
           app.connections = new Set();
@@ -125,12 +129,22 @@ describe.concurrent('the route', () => {
     },
   );
 
-  test.runIf(hasPostgres('the route on two processes'))(
-    'needs no sticky session, on a host that cuts every response',
-    async ({ lab, expect }) => {
+  const SHARED_DATABASES = {
+    async SQLite(lab) {
+      const first = await lab.server();
+      return [first, await lab.server({ dir: first.dir })];
+    },
+    async PostgreSQL(lab) {
       const postgres = await startPostgres();
       lab.onFinished(() => postgres.stop());
-      const servers = await Promise.all([1, 2].map(() => lab.server({ databaseUrl: postgres.url })));
+      return Promise.all([1, 2].map(() => lab.server({ databaseUrl: postgres.url })));
+    },
+  };
+
+  test.for(hasPostgres('the route on PostgreSQL') ? ['SQLite', 'PostgreSQL'] : ['SQLite'])(
+    'needs no sticky session with %s, on a host that cuts every response',
+    async (database, { lab, expect }) => {
+      const servers = await SHARED_DATABASES[database](lab);
       const gateway = await lab.gateway(...servers);
       const [ann, bob] = await Promise.all(
         ['ann', 'bob'].map(async (user) =>
@@ -148,9 +162,12 @@ describe.concurrent('the route', () => {
 
       const stop = await keepSending(ann);
       await expect.poll(() => listens(gateway).length).toBeGreaterThanOrEqual(8);
-      await lab.expectEverywhere(servers[0], [ann, bob], await stop());
-      for (const server of servers) expect(await server.outcomes()).not.toEqual([]);
+      for (const server of servers) await expect.poll(() => server.outcomes()).not.toEqual([]);
       for (const page of [ann, bob]) expect(await connections(page)).toEqual(['online']);
+
+      await servers[1].kill();
+      gateway.ports.pop();
+      await lab.expectEverywhere(servers[0], [ann, bob], await stop());
     },
   );
 
@@ -162,6 +179,120 @@ describe.concurrent('the route', () => {
     await lab.expectEverywhere(server, [page], ['one', 'two']);
     expect(listens(gateway).slice(0, 3)).toEqual(['stream', 'once', 'poll']);
     expect(await connections(page)).toEqual(['online']);
+  });
+});
+
+describe.concurrent('a proxy that answers in the place of the route', () => {
+  const refuse = (response, status, headers = {}) => {
+    const cors = {
+      'access-control-allow-origin': response.req.headers.origin,
+      'access-control-allow-credentials': 'true',
+    };
+    return response.writeHead(status, { ...cors, ...headers }).end('<h1>No</h1>');
+  };
+  const errors = (page) => page.evaluate(() => client.outbox.entries.map(({ error }) => error?.code));
+
+  test('fails only the send that is too large for it', async ({ lab, expect }) => {
+    const { server, gateway, page } = await start(lab);
+    gateway.intercept = (body, response) => body.includes('large') && refuse(response, 413);
+    await send(page, 'one', 'two', 'large', 'three', 'four');
+    const expected = [...sent(['one', 'two', 'three', 'four']), 'large:failed'];
+    await expect.poll(async () => (await states(page)).sort()).toEqual(expected.sort());
+    expect(await server.texts()).toEqual(['one', 'two', 'three', 'four']);
+    expect(await errors(page)).toContain('request-too-large');
+  });
+
+  test('leaves in doubt a send that it refuses after an attempt with no answer', async ({ lab, expect }) => {
+    const { gateway, page } = await start(lab);
+    const statuses = [504];
+    gateway.intercept = (body, response) =>
+      body.includes('doubted') && refuse(response, statuses.pop() ?? 413);
+    await send(page, 'doubted');
+    await expect.poll(() => states(page)).toEqual(['doubted:unknown']);
+  });
+
+  test('holds up only the lane whose text a firewall dislikes, and loses nothing', async ({
+    lab,
+    expect,
+  }) => {
+    const { server, gateway, page } = await start(lab);
+    gateway.intercept = (body, response) => body.includes('DROP TABLE') && refuse(response, 403);
+    const other = await page.evaluate(() => {
+      for (const text of ['before', 'DROP TABLE', 'after']) chat.send({ text });
+      return client.send('other', { type: 'echo' }).settled;
+    });
+    expect(other).toBe('sent');
+    await expect.poll(() => errors(page)).toContain('http-403');
+    expect(await server.texts()).toEqual(['before']);
+    expect(await connections(page)).toEqual(['online']);
+    gateway.intercept = undefined;
+    await lab.expectEverywhere(server, [page], ['before', 'DROP TABLE', 'after']);
+  });
+
+  test('gets no token or text to the page that it redirects to', async ({ lab, expect }) => {
+    const { server, gateway, page } = await start(lab);
+    const signIn = await lab.gateway(server);
+    gateway.intercept = (_, response) => refuse(response, 307, { location: signIn.url });
+    await send(page, 'private');
+    await until(page, () => client.status.error?.code === 'redirected');
+    gateway.intercept = undefined;
+    await lab.expectEverywhere(server, [page], ['private']);
+    expect(signIn.requests).toEqual([]);
+  });
+});
+
+/** Cookies ignore ports, so these run one at a time. */
+describe('the route with cookies', () => {
+  const signIn = (page, user) => page.evaluate((user) => cookieStore.set('user', user), user);
+
+  async function startSignedIn(lab, user) {
+    const gateway = await lab.gateway();
+    const site = await lab.site({ ROUTE_URL: gateway.url });
+    const server = await lab.server({ origins: [site.url] });
+    gateway.ports.push(server.port);
+    const blank = await lab.visit(`${site.url}/blank`);
+    await signIn(blank, user);
+    return { server, page: await lab.open(site, `cookie&user=${user}`) };
+  }
+
+  test('serves a listed origin, and nothing that another page sends with the same cookie', async ({
+    lab,
+  }) => {
+    const { server, page } = await startSignedIn(lab, 'ann');
+    const stranger = await lab.visit(`${(await lab.site({})).url}/blank`);
+    const payload = { type: 'chat.send', chat: 'general', body: { text: 'not mine' } };
+    const frames = [{ t: 'send', sends: [{ randomId: '0123456789abcdef', lane: 'general', payload }] }];
+    const hello = { t: 'hello', version: 1, account: 'ann', device: 'd', epoch: 1, cursors: {}, frames };
+    const post = ([url, body, mode]) =>
+      fetch(url, {
+        method: 'POST',
+        mode,
+        credentials: 'include',
+        headers: { 'content-type': 'application/json' },
+        body,
+      }).then(
+        (response) => response.text(),
+        ({ name }) => name,
+      );
+    const request = [`${server.url}/sync`, JSON.stringify(hello)];
+
+    expect(await stranger.evaluate(post, [...request, 'cors'])).toBe('TypeError');
+    expect(await stranger.evaluate(post, [...request, 'no-cors'])).toMatch(/^(TypeError)?$/);
+    await send(page, 'mine');
+    await lab.expectEverywhere(server, [page], ['mine']);
+    // The request itself was good.
+    expect(await page.evaluate(post, [...request, 'cors'])).toContain('"status":"sent"');
+  });
+
+  test("keeps an account's sends while the cookie is another's", async ({ lab }) => {
+    const { server, page } = await startSignedIn(lab, 'ann');
+    await signIn(page, 'bob');
+    await send(page, 'from ann');
+    await until(page, () => client.status.error?.code === 'account-mismatch');
+    expect(await server.texts()).toEqual([]);
+    await signIn(page, 'ann');
+    await lab.expectEverywhere(server, [page], ['from ann']);
+    expect(await server.messages()).toMatchObject([{ from: 'ann' }]);
   });
 });
 

@@ -1,5 +1,5 @@
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from 'vitest';
-import { expectEverywhere } from '../support/fixtures.ts';
+import { expectEverywhere, expectRouteToWork } from '../support/fixtures.ts';
 import { WebKit, webKitPath } from '../support/webkit.ts';
 import { numbered, send, texts, World } from '../support/world.ts';
 
@@ -37,6 +37,8 @@ describe.skipIf(missing)('in WebKit', () => {
     world.link.online();
     await expectEverywhere(world, tabs, numbered('m', 5));
   });
+
+  test('the route carries sends and pushes', () => expectRouteToWork(world));
 
   test('200 sends made offline survive a reload in the same task', async () => {
     const all = numbered('m', 200);

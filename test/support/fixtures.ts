@@ -1,6 +1,6 @@
 import { test as base, expect } from 'vitest';
 import { Browser } from './browser.ts';
-import { sent, states, World } from './world.ts';
+import { send, sent, states, World } from './world.ts';
 
 /** One browser for a test file, and a fresh server, proxies and origin for each test. */
 export const test = base.extend({
@@ -27,4 +27,18 @@ export async function expectEverywhere(world: World, pages, all: string[], chat 
     expect(await page.evaluate(() => app.errors)).toEqual([]);
   }
   expect(await world.server.texts(chat)).toEqual(all);
+}
+
+/** Plain and compressed requests, a push that a buffering `fetch` would hold back, and a restart. */
+export async function expectRouteToWork(world: World) {
+  const tab = await world.overRoute();
+  const all = ['small', 'large'.repeat(10_000), 'pushed', 'after the restart'];
+  await send(tab, all[0], all[1]);
+  await expectEverywhere(world, [tab], all.slice(0, 2));
+  await world.server.post('general', 'ann', [{ text: all[2] }]);
+  await expect.poll(() => states(tab), { timeout: 10_000 }).toEqual(sent(all.slice(0, 3)));
+  await world.server.kill();
+  await send(tab, all[3]);
+  await world.server.start();
+  await expectEverywhere(world, [tab], all);
 }

@@ -15,7 +15,7 @@ export class Gateway {
   /** Answers in the server's place, if it returns true. */
   intercept: ((body: Buffer, response: ServerResponse, request: IncomingMessage) => unknown) | undefined;
   readonly requests: { listens?: string; body: Buffer; port: number }[] = [];
-  readonly #ports: number[];
+  readonly ports: number[];
   readonly #upgraded = new Set<Socket>();
   readonly #server = createServer({ noDelay: true }, (request, response) =>
     this.#pass(request, response).catch(() => response.destroy()),
@@ -23,7 +23,7 @@ export class Gateway {
   #turn = 0;
 
   constructor(ports: number[]) {
-    this.#ports = ports;
+    this.ports = ports;
     this.#server.on('upgrade', (request, socket) => this.#upgrade(request, socket));
   }
 
@@ -56,7 +56,7 @@ export class Gateway {
   async #pass(request: IncomingMessage, response: ServerResponse) {
     const { method, url: path, headers } = request;
     const body = await buffer(request);
-    const port = this.#ports[this.#turn++ % this.#ports.length];
+    const port = this.ports[this.#turn++ % this.ports.length];
     if (method === 'POST') this.requests.push({ listens: headers['tabpost-listen'], body, port });
     if (method === 'POST' && this.intercept?.(body, response, request)) return;
 
@@ -82,7 +82,7 @@ export class Gateway {
     if (habit === 'refused') return client.end('HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n');
     if (habit === 'hung') return client.resume().on('end', () => client.destroy());
 
-    const server = connect({ host: '127.0.0.1', port: this.#ports[0], noDelay: true });
+    const server = connect({ host: '127.0.0.1', port: this.ports[0], noDelay: true });
     const lines = Object.entries(headers).map(([name, value]) => `${name}: ${value}\r\n`);
     let isSilent = false;
     server.write(`GET ${url} HTTP/1.1\r\n${lines.join('')}\r\n`);

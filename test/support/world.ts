@@ -55,6 +55,14 @@ export class World {
     return this.online(query, site);
   }
 
+  /** A tab with its own origin, whose worker has only `routeTransport`. */
+  async overRoute() {
+    const site = await Site.start({ ROUTE_URL: `${this.server.url}/sync` });
+    site.script = this.site.script;
+    this.#otherSites.push(site);
+    return this.online('', site);
+  }
+
   killWorker() {
     return this.browser.killSharedWorkers(this.site.url);
   }

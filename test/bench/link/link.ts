@@ -4,7 +4,10 @@ import { withChromium } from '../harness/chromium.ts';
 import { figure, printTable } from '../harness/print.ts';
 import { median } from '../harness/statistics.ts';
 import { Visit } from '../harness/visit.ts';
-import { ROUND_TRIP_MS, SCENARIOS } from './scenarios.ts';
+import { ROUTE_SCENARIOS } from './route.ts';
+import { ROUND_TRIP_MS, SCENARIOS as SOCKET_SCENARIOS } from './scenarios.ts';
+
+const SCENARIOS = { ...SOCKET_SCENARIOS, ...ROUTE_SCENARIOS };
 
 export const LINK_NAMES = Object.keys(SCENARIOS);
 

@@ -6,12 +6,12 @@ import type { Visit } from '../harness/visit.ts';
 import { assertShows, goOffline, joinChannels, openChat } from '../wide/steps.ts';
 
 export const ROUND_TRIP_MS = 200;
-const MB_A_SECOND = 1e6;
+export const MB_A_SECOND = 1e6;
 
 const trips = (from: number, to: number) => (to - from) / ROUND_TRIP_MS;
 const bytesOf = ({ proxy }: Visit) => proxy.bytes.up + proxy.bytes.down;
 
-function slowDown({ proxy }: Visit, bytesPerSecond = Infinity) {
+export function slowDown({ proxy }: Visit, bytesPerSecond = Infinity) {
   Object.assign(proxy, { delayMs: ROUND_TRIP_MS / 2, delaysHandshake: true, bytesPerSecond });
   Object.assign(proxy.bytes, { up: 0, down: 0 });
 }

@@ -5,21 +5,12 @@ export const ROUTE_BUGS: Bugs = {
   'cut-response-is-unsent': {
     focus: ['route', 'proxy answers after the server', 'host ends responses early', 'cancel'],
     patches: [['error: isAdmitted ? CUT : NETWORK', '$&, unsent: true']],
-  },
-  'size-refusal-ends-doubt': {
-    focus: ['route', 'proxy answers after the server', 'proxy answers before the server', 'burst'],
-    patches: [
-      ['ending.status === 413', 'isContentRefusal(ending)'],
-      ['randomId, error: TOO_LARGE', '$&, conclusive: true'],
-    ],
+    rule: 'false cancelled',
   },
   'next-stream-misses-the-gap': {
-    focus: ['route', 'host ends responses early', 'others post'],
+    focus: ['route', 'proxy holds responses back', 'host ends responses early', 'others post'],
     patches: [
-      [
-        'this.#host.ready(Object.fromEntries(',
-        'this.#host.ready(this.hasOpened ? {} : (this.hasOpened = Object.fromEntries)(',
-      ],
+      ['this.#events.welcome(trulyBehind(frame, cursors))', 'if (!this.isOpen) { this.isOpen = true; $&; }'],
     ],
     rule: 'no agreement',
   },
@@ -36,5 +27,6 @@ export const ROUTE_BUGS: Bugs = {
   'switch-forgets-what-has-left': {
     focus: ['fallback', 'sockets are blocked', 'handler is slow', 'cancel'],
     patches: [['wasRefused || sentAs === Infinity', 'true']],
+    rule: 'false cancelled',
   },
 };

@@ -45,7 +45,10 @@ export async function start(dir: string) {
 
   return {
     attach,
-    handle: (request, response) => fileServer.handle(request, response) || send(request, response),
+    handle(request, response) {
+      if (request.url === '/sync') return sync.handleRequest(request, response);
+      return fileServer.handle(request, response) || send(request, response);
+    },
     commands: {
       ...commands,
       stream,

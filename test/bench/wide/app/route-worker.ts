@@ -1,0 +1,3 @@
+import { routeTransport, startWorker } from '../../../../src/worker/index.ts';
+
+startWorker({ transport: routeTransport({ url: '/sync' }) });
