@@ -1,4 +1,5 @@
 /** `sync.fetch` and `sync.handleRequest`. What they share with the socket is tested through the socket. */
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { request as httpRequest } from 'node:http';
@@ -6,6 +7,7 @@ import { text } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test, vi } from 'vitest';
 import { MAX_FRAME_BYTES, MAX_FRAMES_PER_HELLO } from '../../src/protocol/limits.ts';
+import { SLICE_MS } from '../../src/server/fairness/turns.ts';
 import { holdNextNote, inMemory, note, range, startApp, useFakeClock } from './support/app.ts';
 import { attempt, chain } from './support/client.ts';
 import {
@@ -127,6 +129,45 @@ describe('credentials', () => {
     expect((await ann.next('updates')).updates).toMatchObject([{ data: 'ann' }]);
     expect((await bob.next('updates')).updates).toMatchObject([{ data: 'bob' }]);
     expect(await app.notes()).toEqual(['ann', 'bob']);
+  });
+
+  test("the app's code runs in its own request's async context, also in a busy process", async () => {
+    const storage = new AsyncLocalStorage();
+    const seen = [];
+    const look = (where, account) => void seen.push({ where, isOwn: storage.getStore() === account });
+    const handler = (where) => ({
+      allow: () => true,
+      run(context) {
+        look(where, context.account);
+        context.afterCommit?.(() => look('task', context.account));
+      },
+    });
+    const { app, call } = await start({
+      authenticate({ token }) {
+        look('authenticate', token);
+        // Uses up the turn, so that the next hello has to wait for one.
+        for (const until = Date.now() + SLICE_MS; Date.now() <= until; );
+        return token;
+      },
+      operations: { look: handler('operation') },
+      queries: { look: handler('query') },
+      signals: { look: handler('signal') },
+    });
+    const visit = (account) => {
+      const frames = [
+        { t: 'send', sends: [attempt({ type: 'look' })] },
+        { t: 'query', id: 1, name: 'look', params: null },
+        { t: 'signal', data: { type: 'look' } },
+      ];
+      return Promise.all([
+        allFrames(call(plain(hello(account, { frames })))),
+        app.sync.transaction(() => look('transaction', account)),
+        app.sync.read(() => look('read', account)),
+      ]);
+    };
+    await Promise.all(range(8).map((index) => storage.run(`user${index}`, visit, `user${index}`)));
+    expect(new Set(seen.map(({ where }) => where)).size).toBe(7);
+    expect([...new Set(seen.filter(({ isOwn }) => !isOwn).map(({ where }) => where))]).toEqual([]);
   });
 
   test('a stream ends when its token expires, or its account is disconnected', async () => {

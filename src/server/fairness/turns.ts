@@ -1,3 +1,4 @@
+import { inThisContext } from '../async-context.ts';
 import type { Shares } from './shares.ts';
 
 /** How long tasks may run before the event loop gets to poll its sockets again. */
@@ -22,11 +23,11 @@ export class Turns {
   run(party: Party, task: () => void): void {
     const queue = this.#queues.get(party);
     if (queue) {
-      queue.push(task);
+      queue.push(inThisContext(task));
     } else if (this.#hasTime() && this.#restMs(party) === 0) {
       this.#perform(party, task);
     } else {
-      this.#queues.set(party, [task]);
+      this.#queues.set(party, [inThisContext(task)]);
       this.#line(party);
     }
   }

@@ -1,4 +1,5 @@
 import { toError } from '../../protocol/errors.ts';
+import { inThisContext } from '../async-context.ts';
 import { SHUTTING_DOWN, UNAVAILABLE } from '../errors.ts';
 import type { Shares } from '../fairness/shares.ts';
 import type { Monitor } from '../monitor.ts';
@@ -45,6 +46,7 @@ export class Committer {
       postpone(job, toError(SHUTTING_DOWN));
       return;
     }
+    job.run = inThisContext(job.run);
     this.#queue.add(job);
     void this.#drain();
   }

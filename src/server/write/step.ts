@@ -1,5 +1,6 @@
 import type { Json } from '../../protocol/json.ts';
 import type { SentFile } from '../../protocol/wire.ts';
+import { inThisContext } from '../async-context.ts';
 import type { Lookup, Module, PublishOptions, SendContext, Target } from '../handlers.ts';
 import { Handling, type HandlingSettings, sqlOf } from '../handling.ts';
 import { checkDataLength, toJson } from '../sizes.ts';
@@ -57,7 +58,7 @@ export class Step implements SendContext {
 
   afterCommit(task: Task): void {
     this.#checkOpen();
-    this.tasks.push(task);
+    this.tasks.push(inThisContext(task));
   }
 
   revise(target: Target, subject: string, data: unknown): void {
