@@ -108,7 +108,8 @@ export class ViewWatch {
       this.#tab.world.sends.byMark.get(each)?.liked[0]?.mark ??
       this.#notes.find((note) => note.mark === each)?.likes?.[0].id;
     const liked = likedBy(mark);
-    if (liked) return !shown.includes(liked) || likedBy(liked) !== undefined;
+    if (liked)
+      return !shown.includes(liked) || likedBy(liked) !== undefined || this.#isOnUnloadedPage(liked, shown);
     const cards = this.#notes.filter(({ likes }) => !likes).map((note) => note.mark);
     const oldest = cards.findIndex((each) => this.view.state.has(each));
     return cards.includes(mark) && cards.indexOf(mark) < oldest;
