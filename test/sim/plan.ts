@@ -4,6 +4,7 @@ import { defineViews, VIEWS } from './app/views.ts';
 import { Device } from './browser/device.ts';
 import { SMALL_LIMITS } from './bundle.ts';
 import { BEYOND_A_ROUTE, BEYOND_A_SOCKET, BEYOND_HTTP, ON_THE_DEVICE } from './faults/index.ts';
+import { ROUTE_FAULTS } from './faults/network.ts';
 import { ACCOUNTS } from './servers/backend.ts';
 import { Bot } from './servers/bot.ts';
 import { REST_TRAITS, RestBackend } from './servers/rest-backend.ts';
@@ -198,6 +199,7 @@ function drawFaults({ random, carrier }: World, server: typeof HTTP, isLarge: bo
     faults.push(...random.sample(faults[0] in ON_THE_DEVICE ? DEVICE_FAULTS : server.faults, 2));
   // Doubt begins with an attempt that gets no answer.
   if (server === HTTP && random.chance(0.5)) faults.push('proxy answers after the server');
+  if (server === ROUTE) faults.push(random.pick(Object.keys(ROUTE_FAULTS)));
   if (carrier === 'fallback') faults.push('sockets are blocked');
   return faults;
 }

@@ -67,10 +67,17 @@ export const HTTP_FAULTS: Record<string, Fault> = {
   'request() throws': trouble('requestThrows'),
 };
 
+/** It shows only in responses that begin from now on, so the open ones end. */
+const habit = (name: string) =>
+  onDevice((device, world) => {
+    for (const connection of connectionsOf(device)) connection.cut();
+    spell(world, device.trouble, name);
+  });
+
 export const ROUTE_FAULTS: Record<string, Fault> = {
   ...PROXY_FAULTS,
-  'host ends responses early': trouble('shortResponses'),
-  'proxy holds responses back': trouble('heldResponses'),
+  'host ends responses early': habit('shortResponses'),
+  'proxy holds responses back': habit('heldResponses'),
   'sockets are blocked': onDevice((device, world) => {
     device.block = world.random.pick([...BLOCKS]);
     for (const socket of connectionsOf(device).filter((each) => each instanceof WebSocket)) {
