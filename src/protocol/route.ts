@@ -5,6 +5,8 @@ export const PLAIN_BODY = 'application/json';
 /** The body is a hello, a line feed, and the gzip of its frames, one a line. */
 export const PACKED_BODY = 'application/octet-stream';
 export const EVENT_STREAM = 'text/event-stream';
+/** The gzip of an event stream. `Content-Encoding` can't say so, since Next drops that header from a response. */
+export const PACKED_STREAM = 'application/octet-stream';
 
 /** Marks the request that gets the welcome and the pushes. */
 export const LISTEN_HEADER = 'tabpost-listen';

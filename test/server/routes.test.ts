@@ -103,6 +103,18 @@ describe.each(Object.keys(MOUNTS))('mounted in %s', (name) => {
   });
 });
 
+test('an answer is compressed only for a client that asks, and needs no Content-Encoding', async () => {
+  const queries = { long: { allow: () => true, run: () => 'word '.repeat(20_000) } };
+  const { call } = await start({ queries });
+  const greeting = hello('ann', { frames: [{ t: 'query', id: 1, name: 'long', params: null }] });
+  const [asked, unasked] = await Promise.all(
+    [{}, { accept: '*/*' }].map((each) => call(plain(greeting, each))),
+  );
+  expect(asked.headers.has('content-encoding')).toBe(false);
+  expect((await asked.arrayBuffer()).byteLength).toBeLessThan(1000);
+  expect(await unasked.text()).toContain('word word');
+});
+
 describe('credentials', () => {
   test.each([
     ['unauthorized', { token: undefined }],

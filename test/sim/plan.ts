@@ -125,7 +125,7 @@ export function drawPlan(world: World, focus: string[]): Plan {
   const actions = ['send', ...choose(server.actions, random.sample(server.actions, random.int(1, 6)))];
   if (faults.some((name) => /upload|media/.test(name))) actions.push('send files');
   if (faults.includes('old server answers')) actions.push('send an operation');
-  if (server === SOCKET && focus.length === 0) addFeatures(world, actions, faults);
+  if (server !== HTTP && focus.length === 0) addFeatures(world, actions, faults);
   world.hasChatList = actions.includes('open the chat list');
   if (actions.includes('ask the bot')) world.backend.bot = new Bot(world);
   world.viewNames = drawViews(world, choose, focus.length === 0 && random.chance(VIEWS_SHARE));

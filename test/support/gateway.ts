@@ -70,7 +70,9 @@ export class Gateway {
     const [answer] = await once(upstream, 'response');
     answer.on('error', () => response.destroy());
     const whole = this.buffers && (await buffer(answer));
-    response.writeHead(answer.statusCode, answer.headers);
+    // Next drops this header from a route handler's response.
+    const { 'content-encoding': _, ...passed } = answer.headers;
+    response.writeHead(answer.statusCode, passed);
     if (whole) response.end(whole);
     else answer.pipe(response);
   }

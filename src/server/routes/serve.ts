@@ -1,7 +1,14 @@
 /** Serves one HTTP request as a short session. */
 import type { Readable } from 'node:stream';
 import { type Failure, TabpostError } from '../../protocol/errors.ts';
-import { EVENT_STREAM, LISTEN_HEADER, LISTEN_MODES, PACKED_BODY, PLAIN_BODY } from '../../protocol/route.ts';
+import {
+  EVENT_STREAM,
+  LISTEN_HEADER,
+  LISTEN_MODES,
+  PACKED_BODY,
+  PACKED_STREAM,
+  PLAIN_BODY,
+} from '../../protocol/route.ts';
 import type { AcceptOptions, ServerSocket, SocketHandle } from '../socket/socket.ts';
 import type { UpgradeRequest } from '../types.ts';
 import { type Chunks, receiveBody } from './body.ts';
@@ -27,7 +34,6 @@ export interface RouteHost {
 }
 
 const STREAM_HEADERS = {
-  'content-type': EVENT_STREAM,
   // `no-transform` keeps compression middleware from holding events back, and the other header nginx.
   'cache-control': 'no-store, no-transform',
   'x-accel-buffering': 'no',
@@ -38,7 +44,6 @@ const PREFLIGHT_HEADERS = {
   'access-control-allow-headers': `content-type, ${LISTEN_HEADER}`,
   'access-control-max-age': '86400',
 };
-const ACCEPTS_GZIP = /(^|,)\s*gzip\s*(,|$|;\s*q=(1|0\.0*[1-9]))/i;
 
 const FORBIDDEN_ORIGIN = { code: 'forbidden-origin', message: 'This origin may not connect.' };
 const NOT_A_POST = {
@@ -71,7 +76,7 @@ async function respond(
 
   const mode = LISTEN_MODES.find((each) => each === headers[LISTEN_HEADER]);
   // A compressor for each open stream would take many times the memory of the rest.
-  const isCompressed = !mode && ACCEPTS_GZIP.test(String(headers['accept-encoding']));
+  const isCompressed = !mode && String(headers.accept).includes(PACKED_STREAM);
   const reply = new EventReply(isCompressed);
   const handle = host.accept(reply, { headers, url }, { listens: mode !== undefined, splitsFrames: false });
   reply.body.on('drain', handle.drained).on('close', handle.closed).on('error', handle.closed);
@@ -96,7 +101,7 @@ async function respond(
   );
   return {
     status: 200,
-    headers: { ...STREAM_HEADERS, ...(isCompressed && { 'content-encoding': 'gzip' }) },
+    headers: { ...STREAM_HEADERS, 'content-type': isCompressed ? PACKED_STREAM : EVENT_STREAM },
     body: reply.body,
   };
 }

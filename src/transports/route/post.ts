@@ -6,6 +6,7 @@ import {
   LISTEN_HEADER,
   type ListenMode,
   PACKED_BODY,
+  PACKED_STREAM,
   PLAIN_BODY,
 } from '../../protocol/route.ts';
 import type { ServerFrame } from '../../protocol/wire.ts';
@@ -78,7 +79,7 @@ export async function post({ url, credentials }: Route, host: LinkHost, request:
       method: 'POST',
       headers: {
         'content-type': body.type,
-        accept: EVENT_STREAM,
+        accept: `${EVENT_STREAM}, ${PACKED_STREAM}`,
         ...(listen && { [LISTEN_HEADER]: listen.mode }),
       },
       body: body.content,
@@ -87,10 +88,9 @@ export async function post({ url, credentials }: Route, host: LinkHost, request:
       redirect: 'manual',
       signal: deadline.signal,
     });
-    const isStream = response.ok && response.headers.get('content-type')?.startsWith(EVENT_STREAM);
-    if (!isStream || !response.body) return endingOf(await readReply(response));
+    const reader = eventsOf(response)?.getReader();
+    if (!reader) return endingOf(await readReply(response));
 
-    const reader = response.body.getReader();
     const decoder = new TextDecoder();
     const toBlocks = blockReader('', () => undefined);
     for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
@@ -110,6 +110,13 @@ export async function post({ url, credentials }: Route, host: LinkHost, request:
     deadline.end();
   }
   return { by: isAdmitted ? 'cut' : 'network', error: isAdmitted ? CUT : NETWORK };
+}
+
+/** Absent if the response is not the route's. */
+function eventsOf({ ok, headers, body }: Response): ReadableStream<Uint8Array> | null | undefined {
+  const type = ok ? headers.get('content-type') : undefined;
+  if (type?.startsWith(PACKED_STREAM)) return body?.pipeThrough(new DecompressionStream('gzip'));
+  return type?.startsWith(EVENT_STREAM) ? body : undefined;
 }
 
 function endingOf(reply: HttpReply): Ending {

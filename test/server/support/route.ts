@@ -9,6 +9,8 @@ import express from 'express';
 import { Hono } from 'hono';
 import { onTestFinished } from 'vitest';
 
+const ACCEPT = 'text/event-stream, application/octet-stream';
+
 const inExpress = (sync, ...middleware) =>
   express()
     .use(compression({ threshold: 0 }), ...middleware)
@@ -51,7 +53,7 @@ export const hello = (account, fields = {}) => ({
 
 export const plain = (greeting, headers = {}) => ({
   method: 'POST',
-  headers: { 'content-type': 'application/json', ...headers },
+  headers: { 'content-type': 'application/json', accept: ACCEPT, ...headers },
   body: JSON.stringify(greeting),
 });
 
@@ -69,8 +71,10 @@ export const listening = (greeting, mode = 'stream') => plain(greeting, { 'tabpo
 
 /** A response's frames, read only as far as they are asked for. */
 export async function framesOf(pending) {
-  const { body } = await pending;
-  const events = body.pipeThrough(new TextDecoderStream()).pipeThrough(new EventSourceParserStream());
+  const { body, headers } = await pending;
+  const isPacked = headers.get('content-type') === 'application/octet-stream';
+  const bytes = isPacked ? body.pipeThrough(new DecompressionStream('gzip')) : body;
+  const events = bytes.pipeThrough(new TextDecoderStream()).pipeThrough(new EventSourceParserStream());
   const reader = events.getReader();
   const read = async () => {
     const { value } = await reader.read();

@@ -47,7 +47,8 @@ export async function serveRoute(exchange: Exchange, sync): Promise<void> {
     { allows: () => true, accept: (...connection) => sync.accept(...connection) },
     {
       method: request.method,
-      headers: { ...Object.fromEntries(request.headers), cookie: request.cookie },
+      // Without `Accept`, nothing is compressed.
+      headers: { ...Object.fromEntries(request.headers), accept: undefined, cookie: request.cookie },
       body: () => [Buffer.from(JSON.stringify(request.json))],
     },
   );
