@@ -21,7 +21,7 @@ const inspector = new Session();
 function route(request, response) {
   const [path] = request.url.split('?');
   if (path === '/') return response.writeHead(200, headersFor('text/html')).end(PAGE);
-  if (/^\/[\w-]+\.js$/.test(path))
+  if (/^(\/[\w-]+)+\.js$/.test(path))
     return response.writeHead(200, headersFor('text/javascript')).end(readFileSync(join(dir, path)));
   return handle ? handle(request, response) : response.writeHead(404).end();
 }

@@ -1,13 +1,22 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { once } from 'node:events';
-import { globSync } from 'node:fs';
+import { globSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { wrap } from 'comlink';
 import { build } from 'esbuild';
+import { compile } from 'svelte/compiler';
 import { ipcEndpoint } from './ipc.ts';
 import { removeDir, scratchDir } from './scratch.ts';
 
 const fromBench = (path: string) => fileURLToPath(new URL(`../${path}`, import.meta.url));
+
+const svelte = {
+  name: 'svelte',
+  setup: ({ onLoad }) =>
+    onLoad({ filter: /\.svelte$/ }, ({ path }) => ({
+      contents: compile(readFileSync(path, 'utf8'), {}).js.code,
+    })),
+};
 
 /** An app's server, in a process of its own, with its database and its bundled pages in `dir`. */
 export class Backend {
@@ -16,17 +25,18 @@ export class Backend {
   remote;
   #child: ChildProcess;
 
-  /** `app` is a folder with a page.ts, a server.ts and any number of files that end in worker.ts. */
+  /** `app` is a folder with a page.ts, a server.ts, and any files that end in worker.ts or are in hooks/. */
   static async start(app: string) {
     const backend = new Backend();
     await build({
-      entryPoints: globSync('{page,*worker}.ts', { cwd: fromBench(app) }).map((name) =>
+      entryPoints: globSync('{page,*worker,hooks/*}.ts', { cwd: fromBench(app) }).map((name) =>
         fromBench(`${app}/${name}`),
       ),
       outdir: backend.dir,
       bundle: true,
       format: 'esm',
       conditions: ['tabpost-source'],
+      plugins: [svelte],
       define: { 'process.env.NODE_ENV': '"production"' },
     });
     const child = fork(fromBench('harness/backend-process.ts'), [app, backend.dir], {

@@ -11,11 +11,11 @@ import { Visit } from '../harness/visit.ts';
 import { channels } from './channels.ts';
 import { channelList, directList, drafts, streamed } from './chat-features.ts';
 import { history, historyHeld } from './history.ts';
+import { hooks } from './hooks.ts';
 import { http } from './http.ts';
 import { idle } from './idle.ts';
 import { lanes, outbox } from './outbox.ts';
 import { largeFile, payloads, smallFiles } from './payloads.ts';
-import { react } from './react.ts';
 import { tabs } from './tabs.ts';
 
 const SCENARIOS = {
@@ -32,7 +32,10 @@ const SCENARIOS = {
   payloads,
   smallFiles,
   largeFile,
-  react,
+  plain: hooks('plain'),
+  react: hooks('react'),
+  vue: hooks('vue'),
+  svelte: hooks('svelte'),
   http,
   idle,
 };

@@ -6,12 +6,12 @@ const POSTS_PER_TRANSACTION = 100;
 
 export const authenticate = ({ token }) => token;
 
-export async function start(dir: string, files?) {
+export async function start(dir: string, files?, others = []) {
   const chats = createChatModule({ checkFile: files?.checkFile });
   const sync = await createSyncServer({
     database: new DatabaseSync(join(dir, 'chat.db')),
     authenticate,
-    modules: files ? [chats, files] : [chats],
+    modules: [chats, ...(files ? [files] : []), ...others],
   });
 
   const commands = {

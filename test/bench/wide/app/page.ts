@@ -3,14 +3,14 @@ import { chatList, draftList, draftOf, streamedText } from '../../../../src/chat
 import { connect } from '../../../../src/client/index.ts';
 import { until } from '../../contenders/tabpost/until.ts';
 import { median } from '../../harness/statistics.ts';
-import { renderChat } from './react-chat.ts';
+import { todos } from './todos.ts';
 import { countWakeUps } from './wake-ups.ts';
 
 const nextTask = () => new Promise((resolve) => setTimeout(resolve));
 
 const app = {
   until,
-  renderChat,
+  todos,
   countWakeUps,
   chatList,
   draftList,

@@ -1,4 +1,4 @@
-/** tabpost's server from the comparison, with files and an idempotent HTTP endpoint. */
+/** tabpost's server from the comparison, with files, to-dos and an idempotent HTTP endpoint. */
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { setTimeout } from 'node:timers/promises';
@@ -6,9 +6,16 @@ import { FileStore } from '@tus/file-store';
 import { createFileModule } from '../../../../src/server/tus.ts';
 import { authenticate, start as startChats } from '../../contenders/tabpost/server.ts';
 
+const todos = {
+  name: 'todos',
+  operations: {
+    todo: { allow: () => true, run: (tx, todo) => void tx.publish({ account: tx.account }, todo) },
+  },
+};
+
 export async function start(dir: string) {
   const files = createFileModule({ datastore: new FileStore({ directory: join(dir, 'files') }) });
-  const { attach, commands, sync, chats } = await startChats(dir, files);
+  const { attach, commands, sync, chats } = await startChats(dir, files, [todos]);
   const fileServer = files.serve({ sync, authenticate, canRead: chats.canReadMedia });
 
   async function send(request, response) {
