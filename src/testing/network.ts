@@ -46,6 +46,8 @@ export class Network {
         isDeaf || hear(...args);
     const link = open({
       ...host,
+      // Gathering frames for the hello waits on a timer, which a test may have faked. No round trip needs saving here.
+      opening: async () => undefined,
       acknowledge: unlessDeaf(host.acknowledge),
       updates: unlessDeaf(host.updates),
       heads: unlessDeaf(host.heads),
