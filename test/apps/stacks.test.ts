@@ -1,11 +1,12 @@
 /** The guides' own files, in projects that have installed the packed tarball. */
-import { afterAll, describe, expect, vi } from 'vitest';
+import { afterAll, beforeAll, describe, expect, vi } from 'vitest';
 import { filesOf, readText } from '../docs/samples.ts';
 import { freePort } from '../package/consumer.ts';
 import { test } from '../support/fixtures.ts';
-import { driveThroughOutage } from './stacks/outage.ts';
+import { driveThroughOutage, enter, rows } from './stacks/outage.ts';
 import { Project, removeProjects } from './stacks/project.ts';
 
+const NEXT = 'node_modules/next/dist/bin/next';
 const VITE = 'node_modules/vite/bin/vite.js';
 
 vi.setConfig({ testTimeout: 600_000 });
@@ -22,7 +23,7 @@ const todoFiles = (folder: string) =>
 /** Each run has its own origin and database. */
 async function useFreePorts(project: Project) {
   const [PORT, API_PORT] = await Promise.all([freePort(), freePort()]);
-  Object.assign(project.env, { PORT, API_PORT, DATABASE: `${PORT}.db` });
+  Object.assign(project.env, { HOST: '127.0.0.1', PORT, API_PORT, DATABASE: `${PORT}.db` });
   return { port: PORT, url: `http://127.0.0.1:${PORT}/` };
 }
 
@@ -49,7 +50,36 @@ describe('SvelteKit', () => {
     const { url } = await useFreePorts(project);
     await project.run('npx', 'vite', 'build');
     await project.run('npx', 'svelte-check', '--fail-on-warnings');
-    await driveThroughOutage(browser, url, () => project.serve(/Listening/, 'server.mjs'));
+    await driveThroughOutage(browser, url, () => project.serve(/Listening/, 'build/index.js'));
+  });
+});
+
+describe('the Next example', () => {
+  let project: Project;
+  beforeAll(async () => {
+    project = await Project.install('examples/next');
+  }, 600_000);
+
+  test.for([
+    ['built', 'start'],
+    ['in development', 'dev'],
+  ])('%s, two tabs get through an outage, and both see a reply stream', async ([, command], { browser }) => {
+    const { url } = await useFreePorts(project);
+    if (command === 'start') await project.run('npm', 'run', 'build');
+    const tabs = await driveThroughOutage(browser, url, () =>
+      project.serve(/Ready/, NEXT, command, '--hostname=127.0.0.1'),
+    );
+
+    const lastReply = (tab) => rows(tab, 'Messages').last();
+    await enter(tabs[0], 'Message', 'What is left?');
+    await expect.poll(() => lastReply(tabs[0]).textContent()).toMatch(/What is left.*Stop$/);
+    await tabs[1].reload();
+    for (const tab of tabs) {
+      await expect.poll(() => lastReply(tab).getAttribute('data-progress')).toBe('finished');
+      expect(await lastReply(tab).innerText()).toMatch(
+        /^You wrote “What is left\?”\. Still to do: one, two, three\. Reload .* word\.$/,
+      );
+    }
   });
 });
 

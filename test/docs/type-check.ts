@@ -1,7 +1,7 @@
 /** Type-checks samples against the source, all in one run of tsc. */
 import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { basename, dirname, join, posix } from 'node:path';
 import { CHECKOUT, readText, type Sample } from './samples.ts';
 
 export const SCRIPTS = ['js', 'jsx', 'ts', 'tsx', 'vue', 'svelte'];
@@ -40,6 +40,14 @@ function givens(page: string, code: string, isTyped: boolean) {
   return `import { ${names.join()} } from ${JSON.stringify(join(CHECKOUT, path))};`;
 }
 
+/** An example with a package.json of its own can't find `tabpost` by name. */
+function entryPoints() {
+  const sources = Object.entries(JSON.parse(readText('package.json')).exports)
+    .map(([path, targets]) => [posix.join('tabpost', path), targets['tabpost-source']])
+    .filter(([, source]) => source);
+  return Object.fromEntries(sources.map(([name, source]) => [name, [join(CHECKOUT, source)]]));
+}
+
 /** The faults of each sample, as `page:line: message`. */
 export function typeCheck(samples: Sample[]): Map<Sample, string[]> {
   // Inside the checkout, where `tabpost` and its dependencies resolve.
@@ -63,6 +71,7 @@ export function typeCheck(samples: Sample[]): Map<Sample, string[]> {
   }
   const compilerOptions = {
     checkJs: true,
+    paths: entryPoints(),
     rewriteRelativeImportExtensions: false,
     allowImportingTsExtensions: true,
     noUnusedLocals: false,

@@ -1,4 +1,4 @@
-import type { Module } from 'tabpost/server';
+import type { Module, Sql } from 'tabpost/server';
 import * as v from 'valibot';
 import type { App } from './todos.ts';
 
@@ -39,3 +39,11 @@ export const todosModule: Module<App> = {
     },
   },
 };
+
+export async function openTitles(sql: Sql, account: string): Promise<string[]> {
+  const rows = await sql.all<{ title: string }>(
+    'SELECT title FROM todos WHERE account = ? AND done = 0 ORDER BY place',
+    [account],
+  );
+  return rows.map(({ title }) => title);
+}

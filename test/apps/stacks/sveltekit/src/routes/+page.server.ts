@@ -1,1 +1,6 @@
-export const load = () => ({ account: 'ann' });
+import type { ServerLoad } from '@sveltejs/kit';
+
+export const load: ServerLoad = ({ cookies }) => {
+  cookies.set('session', 'of-ann', { path: '/', secure: false });
+  return { account: 'ann' };
+};

@@ -1,4 +1,0 @@
-import { startWorker, webSocketTransport } from 'tabpost/worker';
-import { todos } from './todos.ts';
-
-startWorker({ transport: webSocketTransport({ url: '/sync' }), views: [todos] });
