@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { expect, test } from 'vitest';
 import { run } from '../package/consumer.ts';
-import { CHECKOUT, FENCED, readText } from './samples.ts';
+import { CHECKOUT, FENCED, pages, readText } from './samples.ts';
 
 /** Code keeps its lines, so that a fault can name one. */
 const prose = (page: string) => readText(page).replaceAll(FENCED, (block) => block.replaceAll(/[^\n]/g, ''));
@@ -26,12 +26,16 @@ function linksOf(page: string) {
     .filter(({ link }) => !/^\w+:/.test(link));
 }
 
+test('the README links every page of the docs', () => {
+  const linked = ['README.md', ...linksOf('README.md').map(({ link }) => link)];
+  expect(pages().filter((page) => !linked.includes(page))).toEqual([]);
+});
+
 test('every link in the packed files leads to a packed file, and to a heading that it has', async () => {
   const [{ files }] = JSON.parse(
     await run(CHECKOUT, 'npm', 'pack', '--dry-run', '--json', '--ignore-scripts'),
   );
   const packed: string[] = files.map(({ path }) => path);
-  expect(linksOf('README.md').map(({ link }) => link)).toContain('docs/api.md');
 
   const broken = [];
   for (const page of packed.filter((path) => path.endsWith('.md'))) {
