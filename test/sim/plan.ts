@@ -148,8 +148,9 @@ export function drawPlan(world: World, focus: string[]): Plan {
   // A record is evicted only while the owner knows of no tab that has it open.
   const mayRejoin = small.includes('MAX_UNREAD') || faults.some((name) => name in ON_THE_DEVICE);
   world.diskFills = faults.includes('disk is full');
+  world.recordsAreFew = small.includes('MAX_RECORDS');
   world.recordsAreDropped =
-    (small.includes('MAX_RECORDS') && mayRejoin) || faults.some((name) => DROPS_RECORDS.test(name));
+    (world.recordsAreFew && mayRejoin) || faults.some((name) => DROPS_RECORDS.test(name));
   world.trace?.('world', `faults: ${faults.join('; ')}`);
   world.trace?.('world', `views: ${world.viewNames.join(' ')}`);
   world.trace?.('world', `small limits: ${small.join(' ')}`);

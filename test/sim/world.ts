@@ -40,7 +40,9 @@ export class World {
   clocksJump = false;
   /** The owner's feed may lose its older items. */
   feedIsShort = false;
-  /** A view's stored records may be dropped. */
+  /** A view's record may be evicted while no tab has it open. */
+  recordsAreFew = false;
+  /** Or also dropped while a tab has. */
   recordsAreDropped = false;
   /** Emptying the cache may not make room. */
   diskFills = false;

@@ -14,6 +14,7 @@ export class ViewWatch {
   readonly #tab: Tab;
   readonly #app: AppView;
   #shown: string[] = [];
+  #status = 'opening';
 
   constructor(tab: Tab, name: string, list: string, view) {
     this.name = name;
@@ -41,6 +42,7 @@ export class ViewWatch {
       this.#checkNoHole();
     }
     this.#shown = shown;
+    this.#status = status;
   }
 
   /** Once the faults have ended and the outbox is empty: how it differs from the server, if it does. */
@@ -80,7 +82,8 @@ export class ViewWatch {
 
   #checkNoneGone(shown: string[]): void {
     const { world, client } = this.#tab;
-    if (world.recordsAreDropped && this.view.status === 'loading') return;
+    const mayBeDropped = world.recordsAreDropped || (world.recordsAreFew && this.#status === 'opening');
+    if (mayBeDropped && this.view.status === 'loading') return;
     for (const mark of this.#shown.filter((each) => !shown.includes(each))) {
       const send = world.sends.byMark.get(mark);
       const entry = client.outbox.entries.find(({ key }) => key === send?.key);

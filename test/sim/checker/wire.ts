@@ -12,7 +12,7 @@ export class Wire {
   readonly #world: World;
   /** The socket or stream that the server last welcomed, for each device id. */
   readonly #welcomed = new Map<string, { isServed(): boolean; isSocket: boolean }>();
-  /** By worker and randomId, the end of a wait that an HTTP reply asked for. */
+  /** By owner and randomId, the end of a wait that an HTTP reply asked for. An owner may fail before storing it. */
   readonly #waitUntil = new Map<string, number>();
 
   constructor(world: World) {
@@ -29,7 +29,8 @@ export class Wire {
     if (!json) return { heard() {} };
     const world = this.#world;
     const send = world.sends.byMark.get(json.note.mark);
-    const waiter = `${worker.name} ${send.key}`;
+    const term = worker.device.locks.changedHandsAt(`tabpost:${send.tab.account}`);
+    const waiter = `${worker.name} ${term} ${send.key}`;
     this.#checkAttempt(send.mark, headers.get('tabpost-account'), this.#waitUntil.get(waiter));
     const attempt = world.outcomes.tried(send, Number(headers.get('tabpost-generation')));
     const heard = ({ proves, headers: replied }: Reply) => {
