@@ -44,7 +44,7 @@ export function next(held: Held, event: EntryEvent): Held {
     case 'stored': {
       const { stored } = event;
       // `sent` is final. An owner that died before storing the confirmation leaves a successor that knows less.
-      if (entry.state === 'sent') return held;
+      if (entry.state === 'sent' && held.custody === 'saved') return held;
       const waiting = entry.state === 'sending' && !stored.restored ? 'sending' : 'pending';
       const state = stored.state === 'queued' ? waiting : stored.state;
       const { key, localId } = entry;

@@ -124,6 +124,14 @@ describe('a send names its parent by id once its tab knows that, since a full di
   });
 });
 
+test('an entry that a tab first sees as sent has its real id, and leaves after a gap in the feed', () => {
+  const mirror = new OutboxMirror({ pendingDelayMs: () => 0, changed() {} });
+  mirror.merge([{ randomId: 'a', lane: 'a', payload: {}, state: 'sent', result: { id: 7 } }]);
+  expect(mirror.entries).toMatchObject([{ state: 'sent', id: 7 }]);
+  mirror.reconcile([], []);
+  expect(mirror.entries).toEqual([]);
+});
+
 test('an edit that arrives in the same turn as the discard of its message is cancelled with it', () => {
   const outbox = new Outbox([], {}, 0);
   const draft = { lane: 'a', payload: {}, size: 2, shownAt: 0 };
