@@ -20,6 +20,21 @@ async function featuresIn(contents: string) {
   );
 }
 
+test.for([
+  ['chatList', ['list/']],
+  ['chatListView', ['list/']],
+  ['draftOf, draftList', ['drafts']],
+  ['quoteOf, quotesView', ['quotes']],
+  ['streamedText', ['streamed-text']],
+  ['announcer', ['announcer']],
+  ['watchChat, isWatched', ['watching']],
+  ['onIncoming', ['announcer', 'incoming', 'watching']],
+])('a page or a worker that imports %s has no other chat feature', async ([names, expected]) => {
+  const core = "export * from 'tabpost'; export * from 'tabpost/worker';";
+  const found = await featuresIn(`${core} export { ${names} } from 'tabpost/chat';`);
+  expect([...new Set(found)].sort()).toEqual(expected);
+});
+
 test.for(['react', 'vue', 'svelte'])(
   'a %s bundle has only the chat features whose hooks it imports',
   async (name) => {

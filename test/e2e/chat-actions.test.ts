@@ -53,6 +53,36 @@ test.for(WORKERS)(
   },
 );
 
+test.for(WORKERS)(
+  "with %s, a moderator's edit and delete reach every tab, and a device that was away never gets the text",
+  async ([, query], { world }) => {
+    const { server } = world;
+    const tabs = await hiddenAndFront(world, query);
+    const post = (...texts) =>
+      server.post(
+        'general',
+        'bob',
+        texts.map((text) => ({ text })),
+      );
+    async function moderate([edited, deleted]) {
+      await server.edit('general', edited, { text: 'removed' });
+      await server.delete('general', deleted);
+    }
+    const ids = await post('rude', 'ruder');
+    await seen(tabs[0], states).toEqual(['rude:sent', 'ruder:sent']);
+    await moderate(ids);
+    for (const tab of tabs) await seen(tab, states).toEqual(['removed:sent']);
+
+    await goOffline(world, tabs[1]);
+    await moderate(await post('unseen', 'unseen too'));
+    await goOnline(world, tabs[1]);
+    for (const tab of tabs) await seen(tab, states).toEqual(['removed:sent', 'removed:sent']);
+    const heard = await tabs[0].evaluate(() => JSON.stringify(app.events));
+    expect(heard).toContain('ruder');
+    expect(heard).not.toContain('unseen');
+  },
+);
+
 function followQuotes(page) {
   return page.evaluate(() => {
     const replies = chat.messages.filter(({ replyTo }) => replyTo);

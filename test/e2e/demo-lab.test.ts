@@ -93,16 +93,20 @@ test('lost replies are retried unaided, and the server says that it already had 
   expect(await serverOrder()).toEqual(FIVE);
 });
 
-test('with automatic retry off and replies lost, messages are in doubt, and Retry doubles none', async () => {
-  const { tab, part, serverOrder, control } = await openLab();
+test('with automatic retry off and replies lost, messages are in doubt in every tab, and Retry doubles none', async () => {
+  const { name, tab, part, serverOrder, control } = await openLab();
   await control('Automatic retry').uncheck();
   await control('Lost replies').fill('100');
   await tab.click('Five quick messages');
   await expect.poll(tab.rows).toEqual(FIVE.map((text) => `unknown: ${text}`));
   await part('Outbox').getByText('May have been sent', { exact: true }).first().waitFor();
 
+  const other = await world.open(name, `@${name}`);
+  await expect.poll(other.rows).toEqual(FIVE.map((text) => `unknown: ${text}`));
+
   await control('Lost replies').fill('0');
-  for (const text of FIVE) await tab.click(tab.row(text).getByRole('button', { name: 'Retry' }));
+  for (const text of FIVE) await other.click(other.row(text).getByRole('button', { name: 'Retry' }));
+  await tab.page.bringToFront();
   await tab.shows(...FIVE);
   await expect.poll(() => part("The server's order").getByText('already had it').count()).toBe(5);
   expect(await serverOrder()).toEqual(FIVE);

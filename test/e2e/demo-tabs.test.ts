@@ -185,6 +185,19 @@ test('a reply shows its quote when that is not loaded, and says so when it was d
   expect(await fresh.row('long ago').count()).toBe(0);
 });
 
+test('an edit of a message that another tab deletes meanwhile keeps its text, and says why', async () => {
+  const tabs = [await world.open('fickle', '@fickle'), await world.open('fickle', '@fickle')];
+  const [editor, deleter] = tabs;
+  await editor.send('first thought');
+  await editor.act('first thought', 'Edit');
+  await deleter.shows('first thought');
+  await deleter.act('first thought', 'Delete');
+  await editor.shows();
+  await editor.send('second thought');
+  expect(await editor.page.getByRole('alert').textContent()).toBe('This message was deleted meanwhile.');
+  expect(await editor.composer.inputValue()).toBe('second thought');
+});
+
 test('a message is announced in one tab, and in none while a tab shows its chat', async () => {
   const tabs = [];
   for (const chat of ['general', 'general', '@watched']) tabs.push(await world.open('listener', chat));

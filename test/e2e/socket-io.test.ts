@@ -1,5 +1,7 @@
 import { rmSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { expect } from 'vitest';
+import { printed, startExample } from '../package/example.ts';
 import { enter, exampleTest, expectRows, expectStatus, stored } from '../package/example-tabs.ts';
 
 const test = exampleTest('socket-io');
@@ -53,4 +55,14 @@ test('a user with any name posts, and a new device gets the notes so far', async
   await enter(tabs[1], 'Second');
   await expectRows(tabs, 'First:sent', 'Second:sent');
   expect(stored(example, 'SELECT account FROM notes ORDER BY id')).toEqual(['ann', 'mary-ann']);
+});
+
+test('a port that is taken gets a sentence, not a stack trace', async ({ example }) => {
+  const second = startExample('socket-io', {
+    PORT: new URL(example.url).port,
+    DATA_DIR: `${dirname(example.database)}/second`,
+  });
+  const { message } = await printed(second, /Open http/).catch((error) => error);
+  expect(message).toMatch(/Port \d+ is taken/);
+  expect(message).not.toContain('    at ');
 });

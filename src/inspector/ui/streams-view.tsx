@@ -88,7 +88,7 @@ const EVENT_COLUMNS: Column<TraceEvent>[] = [
     cell: (event) => describeEvent(event).subject,
   },
   { title: 'Reason', width: 140, grow: 1, dropOrder: 1, cell: (event) => describeEvent(event).reason },
-  { title: 'Result', width: 148, grow: 1, cell: (event) => describeEvent(event).result },
+  { title: 'Result', width: 190, grow: 1, cell: (event) => describeEvent(event).result },
   {
     title: 'Took',
     width: 60,

@@ -22,7 +22,10 @@ export function Editor({ chatId, message: { key, body, files }, onDone }: Props)
   }, [body]);
 
   const save = (edited: string) => {
-    if (edited !== body.text) client.chat(chatId, { lazy: true }).edit(key, { text: edited });
+    const chat = client.chat(chatId, { lazy: true });
+    if (!chat.messages.some((each) => each.key === key))
+      throw new Error('This message was deleted meanwhile.');
+    if (edited !== body.text) chat.edit(key, { text: edited });
     onDone();
   };
 
