@@ -42,7 +42,9 @@ export class Preview {
     try {
       const loaded = await this.#host.load(past);
       const pts = loaded?.at?.[view.streamOf?.(key) as string];
-      if (!loaded || typeof pts !== 'number' || pts <= past || revision !== this.#record.revision) return;
+      if (!loaded || typeof pts !== 'number' || revision !== this.#record.revision) return;
+      // The catch-up may have overtaken the load meanwhile, and a turn under way would show the older state.
+      if (pts <= Math.max(past, sequencer.cursor?.pts ?? Infinity)) return;
       this.#shown = {
         json: JSON.stringify(encodeState(view, stateOf(view, loaded, this.#host.account))),
         pts,
