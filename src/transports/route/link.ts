@@ -14,6 +14,8 @@ import { SendQueue } from './send-queue.ts';
 
 /** A catch-up of more streams than this is bulk work. */
 const MAX_URGENT_STREAMS = 10;
+/** The results of this many sends fit in one packet uncompressed. */
+const MAX_PLAIN_RESULTS = 10;
 /** How firewalls and size limits refuse a request for what is in it. */
 const CONTENT_REFUSALS = [400, 403, 406, 413];
 /** The mark of sends that will not leave. Each request has a mark above it. */
@@ -127,7 +129,10 @@ export class RouteLink implements Link {
   async #read(reads: Read[]): Promise<void> {
     const mark = ++this.#lastMark;
     for (const { request } of reads) if (request) request.mark = mark;
-    const ending = await this.#post(reads.map(({ text }) => text));
+    const ending = await this.#post(
+      reads,
+      reads.some(({ request }) => request),
+    );
     this.#calls.fail((each) => each === mark, ending.error);
     if (endsLink(ending)) this.#lose(ending);
   }
@@ -137,7 +142,7 @@ export class RouteLink implements Link {
     const mark = ++this.#lastMark;
     calls.mark(attempts, mark);
     const frames = toSendFrames(attempts, () => true, SEND_FRAME_LENGTH);
-    const ending = await this.#post(frames.map(({ text }) => text));
+    const ending = await this.#post(frames, attempts.length > MAX_PLAIN_RESULTS);
 
     if (isContentRefusal(ending) && attempts.length > 1) {
       // Only the send that has caused it is to be held up.
@@ -155,12 +160,13 @@ export class RouteLink implements Link {
     }
   }
 
-  async #post(frames: string[]): Promise<Ending> {
+  async #post(frames: { text: string }[], expectsMuch: boolean): Promise<Ending> {
     const route = this.#route;
     const answerMs = grownMs(ANSWER_MS, route.misses);
     const startedAt = performance.now();
     const ending = await post(route, this.#host, {
-      frames,
+      frames: frames.map(({ text }) => text),
+      expectsMuch,
       signal: this.#host.signal,
       firstMs: answerMs,
       silenceMs: answerMs,

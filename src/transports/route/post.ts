@@ -43,6 +43,8 @@ export interface Route {
 
 export interface Post {
   frames?: string[];
+  /** The answer may be long enough to repay the server's compressing it. */
+  expectsMuch?: boolean;
   listen?: { mode: ListenMode; place: Place };
   signal: AbortSignal;
   /** How long nothing may arrive: at first, and once something has. */
@@ -79,7 +81,7 @@ export async function post({ url, credentials }: Route, host: LinkHost, request:
       method: 'POST',
       headers: {
         'content-type': body.type,
-        accept: `${EVENT_STREAM}, ${PACKED_STREAM}`,
+        accept: request.expectsMuch ? `${EVENT_STREAM}, ${PACKED_STREAM}` : EVENT_STREAM,
         ...(listen && { [LISTEN_HEADER]: listen.mode }),
       },
       body: body.content,

@@ -120,13 +120,13 @@ export class Exchange implements Connection {
 
   write(text: string): void {
     const { world, name } = this.context;
-    const middle = world.random.chance(0.2) ? world.random.int(1, text.length - 1) : 0;
-    for (const chunk of middle ? [text.slice(0, middle), text.slice(middle)] : [text]) {
-      this.#toClient(() => {
-        world.trace?.(name, `<= ${JSON.stringify(chunk)}`);
-        this.#stream.enqueue(encoder.encode(chunk));
-      });
-    }
+    const bytes = encoder.encode(text);
+    const middle = world.random.chance(0.2) ? world.random.int(1, bytes.length - 1) : 0;
+    if (middle) this.#toClient(() => this.#stream.enqueue(bytes.slice(0, middle)));
+    this.#toClient(() => {
+      world.trace?.(name, `<= ${JSON.stringify(text)}`);
+      this.#stream.enqueue(bytes.slice(middle));
+    });
   }
 
   endStream(): void {
