@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { createServer, request as forward } from 'node:http';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from 'vitest';
-import { Extension, press } from '../support/extension.ts';
+import { confirmRule, Extension, press } from '../support/extension.ts';
 import { queueOf, say } from '../support/extension-site.ts';
 import { TcpProxy } from '../support/proxy.ts';
 import { findSynapse, startSynapse } from './synapse.ts';
@@ -84,13 +84,7 @@ describe.skipIf(!program)('the ready rule, against the real Synapse', () => {
     sends = [];
 
     extension = await Extension.launch();
-    await extension.allow(origin);
-    popup = await extension.popup(origin);
-    await press(popup, 'Protect this site');
-    await popup.getByText('Now send one message').waitFor();
-    await expect
-      .poll(() => popup.evaluate(async () => (await chrome.scripting.getRegisteredContentScripts()).length))
-      .toBe(2);
+    popup = await extension.switchOn(origin);
 
     page = await extension.context.newPage();
     await page.goto(`${origin}/?${new URLSearchParams({ api, user, room })}`);
@@ -98,10 +92,9 @@ describe.skipIf(!program)('the ready rule, against the real Synapse', () => {
     await say(page, 'First');
     await page.getByRole('listitem').waitFor();
     await popup.getByText('This looks like Matrix').waitFor();
-    await popup.getByText('Delivered exactly once, in order').waitFor();
+    await popup.getByText('while the server remembers it').waitFor();
     await extension.allow(api);
-    await press(popup, 'Protect these messages');
-    await popup.getByText('Nothing is waiting').waitFor();
+    await confirmRule(popup);
     sends = [];
   });
 

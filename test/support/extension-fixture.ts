@@ -2,6 +2,10 @@ import { afterAll, afterEach, beforeAll, expect } from 'vitest';
 import { confirmRule, Extension } from './extension.ts';
 import { queueOf, Site, say } from './extension-site.ts';
 
+/** Some real apps' pages ask for outside hosts. */
+const LOOPBACK_ONLY =
+  '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost, EXCLUDE *.localhost';
+
 async function readStorage() {
   const result = (request) =>
     new Promise((resolve) => request.addEventListener('success', () => resolve(request.result)));
@@ -58,7 +62,7 @@ export function shareExtension() {
     },
   };
   beforeAll(async () => {
-    world.extension = await Extension.launch({ args: ['--ignore-certificate-errors'] });
+    world.extension = await Extension.launch({ args: ['--ignore-certificate-errors', LOOPBACK_ONLY] });
   });
   afterEach(async ({ task }) => {
     if (task.result.state === 'fail')

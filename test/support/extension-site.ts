@@ -149,7 +149,7 @@ export class Site {
     }
     const route = this.routes[`${method} ${path}`];
     if (!url.startsWith('/raw/') && !route) return this.app.handle(request, response);
-    if (method === 'OPTIONS' && !route) {
+    if (method === 'OPTIONS' || method === 'HEAD') {
       await this.beforeProbe();
       return response.writeHead(this.probeStatus(), this.headers).end();
     }
