@@ -4,7 +4,7 @@ export interface Failure {
   message: string;
 }
 
-/** Every error that tabpost throws. Branch on `code`; docs/api.md lists them. */
+/** Every error that tabpost throws. Branch on `code`; docs/errors.md lists them. */
 export class TabpostError extends Error implements Failure {
   override readonly name = 'TabpostError';
   readonly code: string;
