@@ -1,4 +1,4 @@
-import type { Client, Schema, View, ViewDefinition, ViewTypes } from '../client/index.ts';
+import type { Client, Schema, View, ViewDefinition, ViewKey, ViewTypes } from '../client/index.ts';
 import { fieldsOf, NONE, type Source } from './source.ts';
 
 type Shown<T extends ViewTypes> = Pick<View<T>, 'value' | 'status' | 'error' | 'entries'>;
@@ -12,7 +12,7 @@ export interface ViewState<T extends ViewTypes> extends Shown<T> {
 export function viewSource<S extends Schema, T extends ViewTypes>(
   client: Client<S> | undefined,
   definition: ViewDefinition<T>,
-  key: string | undefined,
+  key: ViewKey | undefined,
 ): Source<ViewState<T>> {
   const view = key === undefined ? undefined : client?.view(definition, key, { lazy: true });
   const value = definition.present(definition.initial(), NONE, { account: '' });

@@ -1,5 +1,5 @@
 import { type FeedItem, isSettlement } from '../core/feed.ts';
-import type { AnyView, Report, ViewDefinition, ViewTypes } from '../core/view.ts';
+import type { AnyView, Report, ViewDefinition, ViewKey, ViewTypes } from '../core/view.ts';
 import { copyPayload } from '../protocol/json.ts';
 import type {
   Declared,
@@ -101,9 +101,10 @@ export class BaseClient<S extends Schema, Module extends ModuleTypes> {
   readonly onSignal = this.#signalListeners.add;
 
   /** Opens one key of a view that the worker was given too. Close it when it is no longer shown. */
-  view<T extends ViewTypes>(view: ViewDefinition<T>, key: string, options: OpenOptions = {}): View<T> {
-    checkName('key', key);
-    return openView(this.#views, view as AnyView, key, options) as View<T>;
+  view<T extends ViewTypes>(view: ViewDefinition<T>, key: ViewKey, options: OpenOptions = {}): View<T> {
+    const name = Number.isFinite(key) ? String(key) : key;
+    checkName('key', name);
+    return openView(this.#views, view as AnyView, name, options) as View<T>;
   }
 
   /** Sends any JSON operation. Those on one lane take effect in order. Throws if it can't be sent at all. */

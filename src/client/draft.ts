@@ -5,7 +5,7 @@ import { copyPayload, isName, isObject, type JsonObject } from '../protocol/json
 import { MAX_FILE_LABEL_LENGTH, MAX_FILES, MAX_NAME_LENGTH } from '../protocol/limits.ts';
 import { randomId } from '../protocol/names.ts';
 
-export function checkName(what: string, name: unknown): void {
+export function checkName(what: string, name: unknown): asserts name is string {
   if (isName(name)) return;
   throw new TabpostError(
     'invalid-name',

@@ -24,6 +24,7 @@ export type {
   Origin,
   ValueOf,
   ViewDefinition,
+  ViewKey,
   ViewOptions,
   ViewTypes,
 } from '../core/view.ts';

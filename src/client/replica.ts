@@ -34,6 +34,7 @@ export class Replica {
   readonly #departed = new Set<string>();
   #shown: readonly ShownEntry[] | undefined;
   #presented: { value: unknown } | undefined;
+  #reported: string | undefined;
 
   constructor(view: AnyView, key: string, account: string, report: Report) {
     this.view = view;
@@ -62,7 +63,7 @@ export class Replica {
 
   get value(): unknown {
     const present = (entries: readonly ShownEntry[]) => ({
-      value: this.view.present(this.state, entries, { account: this.#account }),
+      value: this.view.present(this.state, entries, { account: this.#account }, this.#fail),
     });
     this.#presented ??= this.#attempt(() => present(this.entries)) ?? present([]);
     return this.#presented.value;
@@ -128,11 +129,18 @@ export class Replica {
     try {
       return task();
     } catch (thrown) {
-      // Later, because this may be a render.
-      queueMicrotask(() => this.#report(viewFailure(this.view, thrown)));
+      this.#fail(thrown);
       return undefined;
     }
   }
+
+  /** An overlay that throws does so at every change, so a repeat is not reported. */
+  readonly #fail = (thrown: unknown): void => {
+    const failure = viewFailure(this.view, thrown);
+    // Later, because this may be a render.
+    if (failure.message !== this.#reported) queueMicrotask(() => this.#report(failure));
+    this.#reported = failure.message;
+  };
 
   #changed(): void {
     this.#presented = undefined;

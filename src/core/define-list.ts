@@ -1,4 +1,5 @@
 import { defineView, freeze } from './define-view.ts';
+import { idFor } from './parents.ts';
 import type {
   EntryOf,
   NeedsOverlay,
@@ -38,6 +39,9 @@ export interface ListOptions<T extends ListTypes> extends Pick<ViewOptions<ListV
   overlayFailed?: Reducer<T, EntryOf<ListView<T>>>;
 }
 
+/** An id is needed only from a send's update until its reply, so the latest few are enough. */
+const MAX_MADE_IDS = 100;
+
 type AnyList = Required<ListTypes>;
 type Items = ListView<AnyList>['state'];
 type ListEntry = EntryOf<ListView<AnyList>>;
@@ -50,6 +54,21 @@ export function defineList(options: ListOptions<AnyList>): object {
   const { idOf, apply, overlayFailed } = options;
   const overlay: Reducer<AnyList, ListEntry> =
     options.overlay ?? ((item, { payload }, origin) => apply(item, payload, origin));
+
+  /**
+   * The items that this account's sends have made, by provisional id. A send's update can come before its reply, while
+   * later entries still hold that id. They would show as a second item.
+   */
+  const made = new Map<ItemId, ItemId>();
+
+  function applyUpdate(items: Items, update: unknown, origin: Origin) {
+    const id = idOf(update);
+    if (origin.randomId && id !== undefined && !items.has(id)) {
+      made.set(idFor(origin.randomId), id);
+      if (made.size > MAX_MADE_IDS) made.delete(made.keys().next().value as ItemId);
+    }
+    return change(items, id, apply, update, origin);
+  }
 
   function change<Input>(
     items: Items,
@@ -70,16 +89,21 @@ export function defineList(options: ListOptions<AnyList>): object {
   return defineView<ListView<AnyList>>({
     ...options,
     initial: () => new Map(),
-    apply: (items, update, origin) => change(items, idOf(update), apply, update, origin),
+    apply: applyUpdate,
     overlay: inPlace(overlay),
     overlayFailed: overlayFailed && inPlace(overlayFailed),
-    present(items, entries, { account }) {
+    present(items, entries, { account }, skipped?: (thrown: unknown) => void) {
       const changed = new Map<ItemId, unknown>();
       for (const entry of entries) {
         const reduce = entry.state === 'failed' ? overlayFailed : overlay;
-        const id = idOf(entry.payload) ?? entry.id;
-        const item = changed.has(id) ? changed.get(id) : freeze(items.get(id));
-        if (reduce) changed.set(id, freeze(reduce(item, entry, { account, randomId: entry.key })));
+        try {
+          const named = idOf(entry.payload) ?? entry.id;
+          const id = made.get(named) ?? named;
+          const item = changed.has(id) ? changed.get(id) : freeze(items.get(id));
+          if (reduce) changed.set(id, freeze(reduce(item, entry, { account, randomId: entry.key })));
+        } catch (thrown) {
+          skipped?.(thrown);
+        }
       }
       const list: unknown[] = [];
       items.forEach((item, id) => void list.push(changed.has(id) ? changed.get(id) : item));

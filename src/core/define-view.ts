@@ -45,12 +45,17 @@ function withOverlays(view: AnyOptions): AnyView {
   return {
     ...view,
     overlay,
-    present(state, entries, origin) {
+    present(state, entries, origin, skipped) {
       const isGrown =
         last?.state === state && last?.entries.every((entry, index) => entry === entries[index]);
       let value = last && isGrown ? last.value : protect(state);
-      for (const entry of entries.slice(last && isGrown ? last.entries.length : 0))
-        value = show(value, entry, origin);
+      for (const entry of entries.slice(last && isGrown ? last.entries.length : 0)) {
+        try {
+          value = show(value, entry, origin);
+        } catch (thrown) {
+          skipped?.(thrown);
+        }
+      }
       last = entries.length > 0 ? { state, entries, value } : undefined;
       return value;
     },

@@ -66,6 +66,7 @@ export interface Entry extends Draft {
   /** Why it is failed or unknown; while queued, why the last attempt didn't succeed. */
   error?: Failure;
   result?: Json;
+  /** Where its update is. A queued entry that has this took effect, and waits only for its result. */
   at?: { stream: string; pts: number };
 }
 
@@ -78,6 +79,8 @@ export interface Settlement {
   result?: Json;
   /** The payload, where the transport brings no update that would tell views of it. */
   operation?: Json;
+  /** Its update was expected and did not come. It may have come unnamed, so `operation` only says what to fetch again. */
+  unechoed?: boolean;
 }
 
 export function needsUpload(entry: Entry): boolean {

@@ -97,6 +97,10 @@ export class Lanes {
     return this.#lanes.size > 0;
   }
 
+  *flying(): Iterable<Entry> {
+    for (const lane of this.#lanes.values()) yield* lane.flying.keys();
+  }
+
   /** When `take` may next have work, if nothing else happens. */
   get deadline(): number {
     let deadline = Infinity;

@@ -14,6 +14,9 @@ const NO_PARENT_ID: Failure = {
   message: 'The send that it refers to took effect, but its result has no `id`. Return one from the server.',
 };
 
+/** How long after its update a send waits for its reply, which has the result. */
+const REPLY_WAIT_MS = 2000;
+
 /** No lane's name has a NUL. */
 const mergeSlot = ({ lane, mergeKey = '' }: Draft) => `${lane}\0${mergeKey}`;
 
@@ -40,6 +43,8 @@ export class Outbox {
   bytes = 0;
   /** See `LinkHost.dedupScope`. */
   dedupScope: string | undefined;
+  /** Queued entries whose update has come, each with the end of its wait for the reply. */
+  readonly #witnessed = new Map<Entry, number>();
   readonly #dependents = new Map<string, Set<Entry>>();
   /** The last entry of each lane and `mergeKey`. */
   readonly #mergeTargets = new Map<string, Entry>();
@@ -60,6 +65,7 @@ export class Outbox {
     for (const entry of stored.sort((a, b) => a.order - b.order)) {
       if (entry.notBefore) entry.notBefore = Math.min(entry.notBefore, now + MAX_WAIT_MS);
       this.#insert(entry);
+      if (entry.state === 'queued' && entry.at) this.#witnessed.set(entry, now);
     }
   }
 
@@ -127,7 +133,7 @@ export class Outbox {
 
   /** An entry that may have reached the server is withdrawn there, and is `sent` if that comes too late. */
   cancel(entry: Entry): void {
-    if (entry.state === 'queued' && isInDoubt(entry)) {
+    if (entry.state === 'queued' && isInDoubt(entry) && !entry.at) {
       this.update(entry, { cancelling: true });
       this.lanes.reconsider(entry, true);
     } else {
@@ -137,6 +143,7 @@ export class Outbox {
 
   /** Forgets the entry without asking the server. */
   discard(entry: Entry): void {
+    if (entry.at) this.confirm(entry.randomId, undefined, entry.at);
     if (entry.state === 'sent') return;
     this.#remove(entry, 'cancelled');
     this.abandon(entry.randomId);
@@ -156,11 +163,46 @@ export class Outbox {
     const lane = this.lanes.get(entry.lane);
     if (lane) lane.unsupportedSince = undefined;
     this.lanes.dequeue(entry, true);
+    this.#witnessed.delete(entry);
     entry.doubt = undefined;
-    this.update(entry, { state: 'sent', result, at, error: undefined, cancelling: undefined });
+    this.update(entry, {
+      state: 'sent',
+      result,
+      at: at ?? entry.at,
+      error: undefined,
+      cancelling: undefined,
+    });
     this.confirmed.add(entry);
     for (const dependent of this.#dependentsOf(entry)) this.#resolve(dependent, randomId, result);
     return entry;
+  }
+
+  /**
+   * A send's update has come without its result. The send took effect, so it can only end as `sent`. But its result
+   * would be lost if it ended now, and its dependents would fail, so it stays queued while a reply may still bring one.
+   */
+  witness(randomId: string, at: Entry['at'], now: number): void {
+    const entry = this.entries.get(randomId);
+    if (entry?.state !== 'queued' || entry.cancelling) {
+      this.confirm(randomId, undefined, at);
+    } else if (!entry.at) {
+      this.update(entry, { at });
+      this.#witnessed.set(entry, now + REPLY_WAIT_MS);
+    }
+  }
+
+  /**
+   * Confirms the witnessed entries whose reply is lost or late, and returns when to be called again. One whose id is
+   * needed goes on, and is repeated as long as that is safe.
+   */
+  awaitReplies(now: number): number {
+    let deadline = Infinity;
+    for (const [entry, until] of this.#witnessed) {
+      if (this.#dependents.has(entry.randomId)) continue;
+      if (now < until && this.lanes.get(entry.lane)?.flying.has(entry)) deadline = Math.min(deadline, until);
+      else this.confirm(entry.randomId, undefined, entry.at);
+    }
+    return deadline;
   }
 
   /** Takes any answer but `sent`. One for an entry that is not in flight is stale, and ignored. */
@@ -218,7 +260,8 @@ export class Outbox {
    * entry fail at once: left in the lane, they would be ahead of their parent after its retry.
    */
   stop(entry: Entry, error: Failure): void {
-    if (this.entries.get(entry.randomId) !== entry) return;
+    if (entry.at) this.confirm(entry.randomId, undefined, entry.at);
+    if (entry.at || this.entries.get(entry.randomId) !== entry) return;
     this.update(entry, { state: isInDoubt(entry) ? 'unknown' : 'failed', error });
     if (isInDoubt(entry)) return;
     this.lanes.dequeue(entry);

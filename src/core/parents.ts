@@ -37,6 +37,8 @@ export function idFor(randomId: string, result?: Json): string | number {
   return typeof id === 'string' || typeof id === 'number' ? id : PROVISIONAL + randomId;
 }
 
+export const isProvisional = (id: string): boolean => HOLDS_PROVISIONAL.test(id);
+
 /** Finds the provisional ids in a payload. One that could not be replaced later is refused. */
 export function findReferences(
   value: Json | undefined,

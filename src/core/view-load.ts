@@ -56,7 +56,7 @@ export class ViewLoad {
       const asked = this.#cursors[stream];
       const now = cursorOf(stream);
       if (typeof place === 'string') {
-        const cursor = [asked, now].find((each) => each?.tag === place);
+        const cursor = [asked, now].find((each) => each && String(each.tag) === place);
         // A source that has never given a cursor may never give this one.
         if (now) places.set(stream, cursor?.pts ?? this.#tags.get(`${stream} ${place}`));
       } else if (place < (asked?.pts ?? 0)) {
@@ -89,7 +89,7 @@ export class ViewLoad {
       state = applyAll(view, state, this.#since.filter(isUpdate).filter(isIncluded), account);
     }
     const page: Patch = updates.map((data) => ({ data }));
-    record.state = applyAll(view, checkState(state), page, account);
+    record.fill(state, updates);
 
     const placed = [...places].flatMap(([stream, pts]) => (pts === undefined ? [] : [stream]));
     if (isFill || replaces) Object.assign(record, { status: 'ready', stale: false });
@@ -97,8 +97,11 @@ export class ViewLoad {
     else if (page.length > 0)
       record.exact = record.exact?.filter((stream) => placed.includes(stream)) ?? placed;
     record.followAny(Object.keys(loaded.at ?? {}));
-    const isFollowed = record.streams.size > 0 || this.#cursors[view.streamOf?.(record.key) ?? ANY_STREAM];
-    if (!isFollowed && !view.reset) record.streams.add(ANY_STREAM);
+    const hasCursor = [...record.streams, view.streamOf?.(record.key) ?? ANY_STREAM].some(
+      (stream) => this.#cursors[stream] || placed.includes(stream),
+    );
+    if (!hasCursor && !view.reset) record.streams.add(ANY_STREAM);
+    else if (isFill) record.streams.delete(ANY_STREAM);
     for (const item of overtaking) record.take(item);
 
     const isPatch = !replaces && !rewinds && overtaking.every(isUpdate);

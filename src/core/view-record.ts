@@ -1,10 +1,13 @@
 import type { Failure } from '../protocol/errors.ts';
 import { type FeedItem, isReset, isUpdate, type Reset } from './feed.ts';
 import type { OutboxEntry } from './outbox-entry.ts';
-import { idFor } from './parents.ts';
+import { idFor, isProvisional } from './parents.ts';
 import { type AnyView, decodeState, encodeState, keysOf, type Report, viewFailure } from './view.ts';
 
-/** Stands for every stream, in a record whose load did not say which it follows. No stream has this name. */
+/**
+ * Stands for every stream, in a record that was loaded at no known cursor of its own. It may have missed updates since,
+ * so it is fetched again now and then. No stream has this name.
+ */
 export const ANY_STREAM = '';
 
 /** `loading`: not fetched yet, so the state has only what updates have brought. An empty state is `ready`. */
@@ -54,7 +57,8 @@ export class ViewRecord {
     this.key = key;
     this.#host = host;
     this.state = stored ? decodeState(view, stored.state) : view.initial();
-    this.status = stored?.status ?? 'loading';
+    // What the server has yet to make has nothing to fetch.
+    this.status = stored?.status ?? (isProvisional(key) ? 'ready' : 'loading');
     this.stale = stored?.stale ?? false;
     this.streams = new Set(stored?.streams);
     this.#assumed = new Set(stored?.assumed);
@@ -95,6 +99,8 @@ export class ViewRecord {
       this.#apply(data, randomId);
     } else if (isReset(item)) {
       this.#reset(item);
+    } else if (item.unechoed) {
+      if (this.view.load) this.stale = true;
     } else {
       const { randomId: key, operation: payload, result } = item;
       const entry = {
@@ -107,15 +113,33 @@ export class ViewRecord {
       } as OutboxEntry;
       const { view, state } = this;
       // No update will come, so the overlay's guess stays until a load brings the server's word.
-      this.#guard(
-        () => view.overlay?.(state, entry, { account: this.#host.account, randomId: key }) ?? state,
+      this.#guard(() =>
+        view.overlay ? view.overlay(state, entry, { account: this.#host.account, randomId: key }) : state,
       );
       this.stale = true;
     }
   }
 
+  /** Applies a load's updates to `first`. One that throws is skipped, unless all do: then the load itself is at fault. */
+  fill(first: unknown, updates: unknown[]): void {
+    const origin = { account: this.#host.account };
+    const errors: unknown[] = [];
+    let state = checkState(first);
+    for (const data of updates) {
+      try {
+        state = checkState(this.view.apply(state, data, origin));
+      } catch (thrown) {
+        if (errors.push(thrown) === updates.length) throw thrown;
+      }
+    }
+    this.state = state;
+    if (errors.length === 0) return;
+    this.failure = viewFailure(this.view, errors[0]);
+    this.#host.report(this.failure);
+  }
+
   follow(stream: string): void {
-    if (!this.view.reset && !this.streams.has(stream)) this.streams.add(stream).delete(ANY_STREAM);
+    if (!this.view.reset) this.streams.add(stream);
     this.#assumed.delete(stream);
   }
 
@@ -155,7 +179,10 @@ export class ViewRecord {
       this.stale = true;
       if (!view.idempotent) return;
     }
-    if (isOwn) this.follow(stream);
+    if (isOwn) {
+      this.follow(stream);
+      this.streams.delete(ANY_STREAM);
+    }
     if (snapshot.length > 0) this.status = 'ready';
     if (brief) this.stale = true;
     for (const data of snapshot) this.#apply(data);

@@ -28,6 +28,9 @@ export type EntryOf<T extends ViewTypes> = OutboxEntry<OperationOf<T>, ResultOf<
 export type ParamsOf<T extends ViewTypes> = 'params' extends keyof T ? T['params'] : Json;
 export type ValueOf<T extends ViewTypes> = 'value' extends keyof T ? T['value'] : T['state'];
 
+/** A number is the same key as its digits. */
+export type ViewKey = string | number;
+
 /** Whose view it is, and which of that account's sends caused the update, if any did. */
 export interface Origin {
   account: string;
@@ -60,7 +63,7 @@ export interface ViewOptions<T extends ViewTypes> {
   /** A new version drops the stored records. */
   readonly version: number;
   /** Routes an update, a snapshot's item or an entry. It sees all of the app's data: return nothing for the rest. */
-  keyOf(data: UpdateOf<T> | OperationOf<T>): string | readonly string[] | undefined;
+  keyOf(data: UpdateOf<T> | OperationOf<T>): ViewKey | readonly ViewKey[] | undefined;
   initial(): T['state'];
   /** Returns the next state. It may change `state` in place only if the view has a `present` of its own. */
   apply(state: T['state'], update: UpdateOf<T>, origin: Origin): T['state'];
@@ -107,7 +110,15 @@ export type NeedsOverlay<T extends ViewTypes> = [OperationOf<T>] extends [Update
   : { overlay: unknown } | { present: unknown };
 
 /** What `defineView` returns. */
-export type ViewDefinition<T extends ViewTypes> = ViewOptions<T> & Required<Pick<ViewOptions<T>, 'present'>>;
+export interface ViewDefinition<T extends ViewTypes> extends ViewOptions<T> {
+  /** An entry whose overlay throws is left out, and `skipped` hears of it. */
+  present(
+    state: T['state'],
+    entries: readonly EntryOf<T>[],
+    origin: Origin,
+    skipped?: (thrown: unknown) => void,
+  ): ValueOf<T>;
+}
 
 /** A view as the runtime holds it, which passes its data on without knowing the types. */
 export type AnyView = ViewDefinition<Required<ViewTypes>>;
@@ -124,7 +135,7 @@ export function keysOf(view: AnyView, data: unknown, report: Report): readonly s
   try {
     // An update that only joins or leaves a channel has `null` for its data.
     const keys = (data === null ? undefined : view.keyOf(data)) ?? NO_KEYS;
-    return typeof keys === 'object' ? keys : [String(keys)];
+    return typeof keys === 'object' ? keys.map(String) : [String(keys)];
   } catch (thrown) {
     report(viewFailure(view, thrown));
     return NO_KEYS;

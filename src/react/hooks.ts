@@ -1,14 +1,23 @@
 import { type ChatState, chatSource } from '../bindings/chat.ts';
 import { type Entries, outboxSource, statusSource } from '../bindings/client.ts';
 import { type ViewState, viewSource } from '../bindings/view.ts';
-import type { Chat, Client, Declared, Schema, Status, ViewDefinition, ViewTypes } from '../client/index.ts';
+import type {
+  Chat,
+  Client,
+  Declared,
+  Schema,
+  Status,
+  ViewDefinition,
+  ViewKey,
+  ViewTypes,
+} from '../client/index.ts';
 import { useSource } from './use-source.ts';
 
 /** Keeps one key of a view open while the component is mounted. */
 export function useView<S extends Schema, T extends ViewTypes>(
   client: Client<S> | undefined,
   definition: ViewDefinition<T>,
-  key: string | undefined,
+  key: ViewKey | undefined,
 ): ViewState<T> {
   return useSource(viewSource<S, T>, client, definition, key);
 }

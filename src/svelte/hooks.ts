@@ -1,14 +1,22 @@
 import { type ChatState, chatSource } from '../bindings/chat.ts';
 import { type Entries, outboxSource, statusSource } from '../bindings/client.ts';
 import { type ViewState, viewSource } from '../bindings/view.ts';
-import type { Client, Declared, Schema, Status, ViewDefinition, ViewTypes } from '../client/index.ts';
+import type {
+  Client,
+  Declared,
+  Schema,
+  Status,
+  ViewDefinition,
+  ViewKey,
+  ViewTypes,
+} from '../client/index.ts';
 import { type Current, type Input, toFields, useSource } from './use-source.ts';
 
 /** Keeps one key of a view open while a template or an effect reads one of the fields. */
 export function useView<S extends Schema, T extends ViewTypes>(
   client: Input<Client<S> | undefined>,
   definition: ViewDefinition<T>,
-  key: Input<string | undefined>,
+  key: Input<ViewKey | undefined>,
 ): ViewState<T> {
   return toFields(useSource(viewSource<S, T>, client, definition, key));
 }

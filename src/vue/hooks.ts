@@ -2,14 +2,22 @@ import type { ComputedRef } from 'vue';
 import { type ChatState, chatSource } from '../bindings/chat.ts';
 import { type Entries, outboxSource, statusSource } from '../bindings/client.ts';
 import { type ViewState, viewSource } from '../bindings/view.ts';
-import type { Client, Declared, Schema, Status, ViewDefinition, ViewTypes } from '../client/index.ts';
+import type {
+  Client,
+  Declared,
+  Schema,
+  Status,
+  ViewDefinition,
+  ViewKey,
+  ViewTypes,
+} from '../client/index.ts';
 import { type Input, type Refs, toFieldRefs, useSource } from './use-source.ts';
 
 /** Keeps one key of a view open until the component or the effect scope ends. */
 export function useView<S extends Schema, T extends ViewTypes>(
   client: Input<Client<S> | undefined>,
   definition: ViewDefinition<T>,
-  key: Input<string | undefined>,
+  key: Input<ViewKey | undefined>,
 ): Refs<ViewState<T>> {
   return toFieldRefs(useSource(viewSource<S, T>, client, definition, key));
 }

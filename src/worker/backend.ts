@@ -23,6 +23,7 @@ const MANY_STREAMS = 32;
 interface BackendHost {
   readonly account: string;
   readonly signal: AbortSignal;
+  readonly options: { transport: Pick<Transport, 'echo'> };
   readonly database: Pick<Database, 'device' | 'epoch'>;
   readonly outbox: Outbox;
   readonly streams: Streams;
@@ -37,6 +38,8 @@ interface BackendHost {
 /** Carries the outbox's and the streams' requests to the link, and the link's news back to them. */
 export class Backend {
   readonly connection: Connection;
+  /** Whether the transport's updates may carry pts, as its latest link showed. */
+  hasPts = true;
   readonly #owner: BackendHost;
   /** The present link's. */
   #lifecycle: Lifecycle | undefined;
@@ -48,7 +51,9 @@ export class Backend {
     this.connection = new Connection(owner.signal, {
       open: (lifecycle) => {
         this.#lifecycle = lifecycle;
-        return open(this.#host(lifecycle));
+        const link = open(this.#host(lifecycle));
+        this.hasPts = link.difference !== undefined;
+        return link;
       },
       opening: async () => {
         owner.streams.anticipate(owner.views.streams(), now());
@@ -204,11 +209,17 @@ export class Backend {
   }
 
   #confirmByUpdates(updates: Update[]): void {
-    if (this.#owner.outbox.entries.size === 0) return;
-    const own = updates.filter((update) => update.randomId);
-    this.#confirm(
-      own.map(({ randomId, result, stream, pts }) => ({ randomId, result, at: { stream, pts } })),
-    );
+    const { outbox, options } = this.#owner;
+    if (outbox.entries.size === 0) return;
+    const confirmations: (Confirmation & Pick<Entry, 'at'>)[] = [];
+    for (const { randomId, result, stream, pts } of updates) {
+      if (!randomId) continue;
+      const at = { stream, pts };
+      // With `at`, the update is all the reply that a send gets.
+      if (result === undefined && options.transport.echo !== 'at') outbox.witness(randomId, at, now());
+      else confirmations.push({ randomId, result, at });
+    }
+    this.#confirm(confirmations);
   }
 
   /** Tabs are told before the confirmation is stored: it is a fact of the server, not of the disk. */

@@ -1,5 +1,6 @@
 import { backoffMs, RETRY } from '../core/backoff.ts';
 import { type FeedItem, isUpdate } from '../core/feed.ts';
+import { isProvisional } from '../core/parents.ts';
 import type { Streams } from '../core/streams.ts';
 import { encodeState, viewFailure } from '../core/view.ts';
 import { type AnyLoaded, type Patch, ViewLoad } from '../core/view-load.ts';
@@ -27,7 +28,7 @@ export interface LoadHost {
   readonly account: string;
   readonly signal: AbortSignal;
   readonly streams: Pick<Streams, 'all' | 'cursors' | 'hint' | 'restart' | 'isRestarting'>;
-  readonly backend: Pick<Backend, 'connection' | 'query'>;
+  readonly backend: Pick<Backend, 'connection' | 'query' | 'hasPts'>;
   readonly tokens: Pick<Tokens, 'get' | 'confirmSignIn'>;
   turn(): void;
 }
@@ -43,6 +44,8 @@ export interface LoadRequest {
 interface Run {
   load: ViewLoad;
   params: Json | undefined;
+  /** Those that it answers. A later one may know of a change that this load is too early for. */
+  requests: LoadRequest[];
   controller: AbortController;
   deadline: number;
   loaded?: AnyLoaded;
@@ -116,9 +119,18 @@ export class OpenRecord {
     this.#preview.end(true);
   }
 
-  /** Lands or starts a load, and returns when to be called again. The record must be as of the streams' cursors. */
-  advance(mayFill: boolean): number {
+  /**
+   * Lands or starts a load, and returns when to be called again. The record must be as of the streams' cursors.
+   * `isRacing`: a send is on its way, and nothing would say whether a fill includes it.
+   */
+  advance(mayFill: boolean, isRacing: boolean): number {
     const { record } = this;
+    const isFillHeld = isRacing && record.status === 'ready';
+    if (isFillHeld && this.#run && this.#run.params === undefined) {
+      this.#run.controller.abort();
+      this.#run = undefined;
+      this.#refillAt = now() + REFILL_MS;
+    }
     if (this.#run) this.#finish(this.#run);
     const isWhole = !record.view.load && !record.stale && (this.#cache.complete || this.#hasRestarted);
     if (record.status === 'loading' && isWhole && hasSnapshots(record, this.#host.streams)) {
@@ -139,8 +151,9 @@ export class OpenRecord {
     // Another tab has just loaded the same page.
     if (request?.params !== undefined && request.revision !== record.revision && this.#isLastPage(request)) {
       this.#answer([request]);
-      return this.advance(mayFill);
+      return this.advance(mayFill, isRacing);
     }
+    if (isFillHeld && request?.params === undefined) return Infinity;
     const canFill = mayFill && this.#wantsFill && this.#host.backend.connection.link;
     if (!request && !canFill) return Infinity;
     if (!request && this.#refillAt > now()) return this.#refillAt;
@@ -184,15 +197,22 @@ export class OpenRecord {
   #start(params: Json | undefined, isWhole: boolean): Run {
     const cursors = this.#host.streams.cursors();
     const controller = new AbortController();
-    const run = { params, controller, deadline: now() + LOAD_DEADLINE_MS } as Run;
+    const requests =
+      params === undefined
+        ? this.requests.filter((each) => each.params === undefined)
+        : this.requests.slice(0, 1);
+    const run = { params, requests, controller, deadline: now() + LOAD_DEADLINE_MS } as Run;
     const load = async () => {
       run.load = new ViewLoad(this.record, cursors);
       const loaded = await (this.record.view.load ? this.#load(run, cursors) : this.#refill(run, isWhole));
       if (loaded?.constructor !== Object || !('state' in loaded || Array.isArray(loaded.updates)))
         throw new TypeError('`load` must return { state } or { updates }.');
-      run.loaded = loaded;
-      const isOpaque = Object.values(loaded.at ?? {}).some((place) => typeof place === 'string');
-      if (isOpaque) run.deadline = now() + CURSOR_WAIT_MS;
+      // An event id is often a number in JSON, and a string in its event. Without pts, it can only be a cursor.
+      const at = Object.entries(loaded.at ?? {}).map(
+        ([stream, place]) => [stream, this.#host.backend.hasPts ? place : String(place)] as const,
+      );
+      run.loaded = { ...loaded, at: Object.fromEntries(at) };
+      if (at.some(([, place]) => typeof place === 'string')) run.deadline = now() + CURSOR_WAIT_MS;
     };
     this.#run = run;
     load()
@@ -208,6 +228,7 @@ export class OpenRecord {
   ): Promise<AnyLoaded | undefined> {
     const { account, backend, tokens, streams, signal } = this.#host;
     const { view, key, state } = this.record;
+    if (isProvisional(key)) return { updates: [] };
     const places: QueryPlace[] = [];
     const query = async <Result>(name: string, given: unknown = null) => {
       const place = {
@@ -286,7 +307,7 @@ export class OpenRecord {
     }
   }
 
-  #end({ params, controller }: Run, error: Failure | undefined): void {
+  #end({ params, requests, controller }: Run, error: Failure | undefined): void {
     controller.abort();
     this.#run = undefined;
     const isFill = params === undefined;
@@ -301,10 +322,7 @@ export class OpenRecord {
       this.error = error;
       this.change ??= 'status';
     }
-    this.#answer(
-      isFill ? this.requests.filter((request) => request.params === undefined) : this.requests.slice(0, 1),
-      error,
-    );
+    this.#answer(requests, error);
   }
 
   #answer(requests: LoadRequest[], error?: Failure): void {

@@ -1,6 +1,6 @@
-import type { Entry, Settlement } from '../core/entry.ts';
+import type { Entry } from '../core/entry.ts';
 import type { FeedItem } from '../core/feed.ts';
-import { Outbox, type OutboxChanges } from '../core/outbox.ts';
+import { Outbox } from '../core/outbox.ts';
 import { Streams } from '../core/streams.ts';
 import type { RecordHost } from '../core/view-record.ts';
 import { randomId, TAB_PROTOCOL_VERSION } from '../protocol/names.ts';
@@ -275,6 +275,7 @@ export class Owner {
     if (this.signal.aborted) return;
 
     // No await from here to `append`: the items, their cursors and the entries they settle must match.
+    const replyAt = outbox.awaitReplies(now());
     const sending = outbox.lanes.busy;
     connection.maintain(this.#greeted && (sending || tabs.attached.size > 0), sending);
     const { link } = connection;
@@ -282,13 +283,14 @@ export class Owner {
     for (const entry of outbox.confirmed) if (!this.#awaitsUpdate(entry)) outbox.release(entry);
     const changes = outbox.takeChanges();
     const received = streams.takeChanges();
-    const items: FeedItem[] = [...received.items, ...this.#settlements(changes)];
+    const settlements = Array.from(changes.removed, (removal) => views.describe(...removal));
+    const items: FeedItem[] = [...received.items, ...settlements];
     views.advance(items, changes.removed.keys());
     const fetchAt = backend.fetch();
     this.#outboxStore.write(changes, writes);
     for (const [stream, cursor] of received.cursors)
       writes.push(['cursors', stream, cursor && [stream, cursor]]);
-    const deadline = Math.min(fetchAt, connection.deadline, outbox.lanes.deadline, views.deadline);
+    const deadline = Math.min(fetchAt, replyAt, connection.deadline, outbox.lanes.deadline, views.deadline);
 
     const json = await this.feed.append(items, writes, now());
     if (writes.length > 0) await this.feed.commit(writes);
@@ -315,15 +317,6 @@ export class Owner {
   #awaitsUpdate(entry: Entry): boolean {
     if (entry.at) return this.streams.awaits(entry.at);
     return (this.options.transport.echo ?? 'randomId') === 'randomId' && this.views.awaitsEcho(entry);
-  }
-
-  #settlements({ removed }: OutboxChanges): Settlement[] {
-    const hasUpdates = this.options.transport.echo !== 'none';
-    return [...removed].map(([entry, settlement]) =>
-      hasUpdates || settlement.state !== 'sent' || this.views.recordsOf(entry).length === 0
-        ? settlement
-        : { ...settlement, operation: entry.payload },
-    );
   }
 
   #schedule(deadline: number): void {

@@ -1,4 +1,5 @@
 import { type Endpoint, expose, type Remote, wrap } from 'comlink';
+import { TabpostError } from '../protocol/errors.ts';
 import { announceLife, watchLife } from '../protocol/liveness.ts';
 import { randomId, TAB_PROTOCOL_VERSION } from '../protocol/names.ts';
 import type { TabApi, WorkerApi } from './api.ts';
@@ -24,6 +25,9 @@ export function startWorker(options: WorkerOptions): void {
 
 /** Returns the function that serves one tab's port. */
 export function createWorker(options: WorkerOptions): (port: Endpoint, close?: () => void) => void {
+  const names = options.views?.map(({ name }) => name) ?? [];
+  const twice = names.find((name, index) => names.indexOf(name) < index);
+  if (twice) throw new TabpostError('invalid-option', `Two views have the name "${twice}". Rename yours.`);
   const instance = randomId();
   const alive = announceLife(instance);
   const build = `${TAB_PROTOCOL_VERSION}:${options.build ?? location.href}`;

@@ -1,4 +1,4 @@
-import type { Entry } from '../core/entry.ts';
+import type { Entry, Settlement } from '../core/entry.ts';
 import { type FeedItem, isUpdate } from '../core/feed.ts';
 import type { Outbox } from '../core/outbox.ts';
 import { keysOf } from '../core/view.ts';
@@ -6,6 +6,7 @@ import { TabpostError, toError, toFailure } from '../protocol/errors.ts';
 import type { Json } from '../protocol/json.ts';
 import type { FeedStore } from '../storage/feed-store.ts';
 import type { ViewCache } from '../storage/view-cache.ts';
+import type { Transport } from '../transports/transport.ts';
 import type { ViewAddress, ViewNews } from './api.ts';
 import { now } from './clock.ts';
 import { type LoadHost, OpenRecord } from './open-record.ts';
@@ -20,7 +21,8 @@ const UNNAMED_ECHO_WAIT_MS = 10_000;
 
 interface ViewsHost extends LoadHost {
   readonly feed: Pick<FeedStore, 'views' | 'fold'>;
-  readonly outbox: Pick<Outbox, 'discard'>;
+  readonly options: { transport: Pick<Transport, 'echo'> };
+  readonly outbox: Pick<Outbox, 'discard' | 'lanes'>;
   readonly tabs: Pick<Tabs, 'send' | 'attached'>;
   read<Value>(task: () => Value | Promise<Value>): Promise<Value>;
   stop(error: unknown): void;
@@ -40,6 +42,8 @@ export class Views {
   readonly #busy = new Set<OpenRecord>();
   /** Since when each confirmed entry has waited on this connection, or 0 while there is none. */
   readonly #echoWaits = new Map<Entry, number>();
+  /** Those that have waited in vain. */
+  readonly #unechoed = new WeakSet<Entry>();
   /** When the latest update came, as long as none has named a send. */
   #unnamedAt: number | undefined = 0;
   #changed: OpenRecord[] = [];
@@ -123,15 +127,17 @@ export class Views {
   awaitsEcho(entry: Entry): boolean {
     const isOnline = this.#host.backend.connection.link;
     this.#echoWaits.set(entry, isOnline ? this.#echoWaits.get(entry) || now() : 0);
-    const records = this.recordsOf(entry);
-    if (records.length > 0 && now() < this.#echoDeadline(entry)) return true;
-    for (const [{ view }, key] of records) {
-      const open = this.#open.get(nameOf(view.name, key));
-      if (!open || !view.load) continue;
-      open.record.stale = true;
-      this.#busy.add(open);
-    }
+    if (this.recordsOf(entry).length === 0) return false;
+    if (now() < this.#echoDeadline(entry)) return true;
+    this.#unechoed.add(entry);
     return false;
+  }
+
+  /** Adds what the views must know of a sent entry that leaves the outbox without its update. */
+  describe(entry: Entry, settlement: Settlement): Settlement {
+    if (this.#unechoed.has(entry)) return { ...settlement, operation: entry.payload, unechoed: true };
+    const isKept = this.#hasNoUpdates && settlement.state === 'sent' && this.recordsOf(entry).length > 0;
+    return isKept ? { ...settlement, operation: entry.payload } : settlement;
   }
 
   /** The next items of the feed. It runs before they are stored, so that a load is stored with them. */
@@ -156,7 +162,7 @@ export class Views {
     let running = [...this.#busy].filter((open) => open.isLoading).length;
     for (const open of [...this.#busy].reverse()) {
       running -= Number(open.isLoading);
-      this.deadline = Math.min(this.deadline, open.advance(running < MAX_FILLS));
+      this.deadline = Math.min(this.deadline, open.advance(running < MAX_FILLS, this.#isRacing(open)));
       running += Number(open.isLoading);
       if (open.change || open.answers.length > 0) this.#changed.push(open);
       if (open.isIdle) this.#busy.delete(open);
@@ -188,6 +194,16 @@ export class Views {
       this.#host.outbox.discard(entry);
       this.#host.turn();
     }
+  }
+
+  get #hasNoUpdates(): boolean {
+    return this.#host.options.transport.echo === 'none';
+  }
+
+  #isRacing({ record: { view, key } }: OpenRecord): boolean {
+    for (const { payload } of this.#hasNoUpdates ? this.#host.outbox.lanes.flying() : [])
+      if (keysOf(view, payload, ignore).includes(key)) return true;
+    return false;
   }
 
   #echoDeadline(entry: Entry): number {

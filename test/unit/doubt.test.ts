@@ -31,6 +31,33 @@ test.for([
   expect(entry.state).toBe(state);
 });
 
+const AT = { stream: 'main', pts: 1 };
+
+test('an entry whose update has no result waits two seconds for its reply', () => {
+  const { outbox, entry, take } = oneEntry(0);
+  take(0);
+  outbox.witness('1', AT, 0);
+  expect([outbox.awaitReplies(1999), entry.state]).toEqual([2000, 'queued']);
+  expect([outbox.awaitReplies(2000), entry.state, entry.at]).toEqual([Infinity, 'sent', AT]);
+});
+
+test.for([
+  ['a refusal', ({ answer }) => answer({ status: 'rejected', conclusive: true }, 0)],
+  [
+    'a lost reply that is not safe to repeat',
+    ({ answer, take }) => [answer({ status: 'retry' }, 0), take(HOUR)],
+  ],
+  ['a cancel', ({ outbox, entry }) => outbox.cancel(entry)],
+  ['a discard', ({ outbox, entry }) => outbox.discard(entry)],
+  ['a new owner', ({ entry }) => new Outbox([entry], {}, 0).awaitReplies(0)],
+])('an entry whose update has come is sent, in spite of %s', ([, happen]) => {
+  const rig = oneEntry(0);
+  rig.take(0);
+  rig.outbox.witness('1', AT, 0);
+  happen(rig);
+  expect([rig.entry.state, rig.entry.doubt]).toEqual(['sent', undefined]);
+});
+
 test('any refusal of the only attempt is a failure', () => {
   const { entry, take, answer } = oneEntry(0);
   take(0);
