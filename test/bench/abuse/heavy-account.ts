@@ -3,13 +3,13 @@ import { once } from 'node:events';
 import { setPriority } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WebSocket } from 'ws';
-import { FrameJoiner } from '../../../src/protocol/parts.ts';
+import { DEFLATED_LAST, DEFLATED_MORE, FrameJoiner, isPart } from '../../../src/protocol/parts.ts';
 import { newId } from '../../server/support/client.ts';
 import { range } from '../server/harness.ts';
 import { HEAVY, LOADS } from './loads.ts';
 
 const [port, name] = process.argv.slice(2);
-const { sockets, run } = LOADS[name];
+const { sockets, hello, run } = LOADS[name];
 /** Frames that the server has taken or answered, which shows that the load is real. */
 let frames = 0;
 
@@ -23,8 +23,13 @@ async function connect() {
     waiters.get(key)?.(value);
     waiters.delete(key);
   };
+  const fields = hello?.() ?? {};
+  let parts = 0;
   socket.on('message', (data) => {
-    const text = joiner.push(String(data));
+    const isDeflated = data[0] === DEFLATED_MORE || data[0] === DEFLATED_LAST;
+    const message = isDeflated ? '' : String(data);
+    if (fields.frames && (isDeflated || isPart(message))) client.post({ t: 'ack', parts: ++parts });
+    const text = joiner.push(message);
     if (!text || text.startsWith('{"t":"updates"')) return;
     const frame = JSON.parse(text);
     tell(frame.id ?? frame.t, frame);
@@ -47,6 +52,7 @@ async function connect() {
       client.post({ t: 'send', sends });
       return Promise.all(sends.map(({ randomId }) => answer(randomId)));
     },
+    ping: () => socket.ping(),
     stopReading: () => socket.pause(),
     close: () => socket.terminate(),
   };
@@ -59,8 +65,9 @@ async function connect() {
     device: newId(),
     epoch: 1,
     cursors: {},
+    ...fields,
   });
-  return Object.assign(client, { welcome: answer('welcome') });
+  return Object.assign(client, { welcome: answer(fields.frames ? 'admitted' : 'welcome') });
 }
 
 async function keepRunning(n: number) {

@@ -11,6 +11,7 @@ import { HEAVY, LOADS } from './loads.ts';
 
 const MAX_RSS_BYTES = 1500 * 2 ** 20;
 const MAX_LIFE_MS = 120_000;
+const AUTHENTICATE_MS = 50;
 
 const { dir, databaseUrl, load, users, chatSize } = JSON.parse(process.argv[2]);
 const chat = createChatModule({ canStartDirect: () => true });
@@ -19,7 +20,7 @@ const sync = await createSyncServer({
   database: databaseUrl
     ? new pg.Pool({ connectionString: databaseUrl })
     : new DatabaseSync(join(dir, 'bench.db')),
-  authenticate: ({ token }) => token,
+  authenticate: ({ token }) => sleep(AUTHENTICATE_MS, token),
   modules: [chat],
   // What an app's own code may do: wait for a service that is down, or run a slow statement.
   operations: { hang: allowed(({ sql }) => sql.all('SELECT 1').then(() => sleep(60_000))) },

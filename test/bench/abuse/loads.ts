@@ -1,7 +1,8 @@
 /**
- * What one signed-in account can do within the protocol. `prepare` fills the database. `run` is one socket's work, and
- * starts again on a new socket whenever it ends or the server closes it.
+ * What one account can do within the protocol. `prepare` fills the database, and `hello` adds to each hello. `run` is
+ * one socket's work, and starts again on a new socket whenever it ends or the server closes it.
  */
+import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { attempt } from '../../server/support/client.ts';
 import { range } from '../server/harness.ts';
@@ -12,6 +13,14 @@ const MEGABYTE = 'x'.repeat(1_000_000);
 const say = (body, chat = 'own') => attempt({ type: 'chat.send', chat, body });
 const fill = (count, bodies) => (channel) =>
   Promise.all(range(count).map((n) => channel(`c${n}`, [HEAVY], bodies)));
+
+const keyed = (count, value) =>
+  Object.fromEntries(range(count).map((n) => [n.toString(36).padStart(4, 'k'), value]));
+
+function lazily(make) {
+  let made;
+  return () => (made ??= make());
+}
 
 /** Keeps `depth` of these under way, for ever. */
 function repeat(depth: number, work: () => Promise<unknown>) {
@@ -45,6 +54,14 @@ export const LOADS = {
     sockets: 2,
     run(client) {
       const body = Array(330_000).fill({});
+      return repeat(4, () => client.sendAll([say(body)]));
+    },
+  },
+  keys: {
+    what: 'Sends of one object with 110,000 keys',
+    sockets: 2,
+    run(client) {
+      const body = keyed(110_000, 0);
       return repeat(4, () => client.sendAll([say(body)]));
     },
   },
@@ -90,7 +107,7 @@ export const LOADS = {
     async run(client) {
       const { cursor } = (await client.ask({ t: 'difference', stream: 'account' })).value;
       client.stopReading();
-      for (const id of range(8)) client.post({ t: 'difference', id, stream: 'channel:c0', cursor, scale: 4 });
+      for (const id of range(8)) client.post({ t: 'difference', id, stream: 'channel:c0', cursor });
       await sleep(3000);
     },
   },
@@ -129,6 +146,62 @@ export const LOADS = {
       await client.written();
       await client.closed;
     },
+  },
+  crumbs: {
+    what: 'Empty parts, stale acks and WebSocket pings',
+    sockets: 9,
+    prepare: fill(1, ['x'.repeat(2000)]),
+    hello: () => ({ frames: [] }),
+    async run(client, n) {
+      client.stopReading();
+      client.post({ t: 'difference', id: 1, stream: 'channel:c0' });
+      const crumb = [() => client.write('+'), () => client.write('{"t":"ack","parts":0}'), client.ping][
+        n % 3
+      ];
+      await repeat(1, () => {
+        for (const _ of range(5000)) crumb();
+        client.write('.{"t":"ack","parts":0}');
+        return sleep(1).then(client.written);
+      });
+    },
+  },
+  riders: {
+    what: 'Hellos that carry 20,000 sends',
+    sockets: 20,
+    hello: () => ({ frames: range(100).map(() => ({ t: 'send', sends: range(200).map((n) => say(n)) })) }),
+    run: (client) => client.ask({ t: 'ping' }),
+  },
+  parked: {
+    what: 'Hellos that carry 3 MB, behind a hung handler',
+    sockets: 100,
+    hello: () => ({
+      frames: [{ t: 'send', sends: [attempt({ type: 'hang' }), ...range(3).map(() => say(MEGABYTE))] }],
+    }),
+    run: (client) => client.closed,
+  },
+  cursors: {
+    what: 'Hellos with 50,000 cursors and a long digest',
+    sockets: 10,
+    hello: lazily(() => ({
+      frames: [],
+      cursors: keyed(50_000, { pts: 1, tag: 'tag' }),
+      digest: Array(150_000).fill(0),
+    })),
+    run: (client) => client.ask({ t: 'ping' }),
+  },
+  anonymous: {
+    what: 'Hellos of 400,000 objects, without credentials',
+    sockets: 100,
+    hello: lazily(() => ({ token: undefined, frames: [{ t: 'signal', data: Array(400_000).fill({}) }] })),
+    run() {},
+  },
+  catchups: {
+    what: 'Catch up on 2,000 streams of 1 MB, compressed',
+    sockets: 100,
+    prepare: (channel) => channel('c0', [HEAVY], [randomBytes(750_000).toString('base64')]),
+    hello: () => ({ frames: [] }),
+    run: (client) =>
+      client.ask({ t: 'differences', wanted: Array(2000).fill({ stream: 'channel:c0' }), rush: true }),
   },
   slow: {
     what: 'Handlers that hang, queries of 8 s',
