@@ -11,6 +11,11 @@ export const MAX_FILE_LABEL_LENGTH = 1024;
 export const MAX_FRAME_BYTES = 4 * 1024 * 1024;
 /** A payload's depth, plus the envelopes that a frame puts around it. */
 export const MAX_FRAME_DEPTH = MAX_PAYLOAD_DEPTH + 16;
+/** Of the characters outside a frame's string values: room for the densest payload, and the sends beside it. */
+export const MAX_FRAME_STRUCTURE = 1280 * 1024;
+/** The same for a hello, which anyone can make the server parse. */
+export const MAX_HELLO_STRUCTURE = 512 * 1024;
+export const MAX_TOKEN_LENGTH = 64 * 1024;
 export const MAX_SENDS_PER_FRAME = 1000;
 export const MAX_STREAMS_PER_QUERY = 1000;
 export const MAX_DIFFERENCES_PER_FRAME = 2000;

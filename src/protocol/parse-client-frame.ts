@@ -1,6 +1,7 @@
 /** Turns what a client sent into a `ClientFrame`, or throws an error that names the field or the limit. */
 import { TabpostError } from './errors.ts';
 import { isCount, isName, isObject } from './json.ts';
+import { shapeOf } from './json-shape.ts';
 import {
   MAX_DIFFERENCES_PER_FRAME,
   MAX_FILES,
@@ -10,6 +11,7 @@ import {
   MAX_NAME_LENGTH,
   MAX_SENDS_PER_FRAME,
   MAX_STREAMS_PER_QUERY,
+  MAX_TOKEN_LENGTH,
 } from './limits.ts';
 import { type ClientFrame, PROTOCOL_VERSION } from './wire.ts';
 
@@ -18,23 +20,17 @@ const A_NAME = `text of 1 to ${MAX_NAME_LENGTH} characters`;
 const A_COUNT = 'a whole number, 0 or more';
 const A_RANDOM_ID = '16 lower-case hex digits';
 
-export function isDeeperThan(value: unknown, depth: number): boolean {
-  if (typeof value !== 'object' || value === null) return false;
-  if (depth === 0) return true;
-  if (Array.isArray(value)) return value.some((item) => isDeeperThan(item, depth - 1));
-  for (const key in value) if (isDeeperThan((value as Record<string, unknown>)[key], depth - 1)) return true;
-  return false;
-}
-
 export function isLargerThan(text: string, bytes: number): boolean {
   // A UTF-16 unit takes at most three bytes, so most texts need no encoding.
   return text.length * 3 > bytes && (text.length > bytes || new TextEncoder().encode(text).length > bytes);
 }
 
-export function parseClientFrame(text: string): ClientFrame {
+export function parseClientFrame(text: string, { depth } = shapeOf(text)): ClientFrame {
   if (isLargerThan(text, MAX_FRAME_BYTES)) {
     throw new TabpostError('frame-too-large', `A frame is over the limit of ${MAX_FRAME_BYTES} bytes.`);
   }
+  if (depth > MAX_FRAME_DEPTH)
+    throw new TabpostError('frame-too-deep', `A frame is nested over ${MAX_FRAME_DEPTH} deep.`);
   let frame: unknown;
   try {
     frame = JSON.parse(text);
@@ -42,9 +38,6 @@ export function parseClientFrame(text: string): ClientFrame {
     refuse('A frame', 'JSON');
   }
   if (!isObject(frame)) refuse('A frame', 'a JSON object');
-  if (isDeeperThan(frame, MAX_FRAME_DEPTH)) {
-    throw new TabpostError('frame-too-deep', `A frame is nested over ${MAX_FRAME_DEPTH} deep.`);
-  }
   checkFields(frame);
   return frame as ClientFrame;
 }
@@ -105,7 +98,9 @@ function checkHello(hello: Record<string, unknown>): void {
   if (!isName(hello.account)) refuse('account', A_NAME);
   if (!isName(hello.device)) refuse('device', A_NAME);
   if (!isCount(hello.epoch)) refuse('epoch', A_COUNT);
-  if (hello.token !== undefined && typeof hello.token !== 'string') refuse('token', 'text');
+  const { token = '' } = hello;
+  if (typeof token !== 'string' || token.length > MAX_TOKEN_LENGTH)
+    refuse('token', `text of at most ${MAX_TOKEN_LENGTH} characters`);
   if (!isObject(hello.cursors)) refuse('cursors', 'an object');
   for (const [stream, cursor] of Object.entries(hello.cursors)) {
     if (!isName(stream)) refuse('Each key of cursors', A_NAME);

@@ -14,7 +14,9 @@ import { Reader } from './reader.ts';
 import { Router } from './router.ts';
 import { coreSchema } from './schema.ts';
 import { checkAnswerLength, toJson } from './sizes.ts';
+import { Deflater } from './socket/deflate.ts';
 import { Devices } from './socket/devices.ts';
+import { Lobby } from './socket/lobby.ts';
 import { type Connection, type Database, MAX_MESSAGE_BYTES, type Sql } from './sql/database.ts';
 import { migrate } from './sql/migrate.ts';
 import { PostgresDatabase } from './sql/postgres.ts';
@@ -41,6 +43,7 @@ const DEFAULT_LIMITS: Limits = {
   maxTotalQueuedBytes: 128 * MIB,
   maxAccountSockets: 100,
   maxTotalSockets: 100_000,
+  maxAnonymousSockets: 10_000,
   handlerTimeoutMs: 10_000,
   maxHandlerFailures: 5,
 };
@@ -64,6 +67,8 @@ export class Engine {
   readonly rates: Record<'sends' | 'requests' | 'signals', RateLimiter>;
   readonly shares = new Shares();
   readonly turns = new Turns(this.shares);
+  readonly deflater = new Deflater(this.shares);
+  readonly lobby: Lobby;
   readonly intake: Intake;
   readonly buffers: Buffers;
   readonly #peers: Peers;
@@ -136,6 +141,7 @@ export class Engine {
     this.reader = new Reader(database, shares, handling);
     this.devices = new Devices(peers);
     this.disconnects = new Disconnects({ database, peers, monitor });
+    this.lobby = new Lobby(limits.maxAnonymousSockets);
     this.intake = new Intake(limits);
     this.buffers = new Buffers(limits);
     this.rates = {

@@ -2,8 +2,9 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { TabpostError } from '../protocol/errors.ts';
 import { isObject, type Json } from '../protocol/json.ts';
+import { shapeOf } from '../protocol/json-shape.ts';
 import { MAX_PAYLOAD_BYTES, MAX_PAYLOAD_DEPTH } from '../protocol/limits.ts';
-import { isDeeperThan, isLargerThan } from '../protocol/parse-client-frame.ts';
+import { isLargerThan } from '../protocol/parse-client-frame.ts';
 import type { WireAttempt } from '../protocol/wire.ts';
 import { forbidden, RejectError, RetryError } from './errors.ts';
 import type { Awaitable, Handler, Handlers, Operation, ReadContext, SignalContext } from './handlers.ts';
@@ -62,7 +63,7 @@ export class Router {
     json: string,
   ): Pick<KeyedJob, 'run' | 'locks' | 'prefetch' | 'usesOnlyTx'> {
     try {
-      checkPayload(payload, json);
+      checkPayload(json);
       const type = typeOf(payload);
       // In a rolling deploy, the next process may know it. The client says when it has waited long enough.
       const operation =
@@ -115,14 +116,14 @@ function refuseUnknown(kind: string, name: string, Refusal: typeof RejectError =
   throw new Refusal(`unknown-${kind}`, problem);
 }
 
-function checkPayload(payload: Json, json: string): void {
+function checkPayload(json: string): void {
   if (isLargerThan(json, MAX_PAYLOAD_BYTES)) {
     throw new RejectError(
       'payload-too-large',
       `The payload is over ${MAX_PAYLOAD_BYTES} bytes. Send it as a file.`,
     );
   }
-  if (isDeeperThan(payload, MAX_PAYLOAD_DEPTH)) {
+  if (shapeOf(json).depth > MAX_PAYLOAD_DEPTH) {
     throw new RejectError('invalid-payload', `The payload is nested over ${MAX_PAYLOAD_DEPTH} deep.`);
   }
 }

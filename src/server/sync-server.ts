@@ -4,7 +4,7 @@ import type { Duplex } from 'node:stream';
 import type { Schema } from '../protocol/schema.ts';
 import type { Cursor, Difference } from '../protocol/wire.ts';
 import { Engine } from './engine.ts';
-import { SHUTTING_DOWN, UNAVAILABLE } from './errors.ts';
+import { SHUTTING_DOWN } from './errors.ts';
 import type { Awaitable, Target, Transaction } from './handlers.ts';
 import type { IdempotentResponse } from './idempotent/response.ts';
 import { type IdempotentHandler, type IdempotentRequest, runIdempotent } from './idempotent/run.ts';
@@ -24,7 +24,6 @@ const HOUR_MS = 3_600_000;
 const DEFAULT_RETENTION_MS = 30 * 24 * HOUR_MS;
 /** Soon after the start too, because a process may never live for an hour. */
 const FIRST_PRUNE_MS = 300_000;
-const FULL_WAIT_MS = 5000;
 
 /** Migrates the database, and resolves to a server that is ready to be attached. */
 export async function createSyncServer<S extends Schema = Schema>(
@@ -83,8 +82,8 @@ export class SyncServer<S extends Schema = Schema> {
     const session = new Session(this.#engine, socket, request, options, this.#forget);
     const { link } = session;
     this.#sessions.add(session);
+    this.#engine.lobby.enter(link, this.#sessions.size > this.#engine.limits.maxTotalSockets);
     if (this.#closing) link.fail(SHUTTING_DOWN);
-    if (this.#sessions.size > this.#engine.limits.maxTotalSockets) link.fail(UNAVAILABLE, FULL_WAIT_MS);
     return {
       receive: (message) => link.receive(message),
       arriving: (bytes) => link.arriving(bytes),

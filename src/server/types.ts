@@ -47,6 +47,8 @@ export interface Limits {
   /** Sockets and followers, per account and process. */
   maxAccountSockets: number;
   maxTotalSockets: number;
+  /** Of those, the ones whose credentials have yet to be checked. */
+  maxAnonymousSockets: number;
   handlerTimeoutMs: number;
   /** How often a send's handler may throw unexpectedly before the send is rejected. */
   maxHandlerFailures: number;

@@ -2,17 +2,9 @@ import pg from 'pg';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { hasPgBouncer, startPgBouncer } from '../support/pgbouncer.ts';
 import { hasPostgres, startPostgres } from '../support/postgres.ts';
-import { chatList } from './suites/chat-list.ts';
-import { chats } from './suites/chats.ts';
-import { files } from './suites/files.ts';
-import { idempotency } from './suites/idempotency.ts';
-import { privacy } from './suites/privacy.ts';
+import { SUITES } from './suites/index.ts';
 import { processes, startProcess } from './suites/processes.ts';
-import { sending } from './suites/sending.ts';
-import { streaming } from './suites/streaming.ts';
-import { streams } from './suites/streams.ts';
-import { upgrade } from './suites/upgrade.ts';
-import { counter, waiting } from './suites/waiting.ts';
+import { counter } from './suites/waiting.ts';
 import { holdNextNote, note, range, startApp, useFakeClock } from './support/app.ts';
 import { attempt, Client } from './support/client.ts';
 import { Device } from './support/device.ts';
@@ -42,19 +34,7 @@ describe.runIf(hasPostgres("the server's tests on PostgreSQL"))('PostgreSQL', ()
     postgres.query(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE ${where}`);
   const dropListeners = () => terminate("query LIKE 'LISTEN%'");
 
-  for (const suite of [
-    sending,
-    streams,
-    chats,
-    chatList,
-    streaming,
-    idempotency,
-    privacy,
-    waiting,
-    files,
-    upgrade,
-  ])
-    suite(openPool);
+  for (const suite of SUITES) suite(openPool);
   processes(async () => ({ databaseUrl: await postgres.freshUrl() }));
 
   it('runs a send once when two servers get it at the same time', async () => {

@@ -5,17 +5,8 @@ import { DatabaseSync } from 'node:sqlite';
 import { setImmediate as nextLoop } from 'node:timers/promises';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { RejectError } from '../../src/server/index.ts';
-import { chatList } from './suites/chat-list.ts';
-import { chats } from './suites/chats.ts';
-import { files } from './suites/files.ts';
-import { idempotency } from './suites/idempotency.ts';
-import { privacy } from './suites/privacy.ts';
+import { SUITES } from './suites/index.ts';
 import { processes, startProcess } from './suites/processes.ts';
-import { sending } from './suites/sending.ts';
-import { streaming } from './suites/streaming.ts';
-import { streams } from './suites/streams.ts';
-import { upgrade } from './suites/upgrade.ts';
-import { waiting } from './suites/waiting.ts';
 import { cursorOf, holdNextNote, inMemory, note, range, startApp } from './support/app.ts';
 import { attempt, Client } from './support/client.ts';
 
@@ -25,19 +16,7 @@ function temporaryDir() {
   return dir;
 }
 
-for (const suite of [
-  sending,
-  streams,
-  chats,
-  chatList,
-  streaming,
-  idempotency,
-  privacy,
-  waiting,
-  files,
-  upgrade,
-])
-  suite(inMemory);
+for (const suite of SUITES) suite(inMemory);
 processes(() => ({ dir: temporaryDir() }));
 
 describe('SQLite', () => {

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { expect, it, onTestFinished } from 'vitest';
-import { cursorOf, inMemory, note, startApp } from './support/app.ts';
+import { cursorOf, inMemory, note, range, startApp } from './support/app.ts';
 import { Client } from './support/client.ts';
 
 async function listen(options) {
@@ -95,6 +95,16 @@ it('drops a slow reader, which then catches up by difference', async () => {
   const last = slow.updates('account').at(-1);
   const { updates } = await (await connect('ann')).difference('account', cursorOf(last));
   expect(updates[0].pts).toBe(last.pts + 1);
+});
+
+it('answers WebSocket pings, and cuts a socket that floods it with them', async () => {
+  const { app, connect } = await listen();
+  const eve = await connect('eve');
+  eve.socket.ping();
+  await once(eve.socket, 'pong');
+  for (const _ of range(100)) eve.socket.pong();
+  await eve.until(() => eve.isClosed);
+  await expect.poll(() => app.sync.stats().sockets, { timeout: 5000 }).toBe(0);
 });
 
 it('forgets a socket that is cut', async () => {

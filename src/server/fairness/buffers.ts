@@ -28,10 +28,8 @@ export class Buffers {
   note(account: string, holder: Holder): void {
     const bytes = holder.heldBytes();
     if (bytes < NEGLIGIBLE_BYTES) return;
-    getOrCreate(this.#accounts, account, () => new Pool(2 * this.#limits.maxBufferedBytes)).note(
-      holder,
-      bytes,
-    );
+    const maxBytes = (account ? 2 : 1) * this.#limits.maxBufferedBytes;
+    getOrCreate(this.#accounts, account, () => new Pool(maxBytes)).note(holder, bytes);
     this.#all.note(holder, holder.heldBytes());
   }
 

@@ -10,23 +10,23 @@ import {
   UNAVAILABLE,
 } from '../errors.ts';
 import { withDeadline } from '../timers.ts';
-import type { Credentials, Identity, UpgradeRequest } from '../types.ts';
+import type { Credentials, Identity } from '../types.ts';
 
 export type Hello = Extract<ClientFrame, { t: 'hello' }>;
 
 /** Decides whether a hello's credentials let it in as the account that it names, and until when. */
 export async function admit(
   engine: Engine,
-  { account, token }: Hello,
-  request: UpgradeRequest,
+  account: string,
+  credentials: Credentials,
 ): Promise<{ expiresAt: number } | { refusal: Failure; waitMs?: number }> {
   let identity: Identity | undefined;
   try {
-    identity = await identify(engine, { token, request });
+    identity = await identify(engine, credentials);
   } catch (error) {
     if (error instanceof RejectError) return { refusal: UNAUTHORIZED };
     if (error instanceof RetryError) return { refusal: UNAVAILABLE, waitMs: error.waitMs };
-    engine.monitor.error('authenticate failed.', redact(error, token));
+    engine.monitor.error('authenticate failed.', redact(error, credentials.token));
     return { refusal: UNAVAILABLE };
   }
   const expiresAt = Number(identity?.expiresAt ?? Number.POSITIVE_INFINITY);

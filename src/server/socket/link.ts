@@ -1,30 +1,22 @@
 import { type Failure, toFailure } from '../../protocol/errors.ts';
 import { MAX_FRAME_BYTES } from '../../protocol/limits.ts';
 import { Pacer } from '../../protocol/pacer.ts';
-import { parseClientFrame } from '../../protocol/parse-client-frame.ts';
 import { FrameJoiner, isPart, PART_LENGTH } from '../../protocol/parts.ts';
 import type { ClientFrame, ServerFrame } from '../../protocol/wire.ts';
 import type { Engine } from '../engine.ts';
-import { RATE_LIMITED } from '../errors.ts';
+import { RATE_LIMITED, TOO_MANY_SOCKETS } from '../errors.ts';
 import type { Holder } from '../fairness/buffers.ts';
 import type { Source } from '../fairness/intake.ts';
-import { MAX_STRUCTURE_LENGTH, structureLength, TOO_DENSE } from '../fairness/structure.ts';
 import type { Push } from '../streams/subscriber.ts';
 import { background, type Timer } from '../timers.ts';
-import { compress, compressAtOnce } from './deflate.ts';
+import { Inbox, type InboxListener, MESSAGE_WEIGHT } from './inbox.ts';
 import { Outflow, type Outgoing } from './outflow.ts';
 import type { ServerSocket } from './socket.ts';
 
 const ALIVE_MS = 1500;
 const SILENCE_MS = 90_000;
-/** What a frame costs besides its length: in memory while it waits, and in time when it is written. */
-const FRAME_WEIGHT = 2048;
-/** What each character outside its strings adds. */
-const STRUCTURE_WEIGHT = 6;
 /** Roughly how much this process takes off its sockets in a millisecond. */
 const RECEIVED_BYTES_PER_MS = 100_000;
-/** Until they have an account, sockets that have sent more than this share one turn. */
-const MAX_GREETING_WEIGHT = 256 * 1024;
 /** A push that weighs more than this, over all its recipients, is bulk work. */
 const BULK_WEIGHT = 512 * 1024;
 /** All bulk work shares one turn. */
@@ -42,32 +34,24 @@ const SLOW_READER = {
 };
 const SILENT = { code: 'unavailable', message: `Nothing arrived for ${SILENCE_MS / 1000} s. Reconnect.` };
 
-export interface LinkListener {
-  /** What it returns settles when the frame has been answered. It must not throw or reject. */
-  frame(frame: ClientFrame): Promise<void> | void;
+export interface LinkListener extends InboxListener {
   ended(code: string): void;
 }
 
-type Environment = Pick<Engine, 'limits' | 'turns' | 'shares' | 'intake' | 'buffers'>;
+type Environment = Pick<Engine, 'limits' | 'turns' | 'shares' | 'intake' | 'buffers' | 'deflater'>;
 
-/** Frames over one socket: parts, turns, signs of life, the pong barrier and backpressure in both directions. */
+/** Frames over one socket: parts, signs of life and backpressure in both directions. */
 export class Link implements Holder, Source {
   readonly #environment: Environment;
   readonly #socket: ServerSocket;
   readonly #listener: LinkListener;
   readonly #splitsFrames: boolean;
+  readonly #inbox: Inbox;
   readonly #outflow: Outflow;
   #joiner = new FrameJoiner(MAX_FRAME_BYTES);
-  /** Who pays for it. Empty until the credentials have been checked. */
-  #account = '';
-  /** Settles when every frame that has had its turn has been answered. */
-  #answered: Promise<unknown> | undefined;
-  #unanswered = 0;
-  /** Frames that wait for their turn. */
-  #inbox: { text: string; weight: number }[] = [];
-  #inboxBytes = 0;
-  /** Of a frame whose parts are arriving, and of a message that is. */
-  #joinedBytes = 0;
+  /** Of a frame whose parts are arriving. */
+  #joinedParts = 0;
+  /** Of a message that is arriving. */
   #arrivingBytes = 0;
   #parts = 0;
   #isPaused = false;
@@ -81,6 +65,7 @@ export class Link implements Holder, Source {
     this.#socket = socket;
     this.#listener = listener;
     this.#splitsFrames = splitsFrames;
+    this.#inbox = new Inbox(environment, listener);
     this.#outflow = new Outflow(socket, environment.turns, splitsFrames, () => this.end('closed'));
     this.#silenceTimer = background(() => this.#checkSilence(), SILENCE_MS);
   }
@@ -89,14 +74,14 @@ export class Link implements Holder, Source {
     return this.#isOpen;
   }
 
-  /** Charges the link to an account from now on. False if that has all the sockets that it may. */
-  assign(account: string): boolean {
+  /** Charges the link to an account from now on, or says why that can take no more. */
+  assign(account: string): Failure | undefined {
     const { intake, buffers } = this.#environment;
-    if (!intake.add(account, this)) return false;
+    if (intake.isOverrun(account)) return RATE_LIMITED;
+    if (!intake.add(account, this)) return TOO_MANY_SOCKETS;
     buffers.forget('', this);
-    this.#account = account;
-    intake.weigh(account, this.#inboxBytes);
-    return true;
+    this.#inbox.assign(account);
+    return undefined;
   }
 
   /** Takes what the hello offers. */
@@ -109,14 +94,11 @@ export class Link implements Holder, Source {
     if (!this.#isOpen) return;
     this.#heardAt = Date.now();
     this.#arrivingBytes = 0;
-    const { pacer } = this.#outflow;
     // An ack that is due takes no turn, or a busy account's link would look slow.
-    const ack = pacer?.awaitsAck && ACK.exec(message);
-    if (ack) {
-      this.#outflow.acked(Number(ack[1]));
-      return;
-    }
-    if (pacer && isPart(message)) this.send({ t: 'ack', parts: ++this.#parts });
+    const ack = ACK.exec(message);
+    if (ack && this.#outflow.acked(Number(ack[1]))) return;
+    if (this.#outflow.pacer && isPart(message)) this.send({ t: 'ack', parts: ++this.#parts });
+    if (!this.#isOpen) return;
     let text: string | undefined;
     try {
       text = this.#joiner.push(message);
@@ -124,12 +106,13 @@ export class Link implements Holder, Source {
       this.fail(toFailure(error, 'invalid-frame'));
       return;
     }
-    if (isPart(message))
-      this.#joinedBytes = text === undefined ? this.#joinedBytes + message.length + FRAME_WEIGHT : 0;
-    if (text !== undefined) this.#enqueue(text);
+    const messages = isPart(message) ? this.#joinedParts + 1 : 1;
+    if (isPart(message)) this.#joinedParts = text === undefined ? messages : 0;
+    if (text !== undefined) this.#inbox.add(text, messages);
     this.#keepAlive();
     this.#checkHeld();
-    if (this.#account) this.#environment.shares.charge(this.#account, message.length / RECEIVED_BYTES_PER_MS);
+    const costMs = (message.length + MESSAGE_WEIGHT) / RECEIVED_BYTES_PER_MS;
+    if (this.#account) this.#environment.shares.charge(this.#account, costMs);
   }
 
   arriving(bytes: number): void {
@@ -145,14 +128,12 @@ export class Link implements Holder, Source {
 
   /** Resolves after the answers to the frames that have had their turn. */
   async answered(): Promise<void> {
-    await this.#answered;
+    await this.#inbox.answered;
   }
 
   /** Resolves after the answers to all frames so far have been handed to the socket. */
   async settled(): Promise<void> {
-    while (this.#isOpen && this.#inbox.length > 0)
-      await new Promise<void>((resolve) => this.#environment.turns.run(this.#party, resolve));
-    await this.#answered;
+    await this.#inbox.settled();
     await this.emptied();
   }
 
@@ -163,7 +144,9 @@ export class Link implements Holder, Source {
 
   send(frame: ServerFrame): void {
     const text = JSON.stringify(frame);
-    const body = frame.t === 'welcome' && this.#compresses ? compressAtOnce(text) : text;
+    const { deflater } = this.#environment;
+    const body =
+      frame.t === 'welcome' && this.#compresses ? deflater.compressAtOnce(this.#account, text) : text;
     // These speak for the frames before them.
     const isUrgent = frame.t !== 'pong' && frame.t !== 'answer' && frame.t !== 'welcome';
     this.#send({ body, credit: creditOf(body), isUrgent });
@@ -182,7 +165,7 @@ export class Link implements Holder, Source {
 
   /** Sends a frame that other sockets get too. */
   push({ audience }: Push, text: string): void {
-    const isBulk = audience * (text.length + FRAME_WEIGHT) > BULK_WEIGHT;
+    const isBulk = audience * (text.length + MESSAGE_WEIGHT) > BULK_WEIGHT;
     this.#send({ body: text, audience, credit: creditOf(text) }, isBulk ? BULK : undefined);
   }
 
@@ -196,8 +179,8 @@ export class Link implements Holder, Source {
   heldBytes(): number {
     if (!this.#isOpen) return 0;
     // An account's own frames are weighed by the intake.
-    const incoming = this.#joinedBytes + this.#arrivingBytes + (this.#account ? 0 : this.#inboxBytes);
-    return incoming + this.#outflow.share + (this.#socket.bufferedAmount ?? 0);
+    const incoming = this.#joinedBytes + this.#arrivingBytes + (this.#account ? 0 : this.#inbox.weight);
+    return incoming + this.#outflow.heldBytes + (this.#socket.bufferedAmount ?? 0);
   }
 
   shed(): void {
@@ -224,61 +207,18 @@ export class Link implements Holder, Source {
     clearTimeout(this.#silenceTimer);
     this.#outflow.clear();
     this.#joiner = new FrameJoiner(0);
-    this.#inbox = [];
+    this.#inbox.clear();
     buffers.forget(this.#account, this);
     intake.remove(this.#account, this);
-    this.#weigh(-this.#inboxBytes);
     this.#listener.ended(code);
   }
 
-  get #party(): string | object {
-    return this.#account || this.#inboxBytes > MAX_GREETING_WEIGHT ? this.#account : this;
+  get #account(): string {
+    return this.#inbox.account;
   }
 
-  #enqueue(text: string): void {
-    if (this.#environment.intake.isOverrun(this.#account)) {
-      this.fail(RATE_LIMITED);
-      return;
-    }
-    const structure = structureLength(text);
-    if (structure > MAX_STRUCTURE_LENGTH) {
-      this.fail(TOO_DENSE);
-      return;
-    }
-    const weight = text.length + STRUCTURE_WEIGHT * structure + FRAME_WEIGHT;
-    this.#inbox.push({ text, weight });
-    this.#inboxBytes += weight;
-    this.#weigh(weight);
-    this.#environment.turns.run(this.#party, () => this.#takeFrame());
-  }
-
-  #takeFrame(): void {
-    const next = this.#inbox.shift();
-    if (!next) return;
-    const { text, weight } = next;
-    const account = this.#account;
-    const before = this.#answered;
-    this.#inboxBytes -= weight;
-    this.#unanswered += 1;
-    this.#answered = Promise.resolve(this.#serve(text)).then(() => {
-      this.#unanswered -= 1;
-      if (account) this.#weigh(-weight);
-      return before;
-    });
-  }
-
-  #serve(text: string): Promise<void> | void {
-    let frame: ClientFrame;
-    try {
-      frame = parseClientFrame(text);
-    } catch (error) {
-      return this.fail(toFailure(error, 'invalid-frame'));
-    }
-    return this.#listener.frame(frame);
-  }
-
-  #weigh(bytes: number): void {
-    if (this.#account) this.#environment.intake.weigh(this.#account, bytes);
+  get #joinedBytes(): number {
+    return this.#joiner.text.length + this.#joinedParts * MESSAGE_WEIGHT;
   }
 
   get #compresses(): boolean {
@@ -287,12 +227,15 @@ export class Link implements Holder, Source {
 
   #compress(text: string, isTrusted: boolean): Promise<string | Buffer> | string {
     const { window = 0, isSlow = false } = this.#outflow.pacer ?? {};
-    return this.#compresses ? compress(text, (isTrusted && !isSlow) || window >= FAST_WINDOW) : text;
+    const isFast = (isTrusted && !isSlow) || window >= FAST_WINDOW;
+    return this.#compresses && this.#isOpen
+      ? this.#environment.deflater.compress(this.#account, text, isFast)
+      : text;
   }
 
   #send(frame: Outgoing, party?: object): void {
     if (!this.#isOpen) return;
-    if (this.#unsentBytes() > this.#environment.limits.maxBufferedBytes) {
+    if (this.#unsentBytes() > this.#environment.limits.maxBufferedBytes || this.#outflow.isCrowded) {
       this.fail(SLOW_READER);
       return;
     }
@@ -312,7 +255,7 @@ export class Link implements Holder, Source {
 
   /** Whether the client may be waiting for the server. */
   #isBusy(): boolean {
-    return this.#unanswered + this.#inbox.length + this.#joinedBytes > 0 || this.#isPaused;
+    return this.#inbox.weight + this.#joinedParts > 0 || this.#isPaused;
   }
 
   #keepAlive(): void {

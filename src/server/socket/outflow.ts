@@ -11,6 +11,10 @@ const POLL_MS = 25;
 /** For acks that don't come. */
 const ACK_POLL_MS = 1000;
 
+/** Each frame that waits, and each part that has had no ack, has a record of about this size. */
+const RECORD_BYTES = 64;
+const MAX_OUTSTANDING = 32 * 1024;
+
 export interface Outgoing {
   /** Its text, or that text deflated. */
   body: string | Buffer;
@@ -26,8 +30,6 @@ export interface Outgoing {
 export class Outflow {
   /** Of the frames that wait. */
   length = 0;
-  /** This socket's part of the memory that they take. */
-  share = 0;
   /** The client's hello has asked for binary parts. */
   prefersBinary = false;
   /** Present if the client acks parts. Any other gets its frames strictly in order. */
@@ -37,6 +39,10 @@ export class Outflow {
   readonly #splitsFrames: boolean;
   readonly #onBroken: () => void;
   #frames: Outgoing[] = [];
+  /** This socket's part of the memory that their bodies take. */
+  #share = 0;
+  #writtenParts = 0;
+  #ackedParts = 0;
   /** How many of the first frames are there because they have overtaken. */
   #urgent = 0;
   /** How much has left of the first frame behind those. */
@@ -52,6 +58,15 @@ export class Outflow {
     this.#onBroken = onBroken;
   }
 
+  get heldBytes(): number {
+    return this.#share + this.#records * RECORD_BYTES;
+  }
+
+  /** Whether the client has left too many frames unread or parts without an ack, however small. */
+  get isCrowded(): boolean {
+    return this.#records > MAX_OUTSTANDING;
+  }
+
   /** Frames with the same `party` share one turn, so a large push to many sockets delays no small answer. */
   add(frame: Outgoing, party: object = this): void {
     const overtakes = this.pacer && frame.isUrgent && this.#isWhole(frame);
@@ -61,9 +76,14 @@ export class Outflow {
     else if (overtakes) this.drained();
   }
 
-  acked(parts: number): void {
-    this.pacer?.acked(parts, Date.now());
+  /** False for an ack that tells nothing new. */
+  acked(parts: number): boolean {
+    const acked = Math.min(parts, this.#writtenParts);
+    if (acked <= this.#ackedParts) return false;
+    this.#ackedParts = acked;
+    this.pacer?.acked(acked, Date.now());
     this.drained();
+    return true;
   }
 
   drained(): void {
@@ -92,8 +112,12 @@ export class Outflow {
     clearTimeout(this.#poll);
     this.#poll = undefined;
     this.#frames = [];
-    this.#urgent = this.length = this.share = 0;
+    this.#urgent = this.length = this.#share = 0;
     for (const resolve of this.#onEmpty?.splice(0) ?? []) resolve();
+  }
+
+  get #records(): number {
+    return this.#frames.length + this.#writtenParts - this.#ackedParts;
   }
 
   #pump(isBulk: boolean): void {
@@ -125,6 +149,7 @@ export class Outflow {
     this.#offset = end < body.length ? end : 0;
     if (end >= body.length) this.#shift(frame);
     this.pacer?.wrote(part.length, Date.now());
+    if (this.pacer) this.#writtenParts += 1;
     this.#write(() => {
       if (typeof part !== 'string') socket.sendBytes?.(part);
       else if (this.prefersBinary && socket.sendBinary) socket.sendBinary(part);
@@ -151,7 +176,7 @@ export class Outflow {
 
   #count({ body: { length }, audience = 1 }: Outgoing, sign: number): void {
     this.length += sign * length;
-    this.share += sign * Math.ceil(length / audience);
+    this.#share += sign * Math.ceil(length / audience);
   }
 
   #write(write: () => void): void {

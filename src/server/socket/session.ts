@@ -1,7 +1,8 @@
+import type { Failure } from '../../protocol/errors.ts';
 import type { ClientFrame, Cursor, Outcome, WireAttempt } from '../../protocol/wire.ts';
 import type { Revocable } from '../disconnects.ts';
 import type { Engine } from '../engine.ts';
-import { RATE_LIMITED, SHUTTING_DOWN, TOO_MANY_SOCKETS, UNAUTHORIZED, UNAVAILABLE } from '../errors.ts';
+import { RATE_LIMITED, SHUTTING_DOWN, UNAUTHORIZED, UNAVAILABLE } from '../errors.ts';
 import { scoped } from '../streams/names.ts';
 import type { Push, Subscriber } from '../streams/subscriber.ts';
 import { background, sleep, type Timer } from '../timers.ts';
@@ -12,12 +13,12 @@ import type { DeviceHolder } from './devices.ts';
 import { Link, type LinkListener } from './link.ts';
 import { Reads } from './reads.ts';
 import type { AcceptOptions, ServerSocket } from './socket.ts';
-import { type Place, toWelcome } from './welcome.ts';
+import { toWelcome } from './welcome.ts';
 
 const HELLO_TIMEOUT_MS = 30_000;
 const HEAD_START_MS = 50;
 const MAX_TIMER_MS = 2 ** 31 - 1;
-const TOO_MANY_SOCKETS_WAIT_MS = 5000;
+const ACCOUNT_FULL_WAIT_MS = 5000;
 /** Roughly how many of an account's streams the hub reads and subscribes to in a millisecond. */
 const STREAMS_PER_MS = 100;
 
@@ -42,7 +43,7 @@ export class Session implements LinkListener, Subscriber, Revocable {
   #state: 'new' | 'greeting' | 'admitted' | 'open' = 'new';
   /** These two are dropped once used, to keep an idle socket small. */
   #request: UpgradeRequest | undefined;
-  #place: Place | undefined;
+  #hello: Hello | undefined;
   #device: DeviceHolder | undefined;
   #expiresAt = Number.POSITIVE_INFINITY;
   #deadline: Timer;
@@ -74,6 +75,10 @@ export class Session implements LinkListener, Subscriber, Revocable {
     this.link.fail(SHUTTING_DOWN);
   }
 
+  fail(failure: Failure): void {
+    this.link.fail(failure);
+  }
+
   revoke(): void {
     this.link.fail(UNAUTHORIZED);
   }
@@ -91,8 +96,10 @@ export class Session implements LinkListener, Subscriber, Revocable {
   }
 
   ended(code: string): void {
-    const { hub, devices, disconnects, committer, monitor } = this.#engine;
+    const { hub, devices, disconnects, committer, lobby, monitor } = this.#engine;
     clearTimeout(this.#deadline);
+    this.#hello = undefined;
+    lobby.leave(this.link);
     hub.unsubscribe(this);
     this.#onStarted?.();
     disconnects.unwatch(this.#claimed, this);
@@ -105,10 +112,11 @@ export class Session implements LinkListener, Subscriber, Revocable {
   start(heads: Map<string, Cursor>): void {
     this.#onStarted?.();
     this.#onStarted = undefined;
-    this.#engine.shares.charge(this.account, heads.size / STREAMS_PER_MS);
+    const streams = heads.size + Object.keys(this.#hello?.cursors ?? {}).length;
+    this.#engine.shares.charge(this.account, streams / STREAMS_PER_MS);
     this.#state = 'open';
-    this.link.send(toWelcome(this.#place, heads));
-    this.#place = undefined;
+    this.link.send(toWelcome(this.#listens ? this.#hello : undefined, heads));
+    this.#hello = undefined;
     this.#engine.monitor.metric({ name: 'open', account: this.account });
     this.#watchExpiry();
   }
@@ -127,29 +135,38 @@ export class Session implements LinkListener, Subscriber, Revocable {
     this.link.fail(UNAVAILABLE);
   }
 
-  async #greet(hello: Hello): Promise<void> {
-    const { devices, disconnects, reader } = this.#engine;
-    const { account } = hello;
+  /** Only `#hello` holds the frame meanwhile, so a socket that closes frees it however long `authenticate` takes. */
+  #greet(hello: Hello): Promise<void> {
+    const { devices, disconnects, lobby } = this.#engine;
+    const { account, token } = hello;
     const request = this.#request as UpgradeRequest;
     const order = devices.nextOrder();
     this.#state = 'greeting';
     this.#request = undefined;
+    this.#hello = hello;
+    lobby.greet(this.link);
     // From here on, since `authenticate` may have read the credentials just before they were revoked.
     this.#claimed = account;
     disconnects.watch(account, this);
-    const verdict = await admit(this.#engine, hello, request);
-    if ('refusal' in verdict) return this.link.fail(verdict.refusal, verdict.waitMs);
-    if (!this.link.isOpen) return;
+    return admit(this.#engine, account, { token, request }).then((verdict) => {
+      if ('refusal' in verdict) return this.link.fail(verdict.refusal, verdict.waitMs);
+      return this.#hello && this.#enter(this.#hello, verdict.expiresAt, order);
+    });
+  }
 
+  async #enter(hello: Hello, expiresAt: number, order: number): Promise<void> {
+    const { devices, lobby, reader } = this.#engine;
+    const { account } = hello;
     this.account = account;
-    this.#expiresAt = verdict.expiresAt;
+    this.#expiresAt = expiresAt;
+    lobby.leave(this.link);
     if (this.#listens) {
-      this.#place = { cursors: hello.cursors, digest: hello.digest };
       this.#device = this.#holdDevice(scoped(account, hello.device), hello.epoch, order);
       devices.claim(this.#device);
     }
     if (!this.link.isOpen) return;
-    if (!this.link.assign(account)) return this.link.fail(TOO_MANY_SOCKETS, TOO_MANY_SOCKETS_WAIT_MS);
+    const refusal = this.link.assign(account);
+    if (refusal) return this.link.fail(refusal, ACCOUNT_FULL_WAIT_MS);
     this.link.adopt(hello);
     const served = hello.frames ? await this.#serveRiders(hello.frames) : [];
     if (this.#listens) await reader.inTurn(account, () => this.#subscribe());
@@ -164,15 +181,21 @@ export class Session implements LinkListener, Subscriber, Revocable {
   async #serveRiders(frames: ClientFrame[]): Promise<unknown[]> {
     this.#state = 'admitted';
     this.link.send({ t: 'admitted' });
-    const serve = (isBulk: boolean) =>
-      frames
-        .filter(({ t }) => (t === 'differences') === isBulk)
-        .map((frame) => this.link.isOpen && this.frame(frame));
-    const first = serve(false);
+    const first = await this.#serveInTurns(frames.filter(({ t }) => t !== 'differences'));
     if (first.length > 0) await Promise.race([Promise.all(first), sleep(HEAD_START_MS)]);
-    const bulk = serve(true);
+    const bulk = await this.#serveInTurns(frames.filter(({ t }) => t === 'differences'));
     if (bulk.length > 0) await Promise.race([this.#reads.begun(), sleep(HEAD_START_MS)]);
     return [...first, ...bulk];
+  }
+
+  /** Resolves once each has begun, to their promises. */
+  async #serveInTurns(frames: ClientFrame[]): Promise<unknown[]> {
+    const { turns } = this.#engine;
+    const served: unknown[] = [];
+    for (const frame of frames)
+      turns.run(this.account, () => served.push(this.link.isOpen && this.frame(frame)));
+    if (served.length < frames.length) await new Promise<void>((resolve) => turns.run(this.account, resolve));
+    return served;
   }
 
   /** Resolves after the welcome, or at the socket's end. */

@@ -9,6 +9,9 @@ import type { ServerSocket, SocketHandle } from './socket.ts';
 /** How long a closed socket may take to read its last frames. */
 const CLOSE_GRACE_MS = 2000;
 
+/** Browsers send no WebSocket pings, and a proxy or library one every few seconds. Unlike frames, they take no turns. */
+const MAX_CONTROLS_PER_SECOND = 20;
+
 let upgrader: WebSocketServer | undefined;
 
 export function upgrade(
@@ -42,6 +45,13 @@ function listen(socket: WebSocket, stream: Duplex, handle: SocketHandle): void {
     arrivingBytes = 0;
     handle.receive(data.toString());
   });
+  let controls = { since: 0, count: 0 };
+  const countControl = () => {
+    if (Math.abs(Date.now() - controls.since) >= 1000) controls = { since: Date.now(), count: 0 };
+    if (++controls.count > MAX_CONTROLS_PER_SECOND) socket.terminate();
+  };
+  socket.on('ping', countControl);
+  socket.on('pong', countControl);
   socket.on('close', closed);
   socket.on('error', closed);
 }

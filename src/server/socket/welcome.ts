@@ -4,7 +4,7 @@ import type { Cursor, ServerFrame } from '../../protocol/wire.ts';
 import { isAt } from '../streams/log.ts';
 import type { Hello } from './admit.ts';
 
-export type Place = Pick<Hello, 'cursors' | 'digest'>;
+type Place = Pick<Hello, 'cursors' | 'digest'>;
 
 /** Names the streams that the client may have to fetch. */
 export function toWelcome(place: Place | undefined, heads: Map<string, Cursor>): ServerFrame {

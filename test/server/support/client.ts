@@ -1,8 +1,15 @@
 /** A bare protocol client that records what the server says. */
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
+import { inflateSync } from 'node:zlib';
 import { WebSocket } from 'ws';
-import { FrameJoiner, splitFrame } from '../../../src/protocol/parts.ts';
+import {
+  DEFLATED_LAST,
+  DEFLATED_MORE,
+  FrameJoiner,
+  isPart,
+  splitFrame,
+} from '../../../src/protocol/parts.ts';
 
 export const newId = () => randomBytes(8).toString('hex');
 
@@ -15,18 +22,25 @@ export function chain(attempts) {
   return attempts.map((each, index) => ({ ...each, after: attempts[index - 1]?.randomId }));
 }
 
+const isDeflated = (message) => message[0] === DEFLATED_MORE || message[0] === DEFLATED_LAST;
+
 export class Client {
   frames = [];
   /** As they came, before parts are joined. */
   messages = [];
   isClosed = false;
+  /** How many parts have come, and whether each gets its ack. A hello with `frames` turns that on. */
+  parts = 0;
+  acks = false;
+  #deflated = [];
   #joiner = new FrameJoiner(Number.POSITIVE_INFINITY);
   #waiters = new Set<() => void>();
   #nextId = 1;
 
   static inProcess(sync, request, options?) {
     const client = new Client();
-    client.socket = { send: (message) => client.#receive(message), close: () => client.#closed() };
+    const send = (message) => client.#receive(message);
+    client.socket = { send, sendBytes: send, close: () => client.#closed() };
     const handle = sync.accept(client.socket, request, options);
     client.handle = handle;
     client.write = handle.receive;
@@ -37,7 +51,7 @@ export class Client {
   static async overWebSocket(url, options) {
     const client = new Client();
     client.socket = new WebSocket(url, options);
-    client.socket.on('message', (data) => client.#receive(String(data)));
+    client.socket.on('message', (data) => client.#receive(isDeflated(data) ? data : String(data)));
     client.socket.on('close', () => client.#closed());
     client.socket.on('error', () => client.#closed());
     client.write = (message) => client.socket.send(message);
@@ -50,8 +64,8 @@ export class Client {
     for (const part of splitFrame(JSON.stringify(frame))) this.write(part);
   }
 
-  /** Resolves to the welcome or the error. */
-  async hello(account, fields = {}) {
+  postHello(account, fields = {}) {
+    this.acks = fields.frames !== undefined;
     this.post({
       t: 'hello',
       version: 1,
@@ -62,6 +76,11 @@ export class Client {
       cursors: {},
       ...fields,
     });
+  }
+
+  /** Resolves to the welcome or the error. */
+  async hello(account, fields?) {
+    this.postHello(account, fields);
     this.greeting = await this.until(() => this.frames.find(({ t }) => t === 'welcome' || t === 'error'));
     return this.greeting;
   }
@@ -105,6 +124,20 @@ export class Client {
     return (await this.difference(stream)).cursor;
   }
 
+  /** Resolves to what was found, or to the error. */
+  async differences(wanted, fields?) {
+    const { id, error } = await this.#ask({ t: 'differences', wanted, ...fields });
+    return error ?? this.found(id);
+  }
+
+  found(id) {
+    return this.all('differences').flatMap((frame) => (frame.id === id ? frame.found : []));
+  }
+
+  answer(id) {
+    return this.until(() => this.frames.findLast((frame) => frame.id === id && frame.t !== 'differences'));
+  }
+
   query(name, params = null, streams?) {
     return this.#ask({ t: 'query', name, params, streams });
   }
@@ -132,15 +165,26 @@ export class Client {
   #ask(frame) {
     const id = this.#nextId++;
     this.post({ ...frame, id });
-    return this.until(() => this.frames.findLast((answer) => answer.id === id));
+    return this.answer(id);
   }
 
   #receive(message) {
     this.messages.push(message);
-    const text = this.#joiner.push(message);
+    if (isDeflated(message) || isPart(message)) {
+      const parts = ++this.parts;
+      if (this.acks) setImmediate(() => this.post({ t: 'ack', parts }));
+    }
+    const text = isDeflated(message) ? this.#inflate(message) : this.#joiner.push(message);
     if (text === undefined) return;
     this.frames.push(JSON.parse(text));
     for (const look of this.#waiters) look();
+  }
+
+  #inflate(part) {
+    this.#deflated.push(part.subarray(1));
+    return part[0] === DEFLATED_LAST
+      ? String(inflateSync(Buffer.concat(this.#deflated.splice(0))))
+      : undefined;
   }
 
   #closed() {
