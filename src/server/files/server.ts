@@ -1,13 +1,14 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { ERRORS, EVENTS, Server, type Upload } from '@tus/server';
 import type { Failure } from '../../protocol/errors.ts';
-import { ACCOUNT_HEADER, ACCOUNT_MISMATCH, RejectError, UNAVAILABLE } from '../errors.ts';
+import { ACCOUNT_HEADER, ACCOUNT_MISMATCH, RATE_LIMITED, RejectError, UNAVAILABLE } from '../errors.ts';
 import { isListed } from '../socket/origin.ts';
 import type { Sql } from '../sql/database.ts';
 import type { LogEntry } from '../types.ts';
 import { allowOrigin, sendFile } from './download.ts';
 import { isMediaId, type Ledger } from './ledger.ts';
 import { findUpload, makeDurable, removeFile } from './store.ts';
+import { Transfers } from './transfers.ts';
 import type { FileOptions, ServeOptions } from './types.ts';
 
 const HOUR_MS = 3_600_000;
@@ -36,6 +37,7 @@ export class FileServer {
   readonly #ledger: Ledger;
   readonly #path: string;
   readonly #tus: Server;
+  readonly #transfers = new Transfers();
   readonly #pruneTimer: NodeJS.Timeout;
   /** Of the requests that tus is serving. */
   readonly #accounts = new WeakMap<object, string>();
@@ -55,7 +57,8 @@ export class FileServer {
       allowedCredentials: true,
       allowedHeaders: [ACCOUNT_HEADER, 'range', 'if-range', 'if-none-match'],
       onIncomingRequest: async (request, id) => {
-        this.#accounts.set(request, await this.#admit(request.runtime?.node?.req as IncomingMessage, id));
+        const node = request.runtime?.node as { req: IncomingMessage; res: ServerResponse };
+        this.#accounts.set(request, await this.#admit(node.req, node.res, id));
       },
       onUploadCreate: (request, upload) =>
         this.#create(this.#accounts.get(request) as string, upload).then(() => ({})),
@@ -112,9 +115,10 @@ export class FileServer {
   }
 
   /** Returns the account, if it is making a new upload or going on with one of its own. */
-  async #admit(request: IncomingMessage, id: string): Promise<string> {
+  async #admit(request: IncomingMessage, response: ServerResponse, id: string): Promise<string> {
     const account = await this.#authenticate(request);
     if (request.headers[ACCOUNT_HEADER] !== encodeURIComponent(account)) throw refusal(401, ACCOUNT_MISMATCH);
+    if (!this.#transfers.begin(account, response)) throw refusal(429, RATE_LIMITED);
     if (request.method === 'POST') return account;
     const upload =
       isMediaId(id) && (await this.#write(account, (sql) => this.#ledger.renew(sql, account, id)));
@@ -149,6 +153,7 @@ export class FileServer {
     allowOrigin(request, response, origins);
     const account = await this.#authenticate(request);
     if ((query.get('account') ?? account) !== account) throw refusal(401, ACCOUNT_MISMATCH);
+    if (!this.#transfers.begin(account, response)) throw refusal(429, RATE_LIMITED);
     const allowed =
       isMediaId(id) && (await sync.read((sql) => canRead(sql, account, id), { account })) === true;
     const upload = allowed && (await findUpload(datastore, id));

@@ -1,17 +1,32 @@
 /** Runs one load in a process of its own, so that its work is not counted in the ordinary users' times. */
 import { once } from 'node:events';
+import { request as httpRequest } from 'node:http';
 import { setPriority } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WebSocket } from 'ws';
 import { DEFLATED_LAST, DEFLATED_MORE, FrameJoiner, isPart } from '../../../src/protocol/parts.ts';
+import { PACKED_BODY } from '../../../src/protocol/route.ts';
 import { newId } from '../../server/support/client.ts';
 import { range } from '../server/harness.ts';
 import { HEAVY, LOADS } from './loads.ts';
 
 const [port, name] = process.argv.slice(2);
-const { sockets, hello, run } = LOADS[name];
+const { sockets, hello, run, request } = LOADS[name];
 /** Frames that the server has taken or answered, which shows that the load is real. */
 let frames = 0;
+
+function helloText(fields) {
+  const hello = {
+    t: 'hello',
+    version: 1,
+    account: HEAVY,
+    token: HEAVY,
+    device: newId(),
+    epoch: 1,
+    cursors: {},
+  };
+  return JSON.stringify({ ...hello, ...fields });
+}
 
 async function connect() {
   const socket = new WebSocket(`ws://127.0.0.1:${port}/sync`).on('error', () => {});
@@ -57,16 +72,7 @@ async function connect() {
     close: () => socket.terminate(),
   };
   await once(socket, 'open');
-  client.post({
-    t: 'hello',
-    version: 1,
-    account: HEAVY,
-    token: HEAVY,
-    device: newId(),
-    epoch: 1,
-    cursors: {},
-    ...fields,
-  });
+  client.write(helloText(fields));
   return Object.assign(client, { welcome: answer(fields.frames ? 'admitted' : 'welcome') });
 }
 
@@ -79,9 +85,25 @@ async function keepRunning(n: number) {
   }
 }
 
+async function keepRequesting() {
+  const headers = { 'content-type': PACKED_BODY, 'accept-encoding': 'gzip' };
+  for (;;) {
+    const { packed, isEndless } = request();
+    const posting = httpRequest(`http://127.0.0.1:${port}/sync`, { method: 'POST', headers }).on(
+      'error',
+      () => {},
+    );
+    posting.on('response', (response) => response.on('error', () => {}).resume());
+    posting.write(`${helloText({ frames: [] })}\n`);
+    posting[isEndless ? 'write' : 'end'](packed, () => frames++);
+    await new Promise((resolve) => posting.on('close', resolve));
+    await sleep(10);
+  }
+}
+
 // On its own machine, it would take no processor time from the server.
 setPriority(19);
 process.on('message', () => process.send(frames));
 process.on('disconnect', () => process.exit());
 process.send('ready');
-await Promise.all(range(sockets).map(keepRunning));
+await Promise.all(range(sockets).map(request ? keepRequesting : keepRunning));

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { DatabaseSync } from 'node:sqlite';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { getRequestListener } from '@hono/node-server';
 import pg from 'pg';
 import { createChatModule, createSyncServer } from '../../../src/server/index.ts';
 import { range } from '../server/harness.ts';
@@ -67,6 +68,6 @@ const commands = {
 process.on('message', (name) => process.send(commands[name]()));
 process.on('disconnect', () => process.exit());
 
-const http = createServer();
+const http = createServer(getRequestListener(sync.fetch, { overrideGlobalObjects: false }));
 sync.attach(http);
 http.listen(0, '127.0.0.1', () => process.send(http.address().port));

@@ -1,9 +1,11 @@
 /**
  * What one account can do within the protocol. `prepare` fills the database, and `hello` adds to each hello. `run` is
- * one socket's work, and starts again on a new socket whenever it ends or the server closes it.
+ * one socket's work, and starts again on a new socket whenever it ends or the server closes it. A load with
+ * `request` posts what that gives to the HTTP route instead.
  */
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { gzipSync } from 'node:zlib';
 import { attempt } from '../../server/support/client.ts';
 import { range } from '../server/harness.ts';
 
@@ -16,6 +18,8 @@ const fill = (count, bodies) => (channel) =>
 
 const keyed = (count, value) =>
   Object.fromEntries(range(count).map((n) => [n.toString(36).padStart(4, 'k'), value]));
+
+const pack = (frames) => gzipSync(frames.map((frame) => JSON.stringify(frame)).join('\n'), { level: 1 });
 
 function lazily(make) {
   let made;
@@ -202,6 +206,24 @@ export const LOADS = {
     hello: () => ({ frames: [] }),
     run: (client) =>
       client.ask({ t: 'differences', wanted: Array(2000).fill({ stream: 'channel:c0' }), rush: true }),
+  },
+  packed: {
+    what: 'HTTP: small bodies that unpack to 4 MB of sends',
+    sockets: 100,
+    request: () => ({ packed: pack(range(4).map(() => ({ t: 'send', sends: [say(MEGABYTE)] }))) }),
+  },
+  endless: {
+    what: 'HTTP: bodies of 4 MB that never end',
+    sockets: 300,
+    request: lazily(() => ({ packed: Buffer.alloc(4_000_000), isEndless: true })),
+  },
+  pages: {
+    what: 'HTTP: ask for 100 pages of 1 MB, compressed',
+    sockets: 100,
+    prepare: (channel) => channel('c0', [HEAVY], [randomBytes(750_000).toString('base64')]),
+    request: lazily(() => ({
+      packed: pack(range(100).map((id) => ({ t: 'difference', id, stream: 'channel:c0' }))),
+    })),
   },
   slow: {
     what: 'Handlers that hang, queries of 8 s',

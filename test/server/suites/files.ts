@@ -4,6 +4,7 @@ import { open } from 'node:fs/promises';
 import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { PassThrough } from 'node:stream';
 import { FileStore } from '@tus/file-store';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { createChatModule } from '../../../src/server/index.ts';
@@ -147,6 +148,23 @@ export function files(openDatabase) {
       await tus('HEAD', id);
       // The failure, and then the bytes, their description and the folder.
       expect([flush.mock.calls.length, (await post(id)).status]).toEqual([4, 'sent']);
+    });
+
+    it('are served to one account 256 at a time, and to others meanwhile', async () => {
+      const disk = onDisk();
+      const { upload, post, download, create } = await start(disk);
+      const { id } = await upload();
+      await post(id);
+      disk.store.read = () => {
+        const endless = new PassThrough();
+        endless.write(TEXT[0]);
+        return endless;
+      };
+      const responses = await Promise.all(range(256).map(() => download(id)));
+      const statuses = async () => [(await download(id)).status, (await create(1, 'bob')).status];
+      expect([await statuses(), (await download(id, {}, 'ann')).status]).toEqual([[429, 429], 200]);
+      await Promise.all(responses.map(({ body }) => body.cancel()));
+      await expect.poll(statuses, { timeout: 10_000 }).toEqual([200, 201]);
     });
 
     it('are bounded for each account by default, and for all together', async () => {
