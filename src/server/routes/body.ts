@@ -31,7 +31,7 @@ export async function receiveBody(
   let bytes = 0;
   let isGreeted = false;
   // A session that was closed counts against no limit, and its client may never end the body.
-  reply.body.once('close', () => held.splice(0));
+  reply.body.on('close', () => held.splice(0));
   const greet = () => {
     isGreeted = true;
     handle.receive(Buffer.concat(held.splice(0)).toString());
