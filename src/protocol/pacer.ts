@@ -1,6 +1,6 @@
 /**
  * What a socket has been handed can't be overtaken, and kernels and proxies take megabytes. So each end keeps only
- * about a round trip and a half of parts under way, and learns how much that is from the other end's acks.
+ * little more than a round trip of parts under way, and learns how much that is from the other end's acks.
  */
 import { PART_LENGTH } from './parts.ts';
 
@@ -8,9 +8,9 @@ import { PART_LENGTH } from './parts.ts';
 const FIRST_WINDOW = 32 * 1024;
 const MIN_WINDOW = 8 * 1024;
 const MAX_WINDOW = 8 * 1024 * 1024;
-const PARTS_PER_WINDOW = 4;
+const PARTS_PER_WINDOW = 8;
 const MAX_PART_LENGTH = 256 * 1024;
-/** Beside half a round trip, how long a part may wait in the link's queues. */
+/** Beside a quarter of a round trip, how long a part may wait in the link's queues. */
 const QUEUE_MS = 50;
 /** An ack that is this late shows a slow link, and not just a busy processor. */
 const SLOW_MS = 300;
@@ -62,7 +62,7 @@ export class Pacer {
       this.#heardAt = now;
       const tookMs = Math.max(now - at, 1);
       this.#fastestMs = Math.min(this.#fastestMs, tookMs);
-      const targetMs = 1.5 * this.#fastestMs + QUEUE_MS;
+      const targetMs = 1.25 * this.#fastestMs + QUEUE_MS;
       const fit = (flight * targetMs) / tookMs;
       // A timely ack says nothing against a larger window: there may have been no more to send.
       const window = tookMs <= targetMs ? Math.max(this.window, fit) : fit;
