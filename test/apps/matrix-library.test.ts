@@ -35,7 +35,7 @@ describe.skipIf(!program)("the docs' Matrix worker, against the real Synapse", (
       }
 
       let losesReplies = true;
-      const worker = filesOf('docs/backends.md')['matrix.worker.js'];
+      const worker = filesOf('docs/http.md')['matrix.worker.js'];
       const site = await startSiteWithWorker(worker, async ({ method, url, headers, body }, response) => {
         const isLost = method === 'PUT' && losesReplies;
         const init = { method, headers: { authorization: headers.authorization }, body: body || undefined };

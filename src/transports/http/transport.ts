@@ -87,7 +87,7 @@ export interface HttpOptions<S extends Schema = Schema> {
   maxParallel?: number;
 }
 
-/** Sends each entry as one HTTP request, one at a time in each lane. See docs/backends.md. */
+/** Sends each entry as one HTTP request, one at a time in each lane. See docs/http.md. */
 export function httpTransport<S extends Schema = Schema>(options: HttpOptions<S>): Transport<S>;
 export function httpTransport(options: HttpOptions): Transport {
   checkOptions(options);
