@@ -22,7 +22,11 @@ export function routeTransport({ url, credentials = 'include' }: RouteOptions): 
     ...PROTOCOL_POLICY,
     open,
     behind(openSocket) {
-      const fallback = new Fallback(openSocket, open);
+      const fallback = new Fallback(openSocket, (host) => {
+        // The socket's failure may be an outage.
+        route.isSuspect = true;
+        return open(host);
+      });
       return (host) => fallback.open(host);
     },
   };

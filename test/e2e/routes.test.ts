@@ -171,6 +171,20 @@ describe.concurrent('the route', () => {
     },
   );
 
+  test('leaves no send in doubt in an outage, and after it waits for no welcome', async ({ lab, expect }) => {
+    const { server, gateway, page } = await start(lab);
+    gateway.intercept = (_, response) => response.destroy();
+    await server.disconnect('ann');
+    await until(page, () => client.status.connection === 'offline');
+    await send(page, 'waiting');
+    const tries = listens(gateway).length;
+    await expect.poll(() => listens(gateway).length).toBeGreaterThan(tries + 1);
+    expect(gateway.sendRequests).toEqual([]);
+
+    gateway.intercept = (_, __, { headers }) => headers['tabpost-listen'];
+    await expect.poll(() => server.texts()).toEqual(['waiting']);
+  });
+
   test('polls through a proxy that holds responses back', async ({ lab, expect }) => {
     const { server, gateway, page } = await start(lab, { buffers: true });
     await send(page, 'one');

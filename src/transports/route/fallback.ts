@@ -128,8 +128,6 @@ export class Fallback {
 
     return this.#openRoute({
       ...host,
-      // The socket's failure may be an outage, in which an early send would only end up in doubt.
-      opening: async () => undefined,
       ready: (behind) => {
         if (host.signal.aborted) return;
         this.#isBlocked = true;

@@ -54,6 +54,7 @@ export class RouteLink implements Link {
   /** Streams whose catch-up is under way. */
   readonly #catchingUp = new Set<string>();
   #lastMark = WITHHELD;
+  #isWelcomed = false;
 
   constructor(route: Route, host: LinkHost) {
     this.#route = route;
@@ -65,8 +66,7 @@ export class RouteLink implements Link {
       frame: (frame) => this.#calls.receive(frame),
       lost: (ending) => this.#lose(ending),
     });
-    // A request that fails leaves its sends in doubt, so in an outage they wait for the welcome.
-    if (!route.isSuspect && navigator.onLine !== false) queueMicrotask(() => host.opening());
+    void this.#openEarly(route.isSuspect || navigator.onLine === false);
     route.isSuspect = true;
   }
 
@@ -105,7 +105,19 @@ export class RouteLink implements Link {
     this.#listener.check();
   }
 
+  /**
+   * Lets work start ahead of the welcome, which is slow for many channels or behind a proxy that holds it back. A
+   * request that fails leaves its sends in doubt, so where there may be an outage an empty one goes first.
+   */
+  async #openEarly(mayBeDown: boolean): Promise<void> {
+    const { signal } = this.#host;
+    const empty = { signal, firstMs: ANSWER_MS, silenceMs: ANSWER_MS, receive: () => undefined };
+    const ending = await (mayBeDown ? post(this.#route, this.#host, empty) : undefined);
+    if (!this.#isWelcomed && (!ending || ending.by === 'cut')) await this.#host.opening();
+  }
+
   #welcome(behind: Heads): void {
+    this.#isWelcomed = true;
     const all = Object.entries(behind);
     this.#route.isSuspect = false;
     // What a catch-up has been answered may be older than this welcome, so it must go on until it has these heads.

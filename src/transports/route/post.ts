@@ -11,7 +11,7 @@ import {
 } from '../../protocol/route.ts';
 import type { ServerFrame } from '../../protocol/wire.ts';
 import { helloText, type Place } from '../frames/greeting.ts';
-import { Deadline } from '../http/deadline.ts';
+import { Deadline, grownMs } from '../http/deadline.ts';
 import { blockReader } from '../http/event-parser.ts';
 import { type HttpReply, httpOutcome, NETWORK, readReply, TIMEOUT } from '../http/outcome.ts';
 import type { LinkHost } from '../transport.ts';
@@ -20,7 +20,7 @@ import type { LinkHost } from '../transport.ts';
 const MAX_PLAIN_LENGTH = 32 * 1024;
 /** How long a response may be silent. A server at work says so more often. */
 export const ANSWER_MS = 7000;
-/** `fetch` shows no progress while it uploads, so a body gets the time that it takes at 5 kB/s. */
+/** `fetch` shows no progress while it uploads, so a body gets the time that it takes at 5 kB/s, and more after a miss. */
 const UPLOAD_BYTES_PER_MS = 5;
 
 export const CUT: Failure = { code: 'cut-short', message: 'The response ended before the answer.' };
@@ -65,7 +65,11 @@ export interface Ending {
 }
 
 /** Never rejects. */
-export async function post({ url, credentials }: Route, host: LinkHost, request: Post): Promise<Ending> {
+export async function post(
+  { url, credentials, misses }: Route,
+  host: LinkHost,
+  request: Post,
+): Promise<Ending> {
   const { frames = [], listen, signal, receive } = request;
   let body: Body;
   try {
@@ -74,7 +78,7 @@ export async function post({ url, credentials }: Route, host: LinkHost, request:
     return { by: 'network', error: toFailure(error, 'no-token'), unsent: true };
   }
 
-  const deadline = new Deadline(signal, request.firstMs + body.bytes / UPLOAD_BYTES_PER_MS);
+  const deadline = new Deadline(signal, request.firstMs + grownMs(body.bytes / UPLOAD_BYTES_PER_MS, misses));
   let isAdmitted = false;
   try {
     const response = await fetch(url, {
