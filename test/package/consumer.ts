@@ -37,10 +37,11 @@ export async function runWith(variables: object, cwd: string, command: string, .
   return stdout;
 }
 
-export const startNode = (cwd: string, ...args: string[]) => startNodeWith({}, cwd, ...args);
+export const startNode = (cwd: string, ...args: string[]) => spawn(process.execPath, args, { cwd, env });
 
-export const startNodeWith = (variables: object, cwd: string, ...args: string[]) =>
-  spawn(process.execPath, args, { cwd, env: { ...env, ...variables } });
+/** In a process group of its own, so that its children can be killed with it. */
+export const startNodeGroup = (variables: object, cwd: string, ...args: string[]) =>
+  spawn(process.execPath, args, { cwd, env: { ...env, ...variables }, detached: true });
 
 export async function freePort() {
   const server = createServer().listen(0, '127.0.0.1');

@@ -1,15 +1,23 @@
 /** Makes a user's project outside the checkout, with tabpost installed from the packed tarball. */
+import { once } from 'node:events';
 import { cpSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { onTestFinished } from 'vitest';
-import { CHECKOUT, run, runWith, startNodeWith, writeFiles } from '../../package/consumer.ts';
-import { kill, printed } from '../../package/example.ts';
+import { CHECKOUT, run, runWith, startNodeGroup, writeFiles } from '../../package/consumer.ts';
+import { printed } from '../../package/example.ts';
 
 const root = realpathSync(mkdtempSync(join(tmpdir(), 'tabpost-stacks-')));
 let packing: Promise<string>;
 
 export const removeProjects = () => rmSync(root, { recursive: true, force: true });
+
+/** `next dev` serves from a child process. */
+async function kill(child) {
+  if (child.exitCode !== null || child.signalCode !== null) return;
+  process.kill(-child.pid, 'SIGKILL');
+  await once(child, 'exit');
+}
 
 export class Project {
   folder = '';
@@ -34,7 +42,7 @@ export class Project {
 
   /** Starts a Node program, waits until it prints `ready`, and gives a function that kills it. */
   async serve(ready: RegExp, ...args: string[]) {
-    const child = startNodeWith(this.env, this.folder, ...args);
+    const child = startNodeGroup(this.env, this.folder, ...args);
     onTestFinished(() => kill(child));
     await printed(child, ready);
     return () => kill(child);
