@@ -50,6 +50,7 @@ const OTHERS = {
     const rows = await (await import('../extension.ts')).benchExtension();
     return Object.fromEntries(rows.map(({ name, ...figures }) => [name, figures]));
   },
+  updates: async () => (await import('../updates/updates.ts')).benchUpdates(),
   inspector: async () => (await import('../inspector.ts')).benchInspector(),
 };
 
