@@ -69,13 +69,16 @@ describe.for(Object.entries(apps))('installed from %s', ([, folder]) => {
     expect(installed.filter((name) => /react|wxt|tus|^pg/.test(name))).toEqual([]);
   });
 
-  test.for(Object.keys(BUNDLERS))(
-    'the quick start runs in %s, two tabs on one socket',
-    async (name, { browser }) => {
+  const quickStarts = Object.keys(BUNDLERS).map((name) => ['README.md', name]);
+  if (folder === packed) quickStarts.push(['test/fixtures/quick-start-0.1.0.md', 'Vite dev']);
+
+  test.for(quickStarts)(
+    'the quick start of %s runs in %s, two tabs on one socket',
+    async ([page, name], { browser }) => {
       // Only the ports differ from the README. The worker's leads through a proxy that counts sockets.
       const [pagePort, serverPort] = await Promise.all([freePort(), freePort()]);
       const proxy = await TcpProxy.start(Number(serverPort));
-      const files = quickStartFiles();
+      const files = quickStartFiles(page);
       files['server.mjs'] = files['server.mjs'].replaceAll('3000', serverPort).replaceAll('5173', pagePort);
       files['sync.worker.js'] = files['sync.worker.js'].replace('3000', String(proxy.port));
       for (const old of ['dist', 'chat.db', 'chat.db-wal', 'chat.db-shm'])
