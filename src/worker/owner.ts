@@ -129,7 +129,7 @@ export class Owner {
     let open = transport.open.bind(transport);
     let { upload } = term.options;
     for (const [name, plugin] of Object.entries(plugins)) {
-      const hooks = plugin(this.#pluginHost(), this);
+      const hooks = plugin(this.#pluginHost());
       this.plugins.set(name, hooks);
       open = hooks.wrapOpen?.(open) ?? open;
       upload &&= hooks.wrapUpload?.(upload) ?? upload;

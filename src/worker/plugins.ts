@@ -10,10 +10,9 @@ import type { Transport, Upload } from '../transports/transport.ts';
 import type { Status } from './api.ts';
 import type { Connection } from './connection.ts';
 import type { WorkerOptions } from './options.ts';
-import type { Owner } from './owner.ts';
 
 /** Called once for each owner, before its first connection. `tabpost/inspect` is one. */
-export type Plugin = (host: PluginHost, owner: Owner) => PluginHooks;
+export type Plugin = (host: PluginHost) => PluginHooks;
 
 export interface PluginHooks {
   /** Stands between the worker and `Transport.open`. */
