@@ -69,7 +69,7 @@ export class PlainApp {
 
 async function readText(request: IncomingMessage, field: string): Promise<string> {
   if (!(Number(request.headers['content-length']) <= MAX_BODY_BYTES)) throw new Error('Too large.');
-  const value = ((await json(request)) as Record<string, unknown>)[field];
+  const value: unknown = Object(await json(request))[field];
   if (typeof value !== 'string' || !value.trim()) throw new Error(`No ${field}.`);
   return value;
 }

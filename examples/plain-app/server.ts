@@ -1,11 +1,5 @@
 import { createServer } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import { listen } from '../shared/site.ts';
 import { PlainApp } from './app.ts';
 
-const server = createServer(new PlainApp().handle).listen(
-  Number(process.env.PORT ?? 4100),
-  '127.0.0.1',
-  () => {
-    console.log(`The plain app is at http://127.0.0.1:${(server.address() as AddressInfo).port}`);
-  },
-);
+console.log(`The plain app is at ${await listen(createServer(new PlainApp().handle), 4100)}`);
