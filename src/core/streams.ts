@@ -57,7 +57,9 @@ export class Streams {
 
   /** A new connection has checked the cursors, and names the streams that differ from the server's. */
   resume(behind: Heads, now: number): void {
-    for (const [stream, sequencer] of this.all) if (!this.#early?.has(stream)) sequencer.doubted = false;
+    // A fetch that is under way gives the verdict on its own stream.
+    for (const [stream, sequencer] of this.all)
+      if (!sequencer.fetching && !this.#early?.has(stream)) sequencer.doubted = false;
     for (const [stream, pts] of Object.entries(behind)) {
       if (this.#early?.has(stream)) {
         // Its difference may be older than the check.

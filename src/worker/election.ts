@@ -10,6 +10,8 @@ import { Owner } from './owner.ts';
 const STORAGE_RETRY: Backoff = { firstMs: 50, growth: 2, maxMs: 3000 };
 /** A term that lasted this long ends the run of failures. */
 const HEALTHY_MS = 10_000;
+/** How long a newer build whose storage has failed leaves an older owner alone. */
+const SUCCESSION_RETRY: Backoff = { firstMs: 30_000, growth: 2, maxMs: 3_600_000 };
 
 type Relayed =
   | { t: 'who' }
@@ -43,6 +45,8 @@ export class Election {
   /** Present while waiting for the lock. */
   #queued: AbortController | undefined;
   #failures = 0;
+  #successions = 0;
+  #nextSuccession: ReturnType<typeof setTimeout> | undefined;
 
   constructor(account: string, options: WorkerOptions, build: string) {
     this.#account = account;
@@ -138,10 +142,11 @@ export class Election {
       this.#deliverLocally(message);
     } else if (message.t === 'owner') {
       const { build, startedAt } = this.#deploy;
+      const isNewer = build !== message.build && startedAt > message.startedAt;
       // A build that can't open the database must not keep unseating one that can.
-      const isSuccessor = build !== message.build && startedAt > message.startedAt && this.#failures === 0;
+      if (isNewer && this.#failures > 0) this.#succeedLater();
       // Its tabs wait for the hand-over, since the older build may not understand them.
-      if (isSuccessor) this.#relay({ t: 'yield', owner: message.owner });
+      if (isNewer && this.#failures === 0) this.#relay({ t: 'yield', owner: message.owner });
       else this.#meet(message.owner, message);
     } else if (owner && message.t !== 'who' && message.owner === owner.id) {
       if (message.t === 'yield') owner.stop();
@@ -149,6 +154,15 @@ export class Election {
     } else if (owner && message.t !== 'yield') {
       this.#announce(owner);
     }
+  }
+
+  #succeedLater(): void {
+    const tryAgain = () => {
+      this.#nextSuccession = undefined;
+      this.#failures = 0;
+      this.#relay({ t: 'who' });
+    };
+    this.#nextSuccession ??= setTimeout(tryAgain, backoffMs(SUCCESSION_RETRY, ++this.#successions, 0));
   }
 
   #noteRelayed(tab: string): void {

@@ -1,5 +1,6 @@
 import { backoffMs, RETRY } from '../core/backoff.ts';
 import { type FeedItem, isUpdate } from '../core/feed.ts';
+import type { Outbox } from '../core/outbox.ts';
 import { isProvisional } from '../core/parents.ts';
 import type { Streams } from '../core/streams.ts';
 import { encodeState, viewFailure } from '../core/view.ts';
@@ -23,12 +24,14 @@ const LOAD_DEADLINE_MS = 60_000;
 const CURSOR_WAIT_MS = 5000;
 /** A record that keeps going stale is loaded at most this often. Also the time that a source has for a snapshot. */
 const REFILL_MS = 1000;
+const SENDING_POLL_MS = 100;
 
 export interface LoadHost {
   readonly account: string;
   readonly signal: AbortSignal;
   readonly streams: Pick<Streams, 'all' | 'cursors' | 'hint' | 'restart' | 'isRestarting'>;
   readonly backend: Pick<Backend, 'connection' | 'query' | 'hasPts'>;
+  readonly outbox: Pick<Outbox, 'lanes'>;
   readonly tokens: Pick<Tokens, 'get' | 'confirmSignIn'>;
   turn(): void;
 }
@@ -263,7 +266,13 @@ export class OpenRecord {
       const names = streamsOf(this.record) ?? [...streams.all.keys()];
       return readSnapshots(this.record, names, link.difference.bind(link));
     }
-    if (!isWhole && !this.#hasRestarted) {
+    const mustRestart = () => !isWhole && !this.#hasRestarted;
+    // Closing the link under an attempt would leave its send in doubt.
+    while (mustRestart() && [...this.#host.outbox.lanes.flying()].length > 0) {
+      await new Promise((resolve) => setTimeout(resolve, SENDING_POLL_MS));
+      AbortSignal.any([this.#host.signal, controller.signal]).throwIfAborted();
+    }
+    if (mustRestart()) {
       // Only a source that starts without a cursor gives its snapshot again.
       this.#hasRestarted = this.#cache.complete = true;
       streams.restart();
@@ -284,6 +293,8 @@ export class OpenRecord {
       if (run.failure) throw toError(run.failure);
       if (loaded && load.isVoid(loaded)) {
         this.#run = undefined;
+        // News brings another turn, in which a record that waited for this one's slot can start.
+        this.change ??= 'status';
         return;
       }
       const places = loaded && load.places(loaded, (stream) => streams.all.get(stream)?.cursor);

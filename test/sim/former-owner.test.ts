@@ -62,6 +62,21 @@ test('a tab that knows no owner can unseat a holder of the lock that never annou
   expect(requests.at(-1).steal).toBe(true);
 });
 
+test('a newer build whose storage failed asks an older owner to yield later, and not at once', async () => {
+  vi.useFakeTimers({ toFake: ['setTimeout'] });
+  onTestFinished(() => vi.useRealTimers());
+  vi.spyOn(Database, 'open').mockRejectedValueOnce(new Error('The database is blocked.'));
+  const { election, hear } = makeElection('succession', true);
+  await new Promise((resolve) => election.attach('tab', resolve, 2));
+  const announce = () => hear({ t: 'owner', owner: 'older', build: '0', startedAt: 1 });
+  channel.postMessage.mockImplementation(({ t }) => t === 'who' && announce()).mockClear();
+  announce();
+  await vi.advanceTimersByTimeAsync(10_000);
+  expect(channel.postMessage).not.toHaveBeenCalled();
+  await vi.advanceTimersByTimeAsync(30_000);
+  expect(channel.postMessage).toHaveBeenCalledWith({ t: 'yield', owner: 'older' });
+});
+
 test('the owner answers through the relay when a tab has left its dead port behind', async () => {
   const { election, hear } = makeElection('relay', true);
   const deadPort = vi.fn();

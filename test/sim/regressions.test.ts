@@ -197,6 +197,14 @@ test("a cursor that the connection has yet to check does not count as having a r
   expect(streams.awaits(at)).toBe(false);
 });
 
+test('a second welcome does not vouch for a cursor whose difference is on its way', () => {
+  const streams = new Streams([['account', { pts: 9, tag: 'old' }]]);
+  streams.resume({ account: 1 }, 0);
+  streams.takeFetches(0);
+  streams.resume({}, 0);
+  expect(streams.awaits({ stream: 'account', pts: 1 })).toBe(true);
+});
+
 test('a lost pong ends the connection, because no later one repeats its heads', async () => {
   const sockets = [];
   class FakeSocket {

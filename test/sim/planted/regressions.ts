@@ -116,6 +116,16 @@ export const REGRESSIONS: Bugs = {
     patches: [['rows.catchUp(item, account);', ';']],
     rule: 'went back',
   },
+  'restart-cuts-an-attempt': {
+    focus: ['mirror', 'MAX_RECORDS', 'burst', 'close a view', 'link is slow', 'keys of the login', ...OPAQUE],
+    patches: [['[...this.#host.outbox.lanes.flying()].length > 0', 'false']],
+    rule: 'false doubt',
+  },
+  'void-fill-starves-the-next': {
+    focus: ['mirror', 'tally', 'MAX_FILLS', 'MAX_RECORDS', 'close a view', 'others post', ...OPAQUE],
+    patches: [["this.change ??= 'status'; return; } const places", 'return; } const places']],
+    rule: 'no agreement',
+  },
   'snapshot-ignored-after-a-load': {
     focus: ['tally', 'log is pruned', 'link is cut', 'replies are lost', 'updates are dropped'],
     patches: [['if (streams.length > 1) this.#assumed.add(stream);', '']],
