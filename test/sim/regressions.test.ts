@@ -124,6 +124,13 @@ describe('a send names its parent by id once its tab knows that, since a full di
   });
 });
 
+test("an action on a failed edit's row is for the message that the edit was meant for", () => {
+  const send = vi.fn();
+  const entries = [{ key: 'edit', state: 'failed', payload: { type: 'chat.edit', id: 7 } }];
+  new LiveChat('a', { send }, { state: new Timeline(10), entries }).edit('edit', 'again');
+  expect(send.mock.calls).toMatchObject([['a', { id: 7, body: 'again' }, { parent: undefined }]]);
+});
+
 test('an entry that a tab first sees as sent has its real id, and leaves after a gap in the feed', () => {
   const mirror = new OutboxMirror({ pendingDelayMs: () => 0, changed() {} });
   mirror.merge([{ randomId: 'a', lane: 'a', payload: {}, state: 'sent', result: { id: 7 } }]);

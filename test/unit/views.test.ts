@@ -51,6 +51,52 @@ test('a closed record is fetched again when the update of its send never came', 
   await shows(1);
 });
 
+test('a fill that waits for a slot starts when a snapshot has made a running one void', async () => {
+  const answers = new Map();
+  const load = (key) => new Promise((resolve) => answers.set(key, resolve));
+  const view = viewOf({ keyOf: (data) => data.key, load });
+  let source;
+  const open = (host) => {
+    source = host;
+    host.append('main', [], '1');
+    host.ready();
+    return { send() {} };
+  };
+  const { owner, tab } = await startOwner({ views: [view], transport: { open } });
+  const openKey = (key) => owner.receive(tab, { t: 'open', address: { view: 'a', version: 1, key } });
+  for (const key of '0123456789') openKey(key);
+  await eventually(() => expect(answers.size).toBe(10));
+  openKey('waiting');
+  await owner.read(() => undefined);
+  source.reset('main', '2', [{ key: '0' }]);
+  await eventually(() => expect([...owner.views.records][0].record.status).toBe('ready'));
+  for (const _ of [1, 2, 3]) await owner.read(() => undefined);
+  expect(answers.has('waiting')).toBe(false);
+  answers.get('0')({ state: 1 });
+  await eventually(() => expect(answers.has('waiting')).toBe(true));
+});
+
+test('a view that needs its source to start over waits for the attempts under way', async () => {
+  const links = [];
+  const open = (host) => {
+    const link = { host, attempts: [], send: (attempts) => link.attempts.push(...attempts) };
+    links.push(link);
+    host.append('main', [], '1');
+    host.ready();
+    return link;
+  };
+  const { owner, tab, send } = await startOwner({ views: [viewOf()], transport: { open } });
+  const [randomId] = await send([{}]);
+  await eventually(() => expect(links[0].attempts).toHaveLength(1));
+  // As after an eviction.
+  owner.feed.views.get('a').complete = false;
+  owner.receive(tab, { t: 'open', address: { view: 'a', version: 1, key: 'key' } });
+  await eventually(() => expect([...owner.views.records]).toMatchObject([{ isLoading: true }]));
+  expect(links[0].host.signal.aborted).toBe(false);
+  links[0].host.outcomes([{ status: 'sent', randomId }]);
+  await eventually(() => expect(links).toHaveLength(2));
+});
+
 test('with no updates, a sent entry can leave null as the state', () => {
   const record = recordOf(viewOf({ overlay: () => null }));
   record.take({ randomId: '1', state: 'sent', operation: {} });

@@ -53,10 +53,6 @@ export const REGRESSIONS: Bugs = {
     patches: [['if (!followed || error) handle.settle', 'if (false) handle.settle']],
     rule: 'no agreement',
   },
-  'edit-row-taken-for-a-message': {
-    focus: ['disk is full', 'tab opens', 'edit', 'react'],
-    patches: [["entry?.payload.type === 'chat.edit'", 'false']],
-  },
   'restart-blanks-every-view': {
     focus: ['tally', 'mirror', 'others post', 'close a view', 'MAX_RECORDS', 'CHECKPOINT_ITEMS', ...OPAQUE],
     patches: [
@@ -115,16 +111,6 @@ export const REGRESSIONS: Bugs = {
     focus: ['open the chat list', 'burst', 'link is slow'],
     patches: [['rows.catchUp(item, account);', ';']],
     rule: 'went back',
-  },
-  'restart-cuts-an-attempt': {
-    focus: ['mirror', 'MAX_RECORDS', 'burst', 'close a view', 'link is slow', 'keys of the login', ...OPAQUE],
-    patches: [['[...this.#host.outbox.lanes.flying()].length > 0', 'false']],
-    rule: 'false doubt',
-  },
-  'void-fill-starves-the-next': {
-    focus: ['mirror', 'tally', 'MAX_FILLS', 'MAX_RECORDS', 'close a view', 'others post', ...OPAQUE],
-    patches: [["this.change ??= 'status'; return; } const places", 'return; } const places']],
-    rule: 'no agreement',
   },
   'snapshot-ignored-after-a-load': {
     focus: ['tally', 'log is pruned', 'link is cut', 'replies are lost', 'updates are dropped'],
