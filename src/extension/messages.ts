@@ -126,6 +126,8 @@ export type FromRelay =
   | { t: 'press'; press: Press }
   /** `sure`: it was a send. `cleared`: so says the app. `void`: it was only a line break. */
   | { t: 'pressed'; id: string; as: 'sure' | 'cleared' | 'void' }
+  /** The user has submitted a form without typing in it, as after a preview. */
+  | { t: 'submit' }
   /** This page is the reply to the navigation that began at `startedAt`. */
   | { t: 'landed'; startedAt: number; reply: Reply; isComplete: boolean }
   /** `sign-in`: someone has signed in or out. `hint`: that may be so. */

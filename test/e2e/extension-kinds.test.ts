@@ -154,6 +154,41 @@ test('set-up picks the real send over a draft, a preview and an autosave with th
   expect(comments).toEqual(['For real']);
 });
 
+test('a form that is submitted from its preview, with nothing typed there, is learned and delivered', async () => {
+  const site = await world.site();
+  const comments = blog(site);
+  const viaPreview = async (page, text, beforePost?) => {
+    await comment(page, text, '#preview');
+    await page.waitForURL(/comment$/);
+    beforePost?.();
+    await page.locator('#post').press('Enter');
+  };
+  const { page, popup } = await world.learn(site, (page) => viaPreview(page, 'The first one'));
+  await viaPreview(page, 'Looked at first', () => site.down());
+  await expect.poll(() => queueOf(popup)).toEqual(['Looked at first: Waiting']);
+  site.up();
+  await expect.poll(() => awayOf(popup)).toEqual(['Looked at first: Delivered']);
+  expect(comments).toEqual(['The first one', 'Looked at first']);
+});
+
+test('a refusal that redirects as a success does, and puts the text back in its field, is not called delivered', async () => {
+  const site = await world.site();
+  let refused = '';
+  site.pages['/app'] = () =>
+    `<form method="post" action="/mail"><textarea name="text">${refused}</textarea><button id="post">Send</button></form>`;
+  site.routes['POST /mail'] = ({ body }) => {
+    if (body.includes('spam')) refused = new URLSearchParams(`${body}`).get('text');
+    return { status: 302, headers: { location: '/app' } };
+  };
+  const { page, popup } = await world.learn(site, (page) => comment(page, 'The first one'));
+  site.down();
+  await comment(page, 'Taken for spam');
+  await expect.poll(() => queueOf(popup)).toEqual(['Taken for spam: Waiting']);
+  await page.close();
+  site.up();
+  await expect.poll(() => queueOf(popup)).toEqual(['Taken for spam: May have been sent']);
+});
+
 test('a press that is a chain of requests gets no rule, and the popup says why', async () => {
   const site = await world.site();
   site.pages['/app'] = composer(`const { id } = await (await json('/raw/items', { text })).json();

@@ -7,15 +7,17 @@ export const readForm = ({ body, headers }) =>
 /** A comment form with a file, a preview button, and a redirect to the page that shows the comment. */
 export function blog(site: Site) {
   const comments = [];
-  site.pages['/app'] = () => `<ul>${comments.map((comment) => `<li>${comment}`).join('')}</ul>
-    <form method="post" action="/comment" enctype="multipart/form-data">
-      <textarea name="comment"></textarea><input type="file" name="file"><input type="hidden" name="action" value="add">
+  const formWith = (text) => `<form method="post" action="/comment" enctype="multipart/form-data">
+      <textarea name="comment">${text}</textarea><input type="file" name="file"><input type="hidden" name="action" value="add">
       <button name="submit" id="post">Post</button><button name="preview" id="preview">Preview</button>
     </form>`;
+  site.pages['/app'] = () =>
+    `<ul>${comments.map((comment) => `<li>${comment}`).join('')}</ul>${formWith('')}`;
   site.routes['POST /comment'] = async (request) => {
     const form = await readForm(request);
     const headers = { 'content-type': 'text/html' };
-    if (form.has('preview')) return { headers, body: html(`<p>${form.get('comment')}`) };
+    if (form.has('preview'))
+      return { headers, body: html(`<p>${form.get('comment')}${formWith(form.get('comment'))}`) };
     const file = form.get('file');
     comments.push([form.get('comment'), file?.size && (await file.bytes()).join()].filter(Boolean).join(' '));
     return { status: 303, headers: { location: `/app#comment-${comments.length}` } };

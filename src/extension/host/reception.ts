@@ -83,6 +83,7 @@ export class Reception {
     else if (message.t === 'press')
       await people.look().finally(() => this.#typed.pressed(page, message.press));
     else if (message.t === 'pressed') this.#typed.confirm(message.id, message.as);
+    else if (message.t === 'submit') this.#typed.submitted(page);
     else if (message.t === 'landed') landings.landed(page, message);
     else if (message.t === 'tokens') await this.#noteTokens(page.origin, message.tokens);
     else if (message.t === 'put') pages.wasPut(page, message.isDone);

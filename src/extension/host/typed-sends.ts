@@ -75,6 +75,12 @@ export class TypedSends {
     setTimeout(() => this.#noteEscape(pressed), PRESS_MS);
   }
 
+  /** A preview gives the text back in a new form, and submitting that goes on with the press that typed it. */
+  submitted(page: Page): void {
+    const last = this.#recent.findLast((each) => each.page.tabId === page.tabId);
+    if (last && !last.isCaught && last.samples.some(({ form }) => form)) last.at = Date.now();
+  }
+
   release(page: Page): void {
     const last = this.#recent.findLast((each) => each.page === page);
     if (last && Date.now() - last.at < LEAVING_MS) this.#keep(last);

@@ -19,7 +19,7 @@ const SAME_PRESS_MS = 300;
 
 export interface PressEvents {
   typed(): void;
-  tell(message: FromRelay & { t: 'press' | 'pressed' | 'sign-in' }): void;
+  tell(message: FromRelay & { t: 'press' | 'pressed' | 'submit' | 'sign-in' }): void;
 }
 
 export class Presses {
@@ -99,11 +99,13 @@ export class Presses {
   readonly #onButton = (event: Event): void => {
     const target = event.isTrusted && ((event as SubmitEvent).submitter ?? targetOf(event));
     if (!target) return;
-    if (event.type !== 'submit') this.gestureAt = Date.now();
+    const isSubmit = event.type === 'submit';
+    if (!isSubmit) this.gestureAt = Date.now();
+    else if (this.#fields.size === 0 && !(event.target as Element).querySelector('[type=password]'))
+      this.#events.tell({ t: 'submit' });
     if (this.#fields.size === 0 || fieldOf(target)) return;
     const around = ancestors(target);
     const button = around.find((each) => each.matches(BUTTON));
-    const isSubmit = event.type === 'submit';
     if (!isSubmit && around.some((each) => each.matches(NOT_A_SEND))) {
       // It still counts if the app then empties the field.
       if (button) this.#press(target, '', false);

@@ -148,7 +148,8 @@ class Relay {
 
   #pressed(message: FromRelay): void {
     this.#report(message);
-    if (message.t === 'press' && this.#config?.isOn !== false) toPage({ t: 'press' });
+    const isPress = message.t === 'press' || message.t === 'submit';
+    if (isPress && this.#config?.isOn !== false) toPage({ t: 'press' });
   }
 
   /** A page that is not protected says nothing of its own accord. */

@@ -8,6 +8,8 @@ import { shareIn } from './text.ts';
 const MAX_KEYS = 40;
 const MAX_ERROR_DEPTH = 4;
 const MAX_ITEMS = 50;
+/** A text is there if more than this share of its telling words is. */
+const MOST = 0.6;
 const PAGE = /<(!doctype html|html|head|body|title)[\s>]/i;
 const ERROR_KEY = /^(err|(user|field|validation)?_?errors?|err(or)?_?(no|code)|exception)$/i;
 const SUCCESS_KEY = /^(ok|success(ful)?)$/i;
@@ -35,7 +37,10 @@ export function shapeOf(reply: Reply, typed: string): ReplyShape {
   // A stream's first chunk may or may not have the text, so only markup counts.
   const echoes = (/html|xml/.test(type) && echoOf(reply, typed)) || undefined;
   if (!isPage(reply)) return { status, type, redirects, kind: 'other', echoes };
-  return { status, type, redirects, kind: 'page', echoes, title: echoes ? undefined : titleOf(text) };
+  const marks = echoes
+    ? { echoes }
+    : { title: titleOf(text), refills: refillsForm(text, typed) || undefined };
+  return { status, type, redirects, kind: 'page', ...marks };
 }
 
 /** Whether nothing in it says that the request failed. It is all that can be known before a reply is learned. */
@@ -57,7 +62,11 @@ export function isLike(learned: ReplyShape, reply: Reply, typed: string): boolea
   if (shape.type !== learned.type || shape.status !== learned.status) return false;
   if (learned.echoes) return echoOf(reply, typed) ?? shape.redirects === true;
   // A maintenance page is a page too, so one that doesn't show the text must be the same page as before.
-  return shape.kind !== 'page' || shape.echoes === true || shape.title === learned.title;
+  return (
+    shape.kind !== 'page' ||
+    shape.echoes === true ||
+    (shape.title === learned.title && shape.refills === learned.refills)
+  );
 }
 
 /** The first reason that a JSON reply gives for a failure. */
@@ -72,7 +81,13 @@ function echoOf({ text }: Reply, typed: string): boolean | undefined {
     .replace(/<(textarea|style)\b.*?(<\/\1>|$)/gis, ' ')
     .replace(/<[^<>]*>/g, ' ');
   const share = shareIn(shown, typed);
-  return share === undefined ? undefined : share > 0.6;
+  return share === undefined ? undefined : share > MOST;
+}
+
+/** Many sites answer a refusal with the same redirect as a success, and put the text back in its field. */
+function refillsForm(page: string, typed: string): boolean {
+  const fields = page.match(/<textarea\b.*?(<\/textarea>|$)|<input\b[^<>]*>/gis) ?? [];
+  return (shareIn(fields.join(' '), typed) ?? 0) > MOST;
 }
 
 function titleOf(page: string): string {

@@ -53,6 +53,7 @@ const replyShape = z.strictObject({
   kind: z.enum(['json', 'page', 'other'], 'must be "json", "page" or "other"'),
   redirects: z.boolean().optional(),
   echoes: z.boolean().optional(),
+  refills: z.boolean().optional(),
   keys: z.array(z.string().max(200)).max(100).optional(),
   code: z.number().optional(),
   title: z.string().max(200).optional(),
