@@ -3,10 +3,14 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { confirmRule } from '../support/extension.ts';
 import { shareExtension } from '../support/extension-fixture.ts';
 import { awayOf, queueOf, recentOf } from '../support/extension-site.ts';
-import { aiSdk, apollo, turbo } from './sites/frameworks.ts';
+import { dokuwiki } from './sites/dokuwiki.ts';
+import { fossil } from './sites/fossil.ts';
+import { aiSdk, apollo, EDITORS, editors, htmx, trpc, turbo } from './sites/frameworks.ts';
 import { Front } from './sites/front.ts';
 import { mediawiki } from './sites/mediawiki.ts';
 import { Programs } from './sites/programs.ts';
+import { redmine } from './sites/redmine.ts';
+import { tiddlywiki } from './sites/tiddlywiki.ts';
 import { waline } from './sites/waline.ts';
 import { wordpress } from './sites/wordpress.ts';
 
@@ -15,7 +19,7 @@ const world = shareExtension();
 /**
  * An app gives its ways of sending. Each has `open(page)`, `send(page, text)`, `shows(page, text)`, which locates
  * the app's sign of success, and `stored()`, which gives all that the server holds. `isSend` tells the real request
- * from a draft with the same text.
+ * from a draft with the same text, and `prepare(page, text)` takes any step that needs the server before a send.
  */
 describe.each([
   ['WordPress', wordpress, ['comment form', 'admin reply', 'editor']],
@@ -24,6 +28,13 @@ describe.each([
   ['AI SDK', aiSdk, ['useChat']],
   ['Turbo', turbo, ['form']],
   ['Apollo', apollo, ['mutation']],
+  ['DokuWiki', dokuwiki, ['page edit']],
+  ['Fossil', fossil, ['forum post', 'chat']],
+  ['Redmine', redmine, ['issue note']],
+  ['TiddlyWiki', tiddlywiki, ['note']],
+  ['htmx', htmx, ['form']],
+  ['tRPC', trpc, ['mutation']],
+  ['Rich editors', editors, EDITORS],
 ])('%s', (_, start, names) => {
   let programs: Programs;
   let front: Front;
@@ -41,7 +52,7 @@ describe.each([
 
   test.each(names)('%s: no harm, the text kept, one delivery after an outage, a true doubt', async (name) => {
     const { extension } = world;
-    const { origin = front.origin, open, send, shows, stored, isSend = () => true } = ways[name];
+    const { origin = front.origin, open, prepare, send, shows, stored, isSend = () => true } = ways[name];
     const [bare, first, healthy, outage, lost] = [
       'Unprotected',
       'First',
@@ -52,17 +63,18 @@ describe.each([
     const carries = (text) => (request) => request.body.includes(text.split(' ')[0]) && isSend(request);
     const copies = async (text) => (await stored()).split(text).length - 1;
     let errors = [];
-    async function opened() {
+    async function opened(text) {
       const page = await extension.context.newPage();
       page.on('pageerror', ({ message }) => errors.push(message));
       page.on('dialog', (dialog) => dialog.accept());
       await open(page);
+      await prepare?.(page, text);
       return page;
     }
     /** All that the server and the page's console see of one send that works. */
     async function trace(text) {
       errors = [];
-      const page = await opened();
+      const page = await opened(text);
       await send(page, text);
       await shows(page, text).first().waitFor();
       await page.close();
@@ -80,7 +92,7 @@ describe.each([
     const native = await trace(bare);
     expect(native.copies).toBe(1);
     const popup = await extension.switchOn(origin);
-    const learning = await opened();
+    const learning = await opened(first);
     await send(learning, first);
     await extension.allow(front.origin);
     await expect.poll(() => popup.locator('blockquote').allInnerTexts()).toEqual([first]);
@@ -90,7 +102,7 @@ describe.each([
     await expect.poll(() => recentOf(popup)).toEqual([`${healthy}: Delivered`, `${first}: Text kept`]);
     expect([await popup.getByRole('status').innerText(), await world.badge()]).toEqual(['Protected', '']);
 
-    const leaving = await opened();
+    const leaving = await opened(outage);
     front.down();
     await send(leaving, outage);
     await expect.poll(() => queueOf(popup)).toEqual([`${outage}: Waiting`]);
@@ -98,7 +110,7 @@ describe.each([
     front.up();
     await expect.poll(() => awayOf(popup)).toEqual([`${outage}: Delivered`]);
 
-    const page = await opened();
+    const page = await opened(lost);
     front.losesReplyTo = carries(lost);
     await send(page, lost);
     await expect.poll(() => queueOf(popup)).toEqual([`${lost}: May have been sent`]);

@@ -3,6 +3,8 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { json, text as readText } from 'node:stream/consumers';
 import { ApolloServer, HeaderMap } from '@apollo/server';
+import { initTRPC } from '@trpc/server';
+import { createHTTPHandler } from '@trpc/server/adapters/standalone';
 import { convertToModelMessages, pipeUIMessageStreamToResponse, streamText, toUIMessageStream } from 'ai';
 import { MockLanguageModelV4, simulateReadableStream } from 'ai/test';
 import { build } from 'esbuild';
@@ -91,4 +93,50 @@ export async function apollo(around) {
     response.writeHead(reply.status ?? 200, Object.fromEntries(reply.headers)).end(reply.body.string);
   });
   return { mutation: { ...way, stored: () => JSON.stringify(notes) } };
+}
+
+export async function htmx(around) {
+  const notes = [];
+  const way = await serve(
+    around,
+    'htmx.js',
+    async (request, response) => {
+      notes.push(new URLSearchParams(await readText(request)).get('note'));
+      response.writeHead(200, { 'content-type': 'text/html; charset=utf-8' }).end(`<p>${notes.at(-1)}</p>`);
+    },
+    () => '<form hx-post="/notes" hx-swap="afterend"><input name="note"></form>',
+  );
+  return { form: { ...way, stored: () => notes.join() } };
+}
+
+export async function trpc(around) {
+  const notes = [];
+  const { router, procedure } = initTRPC.create();
+  const add = procedure.input((input) => input).mutation(({ input }) => notes.at(notes.push(input) - 1));
+  const handler = createHTTPHandler({ router: router({ note: router({ add }) }), basePath: '/trpc/' });
+  return { mutation: { ...(await serve(around, 'trpc.js', handler)), stored: () => JSON.stringify(notes) } };
+}
+
+export const EDITORS = ['Quill', 'Tiptap', 'Lexical', 'Trix', 'TinyMCE'];
+
+/** Each sends its document in its own format. */
+export async function editors(around) {
+  const notes = [];
+  await serve(around, 'editors.js', async (request, response) => {
+    notes.push(await readText(request));
+    response.writeHead(201, { 'content-type': 'application/json' }).end(notes.at(-1));
+  });
+  const way = (name) => ({
+    open: (page) => page.goto(`${around.front.origin}/#${name}`),
+    async send(page, text) {
+      await page.locator('#post').waitFor();
+      const frame = name === 'TinyMCE' ? page.frameLocator('iframe') : page;
+      await frame.locator('[contenteditable]').first().focus();
+      await page.keyboard.type(text);
+      await page.locator('#post').click();
+    },
+    shows: (page, text) => page.locator('output', { hasText: text.split(' ')[0] }),
+    stored: () => notes.join().replaceAll('&iuml;', 'ï'),
+  });
+  return Object.fromEntries(EDITORS.map((name) => [name, way(name)]));
 }

@@ -41,8 +41,9 @@ export class Programs {
     return port;
   }
 
-  php(root: string, env = {}) {
-    const args = (port) => ['-d', 'opcache.enable_cli=1', '-S', `127.0.0.1:${port}`, '-t', root];
+  php(root: string, env = {}, ...settings: string[]) {
+    const flags = ['opcache.enable_cli=1', ...settings].flatMap((setting) => ['-d', setting]);
+    const args = (port) => [...flags, '-S', `127.0.0.1:${port}`, '-t', root];
     return this.serve('php', args, { PHP_CLI_SERVER_WORKERS: '3', ...env });
   }
 
