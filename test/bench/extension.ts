@@ -15,15 +15,25 @@ import { scratchDir } from './harness/scratch.ts';
 
 /** Three browsers that have just started keep the cores busy. */
 const SETTLE_MS = 5000;
+const USUAL_BYTES = 500;
 const CASES = [
-  { name: 'captured send, no dedup (probe first)', path: '/raw/plain', method: 'POST' },
-  { name: 'captured send, 24 h dedup window', path: '/raw/dedup', method: 'POST' },
-  { name: 'captured send of 1 MB', path: '/raw/dedup', method: 'POST', bytes: 1_000_000, count: 2 },
+  { name: 'captured send, with its probe', path: '/raw/probed', method: 'POST' },
+  { name: 'captured send, without a probe', path: '/raw/send', method: 'POST' },
+  { name: 'captured send of ten times the size', path: '/raw/send', method: 'POST', bytes: 10 * USUAL_BYTES },
+  { name: 'captured send of 1 MB', path: '/raw/send', method: 'POST', bytes: 1_000_000, count: 2 },
   { name: 'other POST', path: '/raw/other', method: 'POST' },
   { name: 'GET', path: '/raw/other', method: 'GET' },
 ];
 
-async function timeRequests({ path, method, count, bytes = 40 }) {
+/** The extension tells a page to make each request that it has saved. */
+function countCaptures() {
+  globalThis.captures = [];
+  document.addEventListener('tabpost:to-page', ({ detail }) => {
+    if (JSON.parse(detail).t === 'go') captures.push(detail);
+  });
+}
+
+async function timeRequests({ path, method, count, bytes }) {
   const times = [];
   for (let index = 0; index < count; index++) {
     const body = method === 'GET' ? undefined : JSON.stringify({ text: 'hello', padding: 'x'.repeat(bytes) });
@@ -73,15 +83,16 @@ function writeHeaderRuleExtension() {
 /** The pages take turns, so that drift hits both. The first round only warms up. */
 async function measure(pages, site: Site, rounds: number) {
   const rows = [];
-  for (const { name, count = 20, ...request } of CASES) {
+  for (const { name, count = 20, bytes = USUAL_BYTES, ...request } of CASES) {
     const [ours, native, control] = [[], [], []];
     for (let round = 0; round <= rounds; round++) {
       for (const [index, times] of [ours, native, control].entries()) {
-        const block = await pages[index].evaluate(timeRequests, { ...request, count });
+        const block = await pages[index].evaluate(timeRequests, { ...request, count, bytes });
         if (round > 0) times.push(...block);
       }
     }
-    const captured = site.received.splice(0).filter(({ headers }) => headers.connection === 'close').length;
+    site.received.length = 0;
+    const captured = await pages[0].evaluate(() => captures.splice(0).length);
     if (captured !== (name.startsWith('captured') ? (rounds + 1) * count : 0)) {
       throw new Error(`${name}: ${captured} requests went through the extension.`);
     }
@@ -99,12 +110,8 @@ export async function benchExtension(rounds = 10) {
   let rows;
   try {
     await extension.protect(site.origin, [
-      site.rawRule({ name: 'Plain', url: `${site.origin}/raw/plain` }),
-      site.rawRule({
-        url: `${site.origin}/raw/dedup`,
-        addIdHeader: 'Idempotency-Key',
-        dedupWindowSeconds: 86_400,
-      }),
+      site.rawRule({ name: 'Probed', url: `${site.origin}/raw/probed` }),
+      site.rawRule({ probe: false }),
     ]);
     await extension.restart(async () => {
       const browsers = [
@@ -115,6 +122,7 @@ export async function benchExtension(rounds = 10) {
       try {
         const pages = await Promise.all(browsers.map((browser) => browser.newPage()));
         await Promise.all(pages.map((page) => page.goto(`${site.origin}/blank`)));
+        await pages[0].evaluate(countCaptures);
         await sleep(SETTLE_MS);
         rows = await measure(pages, site, rounds);
       } finally {
