@@ -69,6 +69,14 @@ export class Reader {
     }
   }
 
+  /** `inTurn`, for work whose time the account pays for. */
+  atCost<T>(account: string, work: () => Promise<T>): Promise<T> {
+    return this.inTurn(account, () => {
+      const startedAt = Date.now();
+      return work().finally(() => this.#shares.charge(account, Date.now() - startedAt));
+    });
+  }
+
   #visit<T>(
     { account, isWanted }: ReadOptions,
     work: (sql: Sql) => Promise<T>,

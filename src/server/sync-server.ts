@@ -89,6 +89,7 @@ export class SyncServer<S extends Schema = Schema> {
       arriving: (bytes) => link.arriving(bytes),
       drained: () => link.drained(),
       answered: () => link.settled(),
+      inTurn: (work) => this.#engine.reader.atCost(session.account, work),
       closed: () => link.end('closed'),
     };
   }

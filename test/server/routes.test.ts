@@ -389,3 +389,33 @@ describe('listening', () => {
     expect(await errorOf(call(plain(sending('ann', ['late']))))).toBe('shutting-down');
   });
 });
+
+test("inflates no more of an account's requests while its queue is full, and the rest in the end", async () => {
+  const { app, call } = await start({ limits: { maxAccountQueuedBytes: 1_000_000 } });
+  const hold = holdNextNote(app);
+  const results = range(12).map(() => resultsOf(call(packed(hello('eve'), [sendOf('x'.repeat(600_000))]))));
+  await hold.entered;
+  await expect.poll(() => app.sync.stats().queuedJobs, { timeout: 10_000 }).toBeGreaterThan(1);
+  expect(app.sync.stats().queuedJobs).toBeLessThan(4);
+  hold.release();
+  expect((await Promise.all(results)).flat().map(({ status }) => status)).toEqual(Array(12).fill('sent'));
+});
+
+test('reads long bodies in turns, so that the event loop goes round meanwhile', async () => {
+  const { app } = await start();
+  let chunks = 0;
+  const pull = (controller) =>
+    ++chunks > 1000 ? controller.close() : controller.enqueue(new Uint8Array(40_000));
+  const post = () =>
+    app.sync.fetch(
+      new Request('http://127.0.0.1/sync', {
+        ...packed(hello('eve'), []),
+        body: new ReadableStream({ pull }),
+        duplex: 'half',
+      }),
+    );
+  const responses = range(50).map(post);
+  await new Promise((resolve) => setImmediate(resolve));
+  expect(chunks).toBeLessThan(250);
+  await Promise.all(responses);
+});

@@ -1,14 +1,19 @@
 /** Feeds a request's body to a session. */
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
+import pLimit from 'p-limit';
 import { TabpostError } from '../../protocol/errors.ts';
 import { MAX_FRAME_BYTES, MAX_FRAMES_PER_HELLO } from '../../protocol/limits.ts';
 import type { SocketHandle } from '../socket/socket.ts';
+import { nextLoop } from '../timers.ts';
 import type { EventReply } from './reply.ts';
 
 export type Chunks = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 
 const LINE_FEED = 10;
+/** Longer bodies take turns, and each round of the event loop reads a chunk of this many. */
+const SHORT_BODY_BYTES = 64 * 1024;
+const longBodies = pLimit(16);
 const gunzipAsync = promisify(gunzip);
 
 const tooLarge = () =>
@@ -40,6 +45,7 @@ export async function receiveBody(
   for await (const chunk of chunks) {
     bytes += chunk.length;
     if (bytes > MAX_FRAME_BYTES) throw tooLarge();
+    if (bytes > SHORT_BODY_BYTES) await longBodies(nextLoop);
     // A refused request is still read to its end, or the browser might never look at the refusal.
     if (!reply.isOpen) continue;
     const end = isPacked && !isGreeted ? chunk.indexOf(LINE_FEED) : -1;
@@ -52,13 +58,18 @@ export async function receiveBody(
   }
   if (!isGreeted) greet();
 
+  const receiveHeld = async () => {
+    if (reply.resumed || !reply.isOpen) return;
+    for (const frame of await unpack(Buffer.concat(held.splice(0)))) handle.receive(frame);
+  };
+
   return async () => {
     await handle.answered();
-    if (held.length === 0) return;
     // Only now, so that nobody who lacks credentials, or has sent too much already, can have anything inflated.
-    await reply.resumed;
-    if (!reply.isOpen) return;
-    for (const frame of await unpack(Buffer.concat(held.splice(0)))) handle.receive(frame);
+    while (held.length > 0 && reply.isOpen) {
+      await reply.resumed;
+      await handle.inTurn(receiveHeld);
+    }
     await handle.answered();
   };
 }

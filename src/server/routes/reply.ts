@@ -10,6 +10,7 @@ const GZIP = { level: 4, flush: constants.Z_SYNC_FLUSH, chunkSize: 32 * 1024 };
 /** A response's body as a session's socket: one Server-Sent Event for each frame. */
 export class EventReply implements ServerSocket {
   readonly body: Transform;
+  readonly compresses: boolean;
   /** Sees each frame as it is sent. */
   onFrame: ((text: string) => void) | undefined;
   #unwritten = '';
@@ -17,6 +18,7 @@ export class EventReply implements ServerSocket {
   #resume: (() => void) | undefined;
 
   constructor(isCompressed: boolean) {
+    this.compresses = isCompressed;
     this.body = isCompressed ? createGzip(GZIP) : new PassThrough();
   }
 

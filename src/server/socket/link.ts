@@ -17,6 +17,8 @@ const ALIVE_MS = 1500;
 const SILENCE_MS = 90_000;
 /** Roughly how much this process takes off its sockets in a millisecond. */
 const RECEIVED_BYTES_PER_MS = 100_000;
+/** And how much it compresses. */
+const COMPRESSED_BYTES_PER_MS = 40_000;
 /** A push that weighs more than this, over all its recipients, is bulk work. */
 const BULK_WEIGHT = 512 * 1024;
 /** All bulk work shares one turn. */
@@ -239,6 +241,8 @@ export class Link implements Holder, Source {
       this.fail(SLOW_READER);
       return;
     }
+    if (this.#socket.compresses && this.#account)
+      this.#environment.shares.charge(this.#account, frame.body.length / COMPRESSED_BYTES_PER_MS);
     this.#outflow.add(frame, party);
     this.#environment.buffers.note(this.#account, this);
   }

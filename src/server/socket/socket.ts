@@ -12,6 +12,8 @@ export interface ServerSocket {
   close(): void;
   /** Closes at once, and drops what is unsent. */
   terminate?(): void;
+  /** It compresses what it sends, for which its account pays. */
+  readonly compresses?: boolean;
   /** Bytes that were sent and have not left. While there are many, the server holds back. */
   readonly bufferedAmount?: number;
   /** Stop calling `receive` until `resume`. Without this, a client that sends too much is closed. */
@@ -28,6 +30,8 @@ export interface SocketHandle {
   drained(): void;
   /** Resolves once every frame so far has had its answer sent, or the connection has ended. */
   answered(): Promise<void>;
+  /** Runs costly work for the connection, such as inflating its frames, in its account's turn and at its cost. */
+  inTurn<T>(work: () => Promise<T>): Promise<T>;
   /** The connection has closed. */
   closed(): void;
 }

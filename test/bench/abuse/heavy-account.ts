@@ -5,7 +5,7 @@ import { setPriority } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WebSocket } from 'ws';
 import { DEFLATED_LAST, DEFLATED_MORE, FrameJoiner, isPart } from '../../../src/protocol/parts.ts';
-import { PACKED_BODY } from '../../../src/protocol/route.ts';
+import { PACKED_BODY, PACKED_STREAM } from '../../../src/protocol/route.ts';
 import { newId } from '../../server/support/client.ts';
 import { range } from '../server/harness.ts';
 import { HEAVY, LOADS } from './loads.ts';
@@ -86,7 +86,7 @@ async function keepRunning(n: number) {
 }
 
 async function keepRequesting() {
-  const headers = { 'content-type': PACKED_BODY, 'accept-encoding': 'gzip' };
+  const headers = { 'content-type': PACKED_BODY, accept: PACKED_STREAM };
   for (;;) {
     const { packed, isEndless } = request();
     const posting = httpRequest(`http://127.0.0.1:${port}/sync`, { method: 'POST', headers }).on(

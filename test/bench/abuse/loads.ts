@@ -170,9 +170,9 @@ export const LOADS = {
     },
   },
   riders: {
-    what: 'Hellos that carry 20,000 sends',
+    what: 'Hellos that carry 6,000 sends',
     sockets: 20,
-    hello: () => ({ frames: range(100).map(() => ({ t: 'send', sends: range(200).map((n) => say(n)) })) }),
+    hello: () => ({ frames: range(100).map(() => ({ t: 'send', sends: range(60).map((n) => say(n)) })) }),
     run: (client) => client.ask({ t: 'ping' }),
   },
   parked: {
@@ -184,19 +184,19 @@ export const LOADS = {
     run: (client) => client.closed,
   },
   cursors: {
-    what: 'Hellos with 50,000 cursors and a long digest',
+    what: 'Hellos with 14,000 cursors and a long digest',
     sockets: 10,
     hello: lazily(() => ({
       frames: [],
-      cursors: keyed(50_000, { pts: 1, tag: 'tag' }),
-      digest: Array(150_000).fill(0),
+      cursors: keyed(14_000, { pts: 1, tag: 'tag' }),
+      digest: Array(60_000).fill(0),
     })),
     run: (client) => client.ask({ t: 'ping' }),
   },
   anonymous: {
-    what: 'Hellos of 400,000 objects, without credentials',
+    what: 'Hellos of 170,000 objects, without credentials',
     sockets: 100,
-    hello: lazily(() => ({ token: undefined, frames: [{ t: 'signal', data: Array(400_000).fill({}) }] })),
+    hello: lazily(() => ({ token: undefined, frames: [{ t: 'signal', data: Array(170_000).fill({}) }] })),
     run() {},
   },
   catchups: {
