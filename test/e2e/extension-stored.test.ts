@@ -70,8 +70,9 @@ test('the rules, entries and notices of release 0.1.0 go on working', async () =
   expect(site.received[0].headers).toMatchObject({ cookie: 'session=ann', 'x-csrf-token': 'token' });
   expect([...(await (await readForm(site.received[2])).get('file').bytes())]).toEqual([0, 255, 13]);
 
+  const opened = await site.open(extension.context);
   site.down();
-  await post(await site.open(extension.context), '/raw/send', { room: 'a', text: 'new' });
+  await post(opened, '/raw/send', { room: 'a', text: 'new' });
   await expect.poll(() => queueOf(popup)).toContain('new: Waiting');
   expect(await exportedRules(await extension.options())).toMatchObject([
     { name: 'Raw', lane: 'body.room' },
