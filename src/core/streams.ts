@@ -65,8 +65,7 @@ export class Streams {
         // Its difference may be older than the check.
         if (this.all.has(stream)) this.hint(stream, pts, now, 'connect');
       } else {
-        this.#touch(stream).doubted = true;
-        this.demand(stream, now, 'connect');
+        this.doubt(stream, now, 'connect');
       }
     }
     this.#early = undefined;
@@ -89,6 +88,12 @@ export class Streams {
 
   demand(stream: string, now: number, reason: FetchReason): void {
     this.#touch(stream).demand(now, reason);
+  }
+
+  /** The cursor counts for nothing until a difference has confirmed it. */
+  doubt(stream: string, now: number, reason: FetchReason): void {
+    this.#touch(stream).doubted = true;
+    this.demand(stream, now, reason);
   }
 
   /** For a source with an opaque cursor, which keeps its own order. Its pts are counted here. */

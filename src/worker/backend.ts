@@ -202,9 +202,17 @@ export class Backend {
   }
 
   #takeOutcomes(outcomes: Outcome[]): void {
-    this.#confirm(outcomes.filter((outcome) => outcome.status === 'sent'));
+    const { outbox, streams, options } = this.#owner;
+    const sent = outcomes.filter((outcome) => outcome.status === 'sent');
+    for (const { randomId, at, repeat } of options.transport.echo === 'at' ? sent : []) {
+      // Its update would have confirmed it. So a cursor that has passed it is from a history that the server has lost.
+      const isNews = !repeat && (outbox.entries.get(randomId)?.state ?? 'sent') !== 'sent';
+      if (isNews && at && streams.all.has(at.stream) && !streams.awaits(at))
+        streams.doubt(at.stream, now(), 'reply');
+    }
+    this.#confirm(sent);
     for (const outcome of outcomes) {
-      if (outcome.status !== 'sent') this.#owner.outbox.answer(outcome, now(), Math.random());
+      if (outcome.status !== 'sent') outbox.answer(outcome, now(), Math.random());
     }
   }
 

@@ -51,6 +51,26 @@ test('a closed record is fetched again when the update of its send never came', 
   await shows(1);
 });
 
+test('a send that is confirmed at a pts which the cursor has passed waits for a difference', async () => {
+  const histories = [Promise.withResolvers(), Promise.withResolvers()];
+  const asked = [];
+  const open = (host) => {
+    host.ready({ main: 5 });
+    return {
+      difference: (_, cursor) => histories[asked.push(cursor) - 1].promise,
+      send: ([{ randomId }]) => host.outcomes([{ status: 'sent', randomId, at: { stream: 'main', pts: 1 } }]),
+    };
+  };
+  const { owner, send } = await startOwner({ transport: { open, echo: 'at' } });
+  histories[0].resolve({ type: 'tooLong', cursor: { pts: 5, tag: 'lost' }, snapshot: [] });
+  await eventually(() => expect(owner.streams.cursors().main).toBeDefined());
+  await send([{}]);
+  await eventually(() => expect(asked).toHaveLength(2));
+  expect(owner.outbox.confirmed.size).toBe(1);
+  histories[1].resolve({ type: 'tooLong', cursor: { pts: 1, tag: 'new' }, snapshot: [] });
+  await eventually(() => expect(owner.outbox.entries.size).toBe(0));
+});
+
 test('a fill that waits for a slot starts when a snapshot has made a running one void', async () => {
   const answers = new Map();
   const load = (key) => new Promise((resolve) => answers.set(key, resolve));
