@@ -162,7 +162,7 @@ export class Streams {
     }
     if (difference.type === 'tooLong') {
       this.#reset(stream, sequencer.cursor ? 'tooLong' : 'first', difference.snapshot, difference.brief);
-      if (difference.channels) this.#keepOnly(new Set(difference.channels));
+      if (difference.channels) this.#trackOnly(new Set(difference.channels), now);
     }
     const ready = sequencer.finishFetch(difference, now, jitter);
     this.#changes.cursors.set(stream, sequencer.cursor);
@@ -222,8 +222,9 @@ export class Streams {
     this.#changes.items.push({ stream, reset, snapshot, brief });
   }
 
-  /** A reset of `seq` skips its updates, and any of them may have been a `leave`. */
-  #keepOnly(channels: Set<string>): void {
+  /** A reset of `seq` skips its updates, and any of them may have been a `join` or a `leave`. */
+  #trackOnly(channels: Set<string>, now: number): void {
+    for (const stream of channels) if (!this.all.has(stream)) this.hint(stream, 0, now, 'new');
     for (const stream of this.all.keys()) {
       if (isChannel(stream) && !channels.has(stream)) this.#forget(stream);
     }

@@ -212,6 +212,15 @@ test('a second welcome does not vouch for a cursor whose difference is on its wa
   expect(streams.awaits({ stream: 'account', pts: 1 })).toBe(true);
 });
 
+test('a channel is fetched though the snapshot of `seq` has swallowed its `join`', () => {
+  const streams = new Streams([]);
+  streams.resume({ seq: 4 }, 0);
+  streams.takeFetches(0);
+  const snapshot = { type: 'tooLong', cursor: { pts: 5, tag: '' }, snapshot: [], channels: ['channel:a'] };
+  streams.finishFetch('seq', snapshot, 0, 0);
+  expect(streams.takeFetches(0).due.map(([stream]) => stream)).toEqual(['channel:a']);
+});
+
 test('a lost pong ends the connection, because no later one repeats its heads', async () => {
   const sockets = [];
   class FakeSocket {
