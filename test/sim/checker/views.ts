@@ -99,6 +99,8 @@ export class ViewWatch {
   #hasOutwaitedItsUpdate({ mark, landedAt, tab }: Send): boolean {
     const { backend, now, clocksJump } = tab.world;
     if (!backend.hasOpaqueCursor || landedAt === undefined) return false;
+    // An owner whose build lacks the view has no reason to wait.
+    if (tab.world.tabs.some((other) => other.sharesOutboxWith(tab) && other.page.build < 1)) return true;
     const hasUnnamed = !backend.namesSends || backend.strangersPosted;
     return (
       clocksJump || now - landedAt >= (hasUnnamed ? 10_000 : 90_000) || backend.newerThanSnapshot.has(mark)
