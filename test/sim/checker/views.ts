@@ -15,6 +15,7 @@ export class ViewWatch {
   readonly #app: AppView;
   #shown: string[] = [];
   #status = 'opening';
+  #entries = [];
 
   constructor(tab: Tab, name: string, list: string, view) {
     this.name = name;
@@ -43,6 +44,7 @@ export class ViewWatch {
     }
     this.#shown = shown;
     this.#status = status;
+    this.#entries = this.view.entries;
   }
 
   /** Once the faults have ended and the outbox is empty: how it differs from the server, if it does. */
@@ -88,11 +90,17 @@ export class ViewWatch {
       const send = world.sends.byMark.get(mark);
       const entry = client.outbox.entries.find(({ key }) => key === send?.key);
       if (send?.excuse || send?.withdrawn || send?.family.discarded || entry?.state === 'failed') continue;
-      if (this.#isSkipped(mark)) continue;
+      if (this.#isSkipped(mark) || this.#hasEndedUnseen(send)) continue;
       if (send && this.#hasOutwaitedItsUpdate(send)) continue;
       if (this.#app.isPaged && this.#isOnUnloadedPage(mark, shown)) continue;
       this.#fail('blinked out', `has lost ${mark}`);
     }
+  }
+
+  /** Another tab's entry that left while this one was away. How it ended was dropped with the cache. */
+  #hasEndedUnseen(send: Send | undefined): boolean {
+    const wasUnconfirmed = this.#entries.some(({ key, state }) => key === send?.key && state !== 'sent');
+    return this.#tab.world.recordsAreDropped && wasUnconfirmed && send.tab !== this.#tab;
   }
 
   /** With an opaque cursor, nothing says whether a confirmed entry's update is still to come. */
