@@ -1,6 +1,6 @@
 /** The guides' own files, in projects that have installed the packed tarball. */
-import { afterAll, beforeAll, describe, expect, vi } from 'vitest';
-import { filesOf, readText } from '../docs/samples.ts';
+import { afterAll, beforeAll, describe, expect, onTestFinished, vi } from 'vitest';
+import { filesOf, readText, samplesOf } from '../docs/samples.ts';
 import { freePort } from '../package/consumer.ts';
 import { test } from '../support/fixtures.ts';
 import { driveThroughOutage, enter, rows } from './stacks/outage.ts';
@@ -26,6 +26,30 @@ async function useFreePorts(project: Project) {
   Object.assign(project.env, { HOST: '127.0.0.1', PORT, API_PORT, DATABASE: `${PORT}.db` });
   return { port: PORT, url: `http://127.0.0.1:${PORT}/` };
 }
+
+describe('the React guide', () => {
+  test("it runs on React 18 in Vite's dev server, against the server that it names", async ({ browser }) => {
+    const [apiPort, port] = await Promise.all([freePort(), freePort()]);
+    const server = `${samplesOf('docs/server.md')[0].code}console.log('Listening');`;
+    const files = Object.entries({ ...filesOf('docs/react.md'), 'server.mjs': server });
+    const project = await Project.install(
+      'test/apps/stacks/react',
+      Object.fromEntries(files.map(([name, code]) => [name, code.replace('3000', apiPort)])),
+    );
+    await project.serve(/Listening/, 'server.mjs');
+    await project.serve(/Local/, VITE, '--host=127.0.0.1', `--port=${port}`);
+
+    const tabs = [await browser.context.newPage(), await browser.context.newPage()];
+    onTestFinished(() => Promise.all(tabs.map((tab) => tab.close())));
+    const expectLines = (tab, lines) => expect.poll(() => tab.locator('p').allInnerTexts()).toEqual(lines);
+    for (const tab of tabs) {
+      await tab.goto(`http://127.0.0.1:${port}/`);
+      await expectLines(tab, ['online, 0 waiting']);
+    }
+    await tabs[0].getByRole('button', { name: 'Say hi' }).click();
+    for (const tab of tabs) await expectLines(tab, ['online, 0 waiting', 'hi']);
+  });
+});
 
 describe('Vue with Pinia', () => {
   test('it type-checks and builds, and two tabs get through an outage', async ({ browser }) => {

@@ -1,0 +1,4 @@
+import { createRoot } from 'react-dom/client';
+import { Room } from './room.tsx';
+
+createRoot(document.querySelector('#app')).render(<Room account="ann" />);
