@@ -63,7 +63,7 @@ export function install(folder: string, specs: string[], manifest = {}) {
   return run(folder, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', ...specs);
 }
 
-export const quickStartFiles = (page = 'README.md') => filesOf(page);
+export const quickStartFiles = (page?: string) => (page ? filesOf(page) : filesOf('README.md'));
 
 /** One on PATH, or else npm's `node` package, installed into `folder`. */
 export async function findNode20(folder: string) {
