@@ -39,6 +39,8 @@ export class Handling<Place> {
   #result: Result | undefined;
   #hasEnded = false;
   #place: Place | undefined;
+  /** The place, while it is the code's and no call is under way there. */
+  #freePlace: Place | undefined;
   #repeated = 0;
   /** Tells whoever waits that the code has stirred, or that a pause has passed in which it did not. */
   #wake: ((hasStirred: boolean) => void) | undefined;
@@ -73,6 +75,20 @@ export class Handling<Place> {
     });
   }
 
+  /** `call`, for an action that only touches memory if `isInstant` says so. That needs no turn of the owner's. */
+  callAtOnce<T>(action: (place: Place) => Awaitable<T>, isInstant?: (place: Place) => boolean): Promise<T> {
+    const place = this.#freePlace;
+    if (!place || this.#calls.length > 0 || this.isOver || isInstant?.(place) === false) return this.call(action);
+    try {
+      const value = action(place);
+      this.#journal.push({ action, seen: copyRows(value) });
+      return Promise.resolve(value);
+    } catch (error) {
+      this.#journal.push({ action, seen: String(error) });
+      return Promise.reject(error);
+    }
+  }
+
   stir(): void {
     this.#tell(true);
   }
@@ -82,16 +98,17 @@ export class Handling<Place> {
     const until = Date.now() + allowanceMs;
     const hasMoved = this.#place !== undefined && this.#place !== place;
     this.#place = place;
-    if (this.#code) this.#start(this.#code);
+    if (this.#code) this.#start(this.#code, place);
     // A refusal was right when it was decided, and has no effects to bring back.
     if (hasMoved && this.#result && 'error' in this.#result) return 'settled';
     if (hasMoved && !(await this.#repeat(place))) return 'spoilt';
     for (;;) {
       const call = this.#calls[0];
+      this.#freePlace = undefined;
       if (call && Date.now() > until) return 'spoilt';
       if (call) await this.#serve(this.#calls.shift() as Call<Place>, place);
       else if (this.#result) return 'settled';
-      else if (!(await this.#stirsSoon())) return 'waiting';
+      else if (!(await this.#stirsSoon(place))) return 'waiting';
     }
   }
 
@@ -110,8 +127,9 @@ export class Handling<Place> {
     this.#refuseCalls();
   }
 
-  #start(code: () => unknown): void {
+  #start(code: () => unknown, place: Place): void {
     this.#code = undefined;
+    this.#freePlace = place;
     this.#startedAt = Date.now();
     try {
       Promise.resolve(code()).then(
@@ -149,7 +167,8 @@ export class Handling<Place> {
     return true;
   }
 
-  #stirsSoon(): Promise<boolean> {
+  #stirsSoon(place: Place): Promise<boolean> {
+    this.#freePlace = place;
     this.#waits += 1;
     if (!this.#isTimingPause) this.#timePause();
     return new Promise((resolve) => {
@@ -183,6 +202,7 @@ export class Handling<Place> {
   #tell(hasStirred: boolean): void {
     const wake = this.#wake;
     this.#wake = undefined;
+    this.#freePlace = undefined;
     wake?.(hasStirred);
   }
 

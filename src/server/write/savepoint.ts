@@ -63,6 +63,10 @@ export class Savepoint {
     this.#rows.push([table, row]);
   }
 
+  has(lookup: Lookup<unknown>, key: string): boolean {
+    return this.#workspace.valuesOf(lookup).has(key);
+  }
+
   /** Returns the value after `change`, if there is one. */
   lookUp<Value>(
     lookup: Lookup<Value>,

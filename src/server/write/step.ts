@@ -93,11 +93,11 @@ export class Step implements SendContext {
   }
 
   insert(table: Table, row: TableRow): Promise<void> {
-    return this.handling.call((savepoint) => savepoint.insert(table, row));
+    return this.handling.callAtOnce((savepoint) => savepoint.insert(table, row));
   }
 
   lookUp<Value>(lookup: Lookup<Value>, key: string, change?: (value: Value) => Value): Promise<Value> {
-    return this.handling.call((savepoint) => savepoint.lookUp(lookup, key, change));
+    return this.handling.callAtOnce((savepoint) => savepoint.lookUp(lookup, key, change), (savepoint) => savepoint.has(lookup, key));
   }
 
   async connection(): Promise<unknown> {
