@@ -78,7 +78,8 @@ export class Handling<Place> {
   /** `call`, for an action that only touches memory if `isInstant` says so. That needs no turn of the owner's. */
   callAtOnce<T>(action: (place: Place) => Awaitable<T>, isInstant?: (place: Place) => boolean): Promise<T> {
     const place = this.#freePlace;
-    if (!place || this.#calls.length > 0 || this.isOver || isInstant?.(place) === false) return this.call(action);
+    if (!place || this.#calls.length > 0 || this.isOver || isInstant?.(place) === false)
+      return this.call(action);
     try {
       const value = action(place);
       this.#journal.push({ action, seen: copyRows(value) });

@@ -82,6 +82,21 @@ describe('sockets without an account', () => {
   });
 });
 
+it.each([
+  ['an account', (app) => app.connect('eve')],
+  ['sockets without one', (app) => Client.inProcess(app.sync)],
+])('reads the long frames of %s only in their share of the time', async (_, open) => {
+  const app = await start();
+  const [ann, eve] = [await app.connect('ann'), await open(app)];
+  Object.assign(eve.socket, { pause: vi.fn(), resume: vi.fn() });
+  await ann.ping();
+  useFakeClock();
+  for (const bytes of [2_000_000, 4_000_000]) eve.handle.arriving(bytes);
+  expect([eve.socket.pause.mock.calls.length, eve.socket.resume.mock.calls.length]).toEqual([1, 0]);
+  vi.advanceTimersByTime(200);
+  expect(eve.socket.resume).toHaveBeenCalledOnce();
+});
+
 describe('small messages', () => {
   async function connectPausable() {
     const app = await start({ limits: { maxAccountQueuedBytes: 1_000_000 } });

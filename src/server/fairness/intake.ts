@@ -49,6 +49,10 @@ export class Intake {
     for (const source of load.sources) source.throttle(isFull);
   }
 
+  isFull(account: string): boolean {
+    return this.#loads.get(account)?.isFull ?? false;
+  }
+
   /** Whether to refuse more. Only a source that cannot be throttled gets this far. */
   isOverrun(account: string): boolean {
     const load = this.#loads.get(account);

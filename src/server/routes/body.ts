@@ -5,7 +5,7 @@ import pLimit from 'p-limit';
 import { TabpostError } from '../../protocol/errors.ts';
 import { MAX_FRAME_BYTES, MAX_FRAMES_PER_HELLO } from '../../protocol/limits.ts';
 import type { SocketHandle } from '../socket/socket.ts';
-import { nextLoop } from '../timers.ts';
+import { nextLoop, sleep } from '../timers.ts';
 import type { EventReply } from './reply.ts';
 
 export type Chunks = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
@@ -14,6 +14,9 @@ const LINE_FEED = 10;
 /** Longer bodies take turns, and each round of the event loop reads a chunk of this many. */
 const SHORT_BODY_BYTES = 64 * 1024;
 const longBodies = pLimit(16);
+/** Refused ones share one chunk in this time. */
+const REFUSED_CHUNK_MS = 2;
+const refusedBodies = pLimit(1);
 const gunzipAsync = promisify(gunzip);
 
 const tooLarge = () =>
@@ -45,7 +48,7 @@ export async function receiveBody(
   for await (const chunk of chunks) {
     bytes += chunk.length;
     if (bytes > MAX_FRAME_BYTES) throw tooLarge();
-    if (bytes > SHORT_BODY_BYTES) await longBodies(nextLoop);
+    if (bytes > SHORT_BODY_BYTES) await takeTurn(reply);
     // A refused request is still read to its end, or the browser might never look at the refusal.
     if (!reply.isOpen) continue;
     const end = isPacked && !isGreeted ? chunk.indexOf(LINE_FEED) : -1;
@@ -72,6 +75,11 @@ export async function receiveBody(
     }
     await handle.answered();
   };
+}
+
+async function takeTurn(reply: EventReply): Promise<void> {
+  await reply.resumed;
+  await (reply.isOpen ? longBodies(nextLoop) : refusedBodies(sleep, REFUSED_CHUNK_MS));
 }
 
 async function unpack(packed: Buffer): Promise<string[]> {

@@ -43,6 +43,10 @@ export class Inbox {
     this.#listener = listener;
   }
 
+  get isHeavy(): boolean {
+    return this.weight > HEAVY_WEIGHT;
+  }
+
   /** The hello, with what rides in it, weighs on the account too. */
   assign(account: string): void {
     this.account = account;
@@ -79,7 +83,7 @@ export class Inbox {
 
   /** Sockets without an account share one turn for heavy frames, and so hold up no ordinary hello. */
   get #party(): string | object {
-    return this.account || this.weight > HEAVY_WEIGHT ? this.account : this;
+    return this.account || this.isHeavy ? this.account : this;
   }
 
   #refusalOf({ structure }: JsonShape): Failure | undefined {

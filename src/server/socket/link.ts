@@ -19,6 +19,8 @@ const SILENCE_MS = 90_000;
 const RECEIVED_BYTES_PER_MS = 100_000;
 /** And how much it compresses. */
 const COMPRESSED_BYTES_PER_MS = 40_000;
+/** A socket with more than this of an unfinished frame is not read while its account rests. */
+const LONG_FRAME_BYTES = 128 * 1024;
 /** A push that weighs more than this, over all its recipients, is bulk work. */
 const BULK_WEIGHT = 512 * 1024;
 /** All bulk work shares one turn. */
@@ -58,6 +60,7 @@ export class Link implements Holder, Source {
   #parts = 0;
   #isPaused = false;
   #heardAt = Date.now();
+  #restTimer: Timer | undefined;
   #aliveTimer: Timer | undefined;
   #silenceTimer: Timer;
   #isOpen = true;
@@ -79,7 +82,7 @@ export class Link implements Holder, Source {
   /** Charges the link to an account from now on, or says why that can take no more. */
   assign(account: string): Failure | undefined {
     const { intake, buffers } = this.#environment;
-    if (intake.isOverrun(account)) return RATE_LIMITED;
+    if (this.#inbox.isHeavy ? intake.isFull(account) : intake.isOverrun(account)) return RATE_LIMITED;
     if (!intake.add(account, this)) return TOO_MANY_SOCKETS;
     buffers.forget('', this);
     this.#inbox.assign(account);
@@ -95,6 +98,7 @@ export class Link implements Holder, Source {
   receive(message: string): void {
     if (!this.#isOpen) return;
     this.#heardAt = Date.now();
+    const unpaidBytes = Math.max(0, message.length - this.#arrivingBytes) + MESSAGE_WEIGHT;
     this.#arrivingBytes = 0;
     // An ack that is due takes no turn, or a busy account's link would look slow.
     const ack = ACK.exec(message);
@@ -113,15 +117,16 @@ export class Link implements Holder, Source {
     if (text !== undefined) this.#inbox.add(text, messages);
     this.#keepAlive();
     this.#checkHeld();
-    const costMs = (message.length + MESSAGE_WEIGHT) / RECEIVED_BYTES_PER_MS;
-    if (this.#account) this.#environment.shares.charge(this.#account, costMs);
+    this.#payFor(unpaidBytes);
   }
 
   arriving(bytes: number): void {
     this.#heardAt = Date.now();
+    const newBytes = bytes - this.#arrivingBytes;
     this.#arrivingBytes = bytes;
     if (this.#isOpen) this.#checkHeld();
     else if (bytes > MAX_CLOSING_BYTES) this.#socket.terminate?.();
+    this.#payFor(newBytes);
   }
 
   drained(): void {
@@ -197,7 +202,7 @@ export class Link implements Holder, Source {
     );
     this.end(code);
     // A paused socket would never read the peer's half of the close.
-    if (this.#isPaused) this.#socket.resume?.();
+    if (this.#isPaused || this.#restTimer) this.#socket.resume?.();
     this.#socket.close();
   }
 
@@ -205,6 +210,7 @@ export class Link implements Holder, Source {
     if (!this.#isOpen) return;
     const { intake, buffers } = this.#environment;
     this.#isOpen = false;
+    clearTimeout(this.#restTimer);
     clearTimeout(this.#aliveTimer);
     clearTimeout(this.#silenceTimer);
     this.#outflow.clear();
@@ -249,6 +255,20 @@ export class Link implements Holder, Source {
 
   #unsentBytes(): number {
     return this.#outflow.length + (this.#socket.bufferedAmount ?? 0);
+  }
+
+  /** Sockets without an account pay together, and only for long frames. */
+  #payFor(bytes: number): void {
+    const { shares } = this.#environment;
+    const isLong = this.#joinedBytes + this.#arrivingBytes > LONG_FRAME_BYTES;
+    if (this.#account || isLong) shares.charge(this.#account, bytes / RECEIVED_BYTES_PER_MS);
+    const restMs = isLong && this.#isOpen && !this.#restTimer ? shares.restMs(this.#account) : 0;
+    if (restMs === 0) return;
+    this.#socket.pause?.();
+    this.#restTimer = background(() => {
+      this.#restTimer = undefined;
+      if (!this.#isPaused) this.#socket.resume?.();
+    }, restMs);
   }
 
   #checkHeld(): void {

@@ -97,7 +97,10 @@ export class Step implements SendContext {
   }
 
   lookUp<Value>(lookup: Lookup<Value>, key: string, change?: (value: Value) => Value): Promise<Value> {
-    return this.handling.callAtOnce((savepoint) => savepoint.lookUp(lookup, key, change), (savepoint) => savepoint.has(lookup, key));
+    return this.handling.callAtOnce(
+      (savepoint) => savepoint.lookUp(lookup, key, change),
+      (savepoint) => savepoint.has(lookup, key),
+    );
   }
 
   async connection(): Promise<unknown> {

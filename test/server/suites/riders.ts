@@ -88,7 +88,7 @@ export function riders(openDatabase) {
     });
 
     it("weigh on the account's queue, so that more sockets can't add to it without bound", async () => {
-      const app = await start({ limits: { maxAccountQueuedBytes: 1_000_000 } });
+      const app = await start({ limits: { maxAccountQueuedBytes: 4_000_000 } });
       const hold = holdNextNote(app);
       const greetings = [];
       for (const _ of range(6)) {
