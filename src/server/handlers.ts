@@ -23,6 +23,8 @@ export interface PublishOptions {
   subject?: string;
   /** With `false` it does not carry the `randomId` of the send that caused it, because it is someone else's word. */
   confirms?: boolean;
+  /** What `JSON.stringify` makes of the data, for a caller that has it already. */
+  json?: string;
 }
 
 /** The server, for work that a module does outside a handler. The first three are as on `SyncServer`. */

@@ -21,11 +21,11 @@ export interface NewMessage {
   replyTo?: MessageId;
 }
 
-/** The transactions that have posted their sender's message. Only one message can have the send's key. */
-const keyed = new WeakSet<Transaction>();
+/** Marks a transaction that has posted its sender's message. Only one message can have the send's key. */
+const IS_KEYED = Symbol('is keyed');
 
 export async function addMessage(
-  tx: Transaction & Partial<SendContext>,
+  tx: Transaction & Partial<SendContext> & { [IS_KEYED]?: true },
   chat: string,
   { from, body, files, replyTo }: NewMessage,
   progress?: Progress,
@@ -38,10 +38,11 @@ export async function addMessage(
   if (replyTo !== undefined) message.replyTo = replyTo;
   if (progress) message.progress = progress;
   const json = JSON.stringify(message);
-  const confirms = from === tx.account && !keyed.has(tx);
-  if (confirms) keyed.add(tx);
+  const confirms = from === tx.account && !tx[IS_KEYED];
+  if (confirms) tx[IS_KEYED] = true;
   const subject = subjectOf(chat, position, 'chat.message');
-  announce(tx, { type: 'chat.message', chat, message }, { subject, confirms });
+  const updateJson = `{"type":"chat.message","chat":${JSON.stringify(chat)},"message":${json}}`;
+  announce(tx, { type: 'chat.message', chat, message }, { subject, confirms, json: updateJson });
 
   const randomId = (confirms && tx.randomId) || '';
   await tx.insert(MESSAGES, [chat, position, from, randomId, sentAt, json.length, json]);

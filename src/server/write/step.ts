@@ -48,7 +48,7 @@ export class Step implements SendContext {
     const isForeign = options?.confirms === false;
     this.#add({
       key: keyOfTarget(target),
-      fields: `"data":${toData(data)}`,
+      fields: `"data":${toData(data, options?.json)}`,
       owner: '',
       subject,
       isForeign,
@@ -131,8 +131,9 @@ export function namedLock(name: string): string {
   return `name ${JSON.stringify(name.slice(0, 300))}`;
 }
 
-function toData(data: unknown): string {
-  return checkDataLength(toJson(data), 'An update');
+/** The log has one update to a line. */
+function toData(data: unknown, json?: string): string {
+  return checkDataLength(json === undefined || json.includes('\n') ? toJson(data) : json, 'An update');
 }
 
 function membershipDraft(account: string, channel: string, data: unknown, isMember: boolean) {
