@@ -29,7 +29,7 @@ const SENDING_POLL_MS = 100;
 export interface LoadHost {
   readonly account: string;
   readonly signal: AbortSignal;
-  readonly streams: Pick<Streams, 'all' | 'cursors' | 'hint' | 'restart' | 'isRestarting'>;
+  readonly streams: Pick<Streams, 'all' | 'cursors' | 'doubt' | 'hint' | 'restart' | 'isRestarting'>;
   readonly backend: Pick<Backend, 'connection' | 'query' | 'hasPts'>;
   readonly outbox: Pick<Outbox, 'lanes'>;
   readonly tokens: Pick<Tokens, 'get' | 'confirmSignIn'>;

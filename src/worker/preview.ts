@@ -2,13 +2,14 @@ import type { Streams } from '../core/streams.ts';
 import { encodeState } from '../core/view.ts';
 import { type AnyLoaded, stateOf } from '../core/view-load.ts';
 import type { ViewRecord } from '../core/view-record.ts';
+import { now } from './clock.ts';
 
 /** A shorter backlog arrives about as soon as a load would. */
 const MIN_BACKLOG = 200;
 
 interface PreviewHost {
   account: string;
-  streams: Pick<Streams, 'all'>;
+  streams: Pick<Streams, 'all' | 'doubt'>;
   /** Runs the view's `load`, if the record's stream is past this pts. */
   load(past: number): Promise<AnyLoaded | undefined>;
   changed(): void;
@@ -18,7 +19,7 @@ interface PreviewHost {
 export class Preview {
   readonly #record: ViewRecord;
   readonly #host: PreviewHost;
-  #shown: { json: string; pts: number } | undefined;
+  #shown: { json: string; pts: number; isQuestioned?: boolean } | undefined;
   #isFetching = false;
 
   constructor(record: ViewRecord, host: PreviewHost) {
@@ -32,7 +33,7 @@ export class Preview {
 
   /** Only for an idempotent view, since the load may include entries that are still laid over it. */
   async fetch(): Promise<void> {
-    const { view, key, status } = this.#record;
+    const { view, status } = this.#record;
     const sequencer = this.#sequencer;
     if (!view.idempotent || !view.load || status !== 'ready' || this.#isFetching) return;
     if (!sequencer?.cursor || !sequencer.mayBeBehind) return;
@@ -41,7 +42,7 @@ export class Preview {
     this.#isFetching = true;
     try {
       const loaded = await this.#host.load(past);
-      const pts = loaded?.at?.[view.streamOf?.(key) as string];
+      const pts = loaded?.at?.[this.#stream];
       if (!loaded || typeof pts !== 'number' || revision !== this.#record.revision) return;
       // The catch-up may have overtaken the load meanwhile, and a turn under way would show the older state.
       if (pts <= Math.max(past, sequencer.cursor?.pts ?? Infinity)) return;
@@ -60,14 +61,30 @@ export class Preview {
 
   /** Ends the preview if the record has caught up with it, or `isVoid`. Says whether it did. */
   end(isVoid = false): boolean {
-    if (!this.#shown || (!isVoid && (this.#sequencer?.cursor?.pts ?? Infinity) < this.#shown.pts))
-      return false;
+    if (!this.#shown || (!isVoid && this.#isAhead())) return false;
     this.#shown = undefined;
     return true;
   }
 
-  get #sequencer() {
+  /** A restored server may never reach the preview. Only a difference that is asked for after the load can tell. */
+  #isAhead(): boolean {
+    const shown = this.#shown;
+    const sequencer = this.#sequencer;
+    if (!shown || !sequencer?.cursor || sequencer.cursor.pts >= shown.pts) return false;
+    if (sequencer.mayBeBehind) return true;
+    if (shown.isQuestioned) return false;
+    shown.isQuestioned = true;
+    this.#host.streams.doubt(this.#stream, now(), 'gap');
+    this.#host.changed();
+    return true;
+  }
+
+  get #stream(): string {
     const { view, key } = this.#record;
-    return this.#host.streams.all.get(view.streamOf?.(key) ?? '');
+    return view.streamOf?.(key) ?? '';
+  }
+
+  get #sequencer() {
+    return this.#host.streams.all.get(this.#stream);
   }
 }

@@ -2,7 +2,9 @@ import 'fake-indexeddb/auto';
 import { defineView } from 'tabpost';
 import { startWorker } from 'tabpost/worker';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { Streams } from '../../src/core/streams.ts';
 import { ViewRecord } from '../../src/core/view-record.ts';
+import { Preview } from '../../src/worker/preview.ts';
 import { eventually, startOwner } from '../support/owner.ts';
 
 const viewOf = (options) =>
@@ -69,6 +71,23 @@ test('a send that is confirmed at a pts which the cursor has passed waits for a 
   expect(owner.outbox.confirmed.size).toBe(1);
   histories[1].resolve({ type: 'tooLong', cursor: { pts: 1, tag: 'new' }, snapshot: [] });
   await eventually(() => expect(owner.outbox.entries.size).toBe(0));
+});
+
+test('a preview that the server no longer reaches ends with the first difference asked for after it', async () => {
+  const streams = new Streams([['main', { pts: 0, tag: '' }]]);
+  const record = recordOf(viewOf({ idempotent: true, streamOf: () => 'main', load() {} }));
+  record.status = 'ready';
+  const load = async () => ({ state: 500, at: { main: 500 } });
+  const preview = new Preview(record, { account: 'ann', streams, load, changed() {} });
+  streams.resume({ main: 500 }, 0);
+  streams.takeFetches(0);
+  await preview.fetch();
+  streams.finishFetch('main', { type: 'empty' }, 0, 0);
+  expect(preview.end()).toBe(false);
+  expect(streams.takeFetches(Infinity).due).toHaveLength(1);
+  expect(preview.end()).toBe(false);
+  streams.finishFetch('main', { type: 'empty' }, 0, 0);
+  expect(preview.end()).toBe(true);
 });
 
 test('a fill that waits for a slot starts when a snapshot has made a running one void', async () => {
