@@ -1,5 +1,5 @@
 import type { Draft, EntryFile } from '../core/entry.ts';
-import { findReferences, type Parent } from '../core/parents.ts';
+import { findReferences, isProvisional, type Parent } from '../core/parents.ts';
 import { TabpostError } from '../protocol/errors.ts';
 import { copyPayload, isName, isObject, type JsonObject } from '../protocol/json.ts';
 import { MAX_FILE_LABEL_LENGTH, MAX_FILES, MAX_NAME_LENGTH } from '../protocol/limits.ts';
@@ -24,11 +24,10 @@ export function makeDraft(
   if (blobs.length > MAX_FILES || !blobs.every((blob) => blob instanceof Blob)) {
     throw new TabpostError('invalid-files', `files must hold at most ${MAX_FILES} Files or Blobs.`);
   }
-  const { payload, size } = copyPayload(given);
+  const { payload, json, size } = copyPayload(given);
   const draft: Draft = { randomId: randomId(), lane, payload, size, shownAt: Date.now() };
   if (blobs.length > 0) draft.files = blobs.map(describeFile);
-  const references = findReferences(payload);
-  if (references.length > 0) draft.references = references;
+  if (isProvisional(json)) draft.references = findReferences(payload);
   if (parent && !isObject(payload)) {
     throw new TabpostError(
       'invalid-payload',

@@ -70,8 +70,8 @@ export function waitsForParent({ parent, references }: Dependent): boolean {
 }
 
 /** The randomIds that it waits for. */
-export function parentsOf({ parent, references = [] }: Dependent): string[] {
-  const randomIds = references.map(({ randomId }) => randomId);
+export function parentsOf({ parent, references }: Dependent): string[] {
+  const randomIds = references?.map(({ randomId }) => randomId) ?? [];
   return parent ? [parent.randomId, ...randomIds] : randomIds;
 }
 

@@ -24,10 +24,10 @@ export function isName(value: unknown): value is string {
 const NON_ASCII = /[^ -~]/;
 
 /**
- * Returns a private copy of a payload and its size in bytes. Throws where JSON would silently change
+ * Returns a private copy of a payload, its JSON and its size in bytes. Throws where JSON would silently change
  * the value (a Date, a Map, NaN), because the receiver would then see something the sender did not.
  */
-export function copyPayload(value: unknown): { payload: Json; size: number } {
+export function copyPayload(value: unknown): { payload: Json; json: string; size: number } {
   const payload = copy(value, ['payload']);
   const json = JSON.stringify(payload);
   const size = NON_ASCII.test(json) ? new TextEncoder().encode(json).length : json.length;
@@ -37,7 +37,7 @@ export function copyPayload(value: unknown): { payload: Json; size: number } {
       `The payload is ${size} bytes, over the limit of ${MAX_PAYLOAD_BYTES}. Send it as a file.`,
     );
   }
-  return { payload, size };
+  return { payload, json, size };
 }
 
 type Path = (string | number)[];

@@ -16,6 +16,23 @@ const QUEUE_MS = 50;
 const SLOW_MS = 300;
 /** With no ack for this long, pacing gives way. A proxy may hold parts until their frame is whole. */
 export const STALL_MS = 4000;
+/** The parts that come within this time share an ack. */
+const ACK_MS = 10;
+
+/** The receiving end: returns what to call for each part. */
+export function acknowledger(ack: (parts: number) => void): () => void {
+  let parts = 0;
+  let isDue = false;
+  return () => {
+    parts += 1;
+    if (isDue) return;
+    isDue = true;
+    setTimeout(() => {
+      isDue = false;
+      ack(parts);
+    }, ACK_MS);
+  };
+}
 
 interface Part {
   length: number;

@@ -1,6 +1,6 @@
 import { type Failure, toFailure } from '../../protocol/errors.ts';
 import { MAX_FRAME_BYTES } from '../../protocol/limits.ts';
-import { Pacer } from '../../protocol/pacer.ts';
+import { acknowledger, Pacer } from '../../protocol/pacer.ts';
 import { FrameJoiner, isPart, PART_LENGTH } from '../../protocol/parts.ts';
 import type { ClientFrame, ServerFrame } from '../../protocol/wire.ts';
 import type { Engine } from '../engine.ts';
@@ -57,7 +57,7 @@ export class Link implements Holder, Source {
   #joinedParts = 0;
   /** Of a message that is arriving. */
   #arrivingBytes = 0;
-  #parts = 0;
+  readonly #acknowledge = acknowledger((parts) => this.send({ t: 'ack', parts }));
   #isPaused = false;
   #heardAt = Date.now();
   #restTimer: Timer | undefined;
@@ -103,8 +103,7 @@ export class Link implements Holder, Source {
     // An ack that is due takes no turn, or a busy account's link would look slow.
     const ack = ACK.exec(message);
     if (ack && this.#outflow.acked(Number(ack[1]))) return;
-    if (this.#outflow.pacer && isPart(message)) this.send({ t: 'ack', parts: ++this.#parts });
-    if (!this.#isOpen) return;
+    if (this.#outflow.pacer && isPart(message)) this.#acknowledge();
     let text: string | undefined;
     try {
       text = this.#joiner.push(message);

@@ -3,8 +3,8 @@ import { DEFLATED_LAST, DEFLATED_MORE, FrameJoiner, isPart } from '../../protoco
 const MAX_FRAME_LENGTH = 64 * 1024 * 1024;
 
 interface InflowEvents {
-  /** At once, with the count so far. */
-  part(parts: number): void;
+  /** At once, also for a frame that has to wait its turn. */
+  part(): void;
   frame(text: string): void;
   broken(error: unknown): void;
 }
@@ -14,7 +14,6 @@ export class Inflow {
   readonly #events: InflowEvents;
   readonly #joiner = new FrameJoiner(MAX_FRAME_LENGTH);
   readonly #decoder = new TextDecoder();
-  #parts = 0;
   #inflating: { writer: WritableStreamDefaultWriter<BufferSource>; text: Promise<string> } | undefined;
   /** Present while frames wait behind a compressed one. */
   #backlog: Promise<void> | undefined;
@@ -50,14 +49,14 @@ export class Inflow {
   }
 
   #takeText(message: string): void {
-    if (isPart(message)) this.#events.part(++this.#parts);
+    if (isPart(message)) this.#events.part();
     const text = this.#joiner.push(message);
     if (text && this.#backlog) this.afterFrames(() => this.#events.frame(text));
     else if (text) this.#events.frame(text);
   }
 
   #takeDeflated(bytes: Uint8Array<ArrayBuffer>): void {
-    this.#events.part(++this.#parts);
+    this.#events.part();
     if (!this.#inflating) {
       const { readable, writable } = new DecompressionStream('deflate');
       this.#inflating = { writer: writable.getWriter(), text: new Response(readable).text() };

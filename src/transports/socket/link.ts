@@ -1,6 +1,7 @@
 import { type Failure, toFailure } from '../../protocol/errors.ts';
 import type { Json } from '../../protocol/json.ts';
 import { MAX_DIFFERENCES_PER_FRAME } from '../../protocol/limits.ts';
+import { acknowledger } from '../../protocol/pacer.ts';
 import { parseDifference, parseServerFrame } from '../../protocol/parse-server-frame.ts';
 import { PART_LENGTH, splitFrame } from '../../protocol/parts.ts';
 import type {
@@ -153,7 +154,9 @@ export class SocketLink implements Link {
 
   #newInflow(): Inflow {
     return new Inflow({
-      part: (parts) => this.#isAdmitted && this.#write({ t: 'ack', parts }),
+      part: acknowledger((parts) => {
+        if (this.#isAdmitted && !this.#host.signal.aborted) this.#write({ t: 'ack', parts });
+      }),
       frame: (text) => {
         const frame = !this.#host.signal.aborted && parseServerFrame(text);
         if (frame) this.#receive(frame);
