@@ -65,9 +65,9 @@ export class Sequencer {
     }
   }
 
-  /** The fetch under way has far to go. */
+  /** The fetch that is under way or due has far to go. */
   expect(pts: number): void {
-    if (this.fetching && this.cursor) this.catchUp ??= { from: this.cursor.pts, to: pts };
+    if (!this.#isLive && this.cursor) this.catchUp ??= { from: this.cursor.pts, to: pts };
   }
 
   demand(at: number, reason: FetchReason): void {

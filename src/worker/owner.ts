@@ -78,6 +78,8 @@ export class Owner {
   #turnDue = false;
   #timer: ReturnType<typeof setTimeout> | undefined;
   #reportedStatus = '';
+  /** As of the last turn's items. The streams go on while those are stored, and tabs don't have that yet. */
+  #catchUp: Status['catchUp'];
 
   static async start(term: Term): Promise<Owner> {
     const database = await Database.open(term.account, term.signal, term.stop);
@@ -147,7 +149,8 @@ export class Owner {
     const { entries, confirmed, stopped, bytes } = this.outbox;
     const { connection, error } = this.backend.connection.report(this.outbox.lanes.busy);
     const counts = { waiting: entries.size - confirmed.size, stopped: stopped.size || undefined, bytes };
-    return { connection, error, ...counts, ...this.streams.progress() };
+    const { catchUp, stalled } = this.streams.progress();
+    return { connection, error, ...counts, catchUp: this.#catchUp ?? catchUp, stalled };
   }
 
   receive(tab: string, message: TabMessage): void {
@@ -283,6 +286,7 @@ export class Owner {
     for (const entry of outbox.confirmed) if (!this.#awaitsUpdate(entry)) outbox.release(entry);
     const changes = outbox.takeChanges();
     const received = streams.takeChanges();
+    this.#catchUp = streams.progress().catchUp;
     const settlements = Array.from(changes.removed, (removal) => views.describe(...removal));
     const items: FeedItem[] = [...received.items, ...settlements];
     views.advance(items, changes.removed.keys());

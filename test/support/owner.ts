@@ -12,6 +12,8 @@ export async function startOwner(options, account = randomId()) {
   const tab = randomId();
   /** What the tab has been sent of the feed. */
   const feed = [];
+  /** Each status that it has been sent, and how much of the feed it had by then. */
+  const statuses = [];
   await announceLife(tab, lifetime.signal);
   const owner = await Owner.start({
     account,
@@ -19,8 +21,9 @@ export async function startOwner(options, account = randomId()) {
     signal: lifetime.signal,
     stop: () => lifetime.abort(),
     deliver(_tab, messages) {
-      for (const { t, json } of messages) {
+      for (const { t, json, status } of messages) {
         if (t === 'feed') feed.push(...JSON.parse(json));
+        if (t === 'status') statuses.push({ ...status, items: feed.length });
         if (t === 'token') owner.receive(tab, { t: 'token' });
       }
     },
@@ -39,5 +42,5 @@ export async function startOwner(options, account = randomId()) {
     await command(...drafts.map((draft) => ({ t: 'send', draft })));
     return drafts.map((draft) => draft.randomId);
   }
-  return { owner, tab, feed, command, send };
+  return { owner, tab, feed, statuses, command, send };
 }

@@ -37,6 +37,7 @@ drive({
     await until(client.onStatus, () => !client.status.catchUp);
     // Tabs are told of an update only after its transaction has completed.
     const at = now();
+    if (chat.messages.length < 10_000) throw new Error('The catch-up ended before its updates had come.');
     return { visible: at, stored: at };
   },
 });
