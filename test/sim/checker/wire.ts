@@ -57,6 +57,8 @@ export class Wire {
     let hello;
     let isAdmitted = false;
     let isWelcomed = false;
+    /** The server's refusal may cross the hello. */
+    let isRefused = false;
 
     const sent = frames((frame) => {
       if (frame.t === 'hello') {
@@ -71,7 +73,8 @@ export class Wire {
         this.#checkAttempt(mark, hello.account, waitUntil.get(randomId));
         const send = world.sends.byKey.get(randomId);
         if (send) tries.set(randomId, world.outcomes.tried(send, generation));
-        if (send && frame.t === 'hello' && world.isPlain) tries.get(randomId).state = 'harmless';
+        if (send && (isRefused || (frame.t === 'hello' && world.isPlain)))
+          tries.get(randomId).state = 'harmless';
         if (frame.t === 'hello') world.count(`state: send rode in ${isSocket ? 'the hello' : 'a request'}`);
         if (after) world.count('state: send pipelined');
         if (cancel) world.count('state: cancel asked of the server');
@@ -88,8 +91,8 @@ export class Wire {
         this.#welcomed.set(hello.device, watcher);
       }
       if (t === 'admitted') isAdmitted = true;
-      if (t === 'error' && !isAdmitted && !isWelcomed)
-        for (const attempt of tries.values()) attempt.state = 'harmless';
+      isRefused ||= t === 'error' && !isAdmitted && !isWelcomed;
+      if (isRefused) for (const attempt of tries.values()) attempt.state = 'harmless';
       if (t === 'error') world.count(`state: socket closed with ${error.code}`);
       // A hello that never arrives is refused as invalid too.
       if (isWelcomed && /^(invalid|frame)-/.test(error?.code)) world.fail('invalid frame', error.message);
