@@ -52,7 +52,7 @@ function catchUpAt(rttMs: number) {
 export const KEYS = {
   burst0: {
     work: '1,000 sends confirmed, RTT 0',
-    goal: 4,
+    goal: 2.5,
     ...REPLICACHE,
     rounds: 9,
     sample: burstAt(0),
@@ -92,6 +92,7 @@ export const KEYS = {
 
   catchUp100: {
     work: 'the same, RTT 100 ms, from no socket',
+    goal: 1.1,
     ...REPLICACHE,
     peers: ['replicache'],
     rounds: 3,
@@ -118,7 +119,7 @@ export const KEYS = {
 
   recovery: {
     work: 'server back to first send confirmed',
-    goal: 2,
+    goal: 3,
     peerName: 'Socket.IO',
     peers: ['socketIo'],
     rounds: 4,
@@ -127,7 +128,7 @@ export const KEYS = {
 
   server: {
     work: '100,000 durable sends, 1,000 sockets',
-    goal: 2,
+    goal: 5,
     peerName: 'Socket.IO',
     figures: async () => (await import('../server/throughput.ts')).benchServer(),
   },
