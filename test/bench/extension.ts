@@ -38,7 +38,7 @@ async function timeRequests({ path, method, count, bytes }) {
   for (let index = 0; index < count; index++) {
     const body = method === 'GET' ? undefined : JSON.stringify({ text: 'hello', padding: 'x'.repeat(bytes) });
     // People pause between messages, so no request here rides on the one before it.
-    await new Promise((resolve) => setTimeout(resolve, 15));
+    await new Promise((resolve) => setTimeout(resolve, 60));
     const start = performance.now();
     await (await fetch(path, { method, body, headers: { 'content-type': 'application/json' } })).text();
     times.push(performance.now() - start);
@@ -83,7 +83,7 @@ function writeHeaderRuleExtension() {
 /** The pages take turns, so that drift hits both. The first round only warms up. */
 async function measure(pages, site: Site, rounds: number) {
   const rows = [];
-  for (const { name, count = 20, bytes = USUAL_BYTES, ...request } of CASES) {
+  for (const { name, count = 10, bytes = USUAL_BYTES, ...request } of CASES) {
     const [ours, native, control] = [[], [], []];
     for (let round = 0; round <= rounds; round++) {
       for (const [index, times] of [ours, native, control].entries()) {
