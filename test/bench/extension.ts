@@ -18,6 +18,12 @@ const SETTLE_MS = 5000;
 const USUAL_BYTES = 500;
 const CASES = [
   { name: 'captured send, with its probe', path: '/raw/probed', method: 'POST' },
+  {
+    name: 'captured send, with its probe, at a round trip of 20 ms',
+    path: '/raw/probed',
+    method: 'POST',
+    delayMs: 20,
+  },
   { name: 'captured send, without a probe', path: '/raw/send', method: 'POST' },
   { name: 'captured send of ten times the size', path: '/raw/send', method: 'POST', bytes: 10 * USUAL_BYTES },
   { name: 'captured send of 1 MB', path: '/raw/send', method: 'POST', bytes: 1_000_000, count: 2 },
@@ -83,7 +89,8 @@ function writeHeaderRuleExtension() {
 /** The pages take turns, so that drift hits both. The first round only warms up. */
 async function measure(pages, site: Site, rounds: number) {
   const rows = [];
-  for (const { name, count = 10, bytes = USUAL_BYTES, ...request } of CASES) {
+  for (const { name, count = 10, bytes = USUAL_BYTES, delayMs, ...request } of CASES) {
+    site.beforeProbe = site.answer = async () => (delayMs ? sleep(delayMs, {}) : {});
     const [ours, native, control] = [[], [], []];
     for (let round = 0; round <= rounds; round++) {
       for (const [index, times] of [ours, native, control].entries()) {

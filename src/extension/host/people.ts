@@ -50,6 +50,7 @@ export class People {
   readonly #sending = new Set<Promise<unknown>>();
   #record: PeopleRecord;
   #stored = '';
+  #comparedAt = 0;
   #isClosed = false;
 
   constructor(host: PeopleHost) {
@@ -159,9 +160,13 @@ export class People {
     this.#save();
   }
 
-  /** Compares the cookies with those last seen, unless a send is under way whose reply may be what changed them. */
-  async look(): Promise<void> {
-    await this.#inTurn(this.#sending.size > 0 ? () => undefined : () => this.#compare(false));
+  /**
+   * Compares the cookies with those last seen, unless that was done after `since`, or a send is under way whose
+   * reply may be what changed them.
+   */
+  async look(since = Infinity): Promise<void> {
+    const isOwn = this.#sending.size > 0;
+    await this.#inTurn(() => (isOwn || this.#comparedAt > since ? undefined : this.#compare(false)));
   }
 
   /** As `look`, but it always compares. */
@@ -197,6 +202,7 @@ export class People {
       names: http.find(({ url }) => url.startsWith(`${origin}/`))?.loginCookies,
     };
     const queries = new Map([page, ...http.map(queryFor)].map((query) => [keyOf(query), query]));
+    this.#comparedAt = Date.now();
     const answers = await this.#host.cookies([...queries.values()]);
     const { jars: before, rotating } = this.#record;
     const jars: Record<string, Jar> = {};

@@ -20,6 +20,8 @@ const MAX_ENTRIES = 5000;
 const MAX_FILE_BYTES = 512 * 1024 * 1024;
 const MAX_EMBEDS = 5;
 const SAMPLE_MS = 120_000;
+/** A request this soon after a press shares that press's look at the cookies. */
+const SAME_ACT_MS = 100;
 
 type Offer = FromPage & { t: 'send' | 'sample' };
 
@@ -179,8 +181,9 @@ export class Reception {
       }));
     // Behind other entries, an early probe would be stale by this one's turn.
     if (!client.outbox.entries.some(isUnderWay)) courier.prepare(id, request.url, rule);
+    const madeAt = timing.at - timing.gestureAt < SAME_ACT_MS ? timing.gestureAt : timing.at;
     await Promise.all([
-      people.hasAccess(rule) ? people.look() : people.lookClosely(),
+      people.hasAccess(rule) ? people.look(madeAt) : people.lookClosely(),
       people.noteBearer(rule, fields.header?.authorization),
     ]);
     // Only a server that allows it by CORS gets such cookies from the extension.
