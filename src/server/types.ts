@@ -38,7 +38,7 @@ export interface Limits {
   signals: Rate;
   /** A socket with more than this still unsent is closed with `slow-reader`. */
   maxBufferedBytes: number;
-  /** What all sockets of the process may hold. One account's may hold twice `maxBufferedBytes`. */
+  /** What all sockets of the process may hold. One account's may hold `maxBufferedBytes` between them. */
   maxTotalBufferedBytes: number;
   /** An account's sockets are not read while its unanswered frames weigh more than this. */
   maxAccountQueuedBytes: number;

@@ -28,8 +28,7 @@ export class Buffers {
   note(account: string, holder: Holder): void {
     const bytes = holder.heldBytes();
     if (bytes < NEGLIGIBLE_BYTES) return;
-    const maxBytes = (account ? 2 : 1) * this.#limits.maxBufferedBytes;
-    getOrCreate(this.#accounts, account, () => new Pool(maxBytes)).note(holder, bytes);
+    getOrCreate(this.#accounts, account, () => new Pool(this.#limits.maxBufferedBytes)).note(holder, bytes);
     this.#all.note(holder, holder.heldBytes());
   }
 

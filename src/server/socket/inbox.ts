@@ -9,7 +9,7 @@ import { RATE_LIMITED } from '../errors.ts';
 /** What a message costs besides its length: in memory while it waits, and in time when it is read or written. */
 export const MESSAGE_WEIGHT = 2048;
 /** What each character of a frame's structure adds. */
-const STRUCTURE_WEIGHT = 6;
+const STRUCTURE_WEIGHT = 8;
 /** A frame that weighs more is parsed in one turn and served in another. */
 const HEAVY_WEIGHT = 256 * 1024;
 

@@ -68,6 +68,10 @@ const commands = {
 process.on('message', (name) => process.send(commands[name]()));
 process.on('disconnect', () => process.exit());
 
-const http = createServer(getRequestListener(sync.fetch, { overrideGlobalObjects: false }));
+const http = createServer(
+  LOADS[load].isOnNode
+    ? sync.handleRequest
+    : getRequestListener(sync.fetch, { overrideGlobalObjects: false }),
+);
 sync.attach(http);
 http.listen(0, '127.0.0.1', () => process.send(http.address().port));

@@ -1,7 +1,7 @@
 /**
  * What one account can do within the protocol. `prepare` fills the database, and `hello` adds to each hello. `run` is
  * one socket's work, and starts again on a new socket whenever it ends or the server closes it. A load with
- * `request` posts what that gives to the HTTP route instead.
+ * `request` posts what that gives to `sync.fetch` instead, or with `isOnNode` to `sync.handleRequest`.
  */
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -25,6 +25,8 @@ function lazily(make) {
   let made;
   return () => (made ??= make());
 }
+
+const endlessBody = lazily(() => ({ packed: Buffer.alloc(4_000_000), isEndless: true }));
 
 /** Keeps `depth` of these under way, for ever. */
 function repeat(depth: number, work: () => Promise<unknown>) {
@@ -215,7 +217,13 @@ export const LOADS = {
   endless: {
     what: 'HTTP: bodies of 4 MB that never end',
     sockets: 300,
-    request: lazily(() => ({ packed: Buffer.alloc(4_000_000), isEndless: true })),
+    request: endlessBody,
+  },
+  'endless-node': {
+    what: 'The same, to handleRequest',
+    sockets: 300,
+    isOnNode: true,
+    request: endlessBody,
   },
   pages: {
     what: 'HTTP: ask for 100 pages of 1 MB, compressed',
