@@ -148,6 +148,7 @@ export function drawPlan(world: World, focus: string[]): Plan {
   // A record is evicted only while the owner knows of no tab that has it open.
   const mayRejoin = small.includes('MAX_UNREAD') || faults.some((name) => name in ON_THE_DEVICE);
   world.diskFills = faults.includes('disk is full');
+  world.hasPreviews = small.includes('MIN_BACKLOG');
   world.recordsAreFew = small.includes('MAX_RECORDS');
   world.recordsAreDropped =
     (world.recordsAreFew && mayRejoin) || faults.some((name) => DROPS_RECORDS.test(name));

@@ -44,6 +44,8 @@ export class World {
   recordsAreFew = false;
   /** Or also dropped while a tab has. */
   recordsAreDropped = false;
+  /** A short backlog is enough for a preview. */
+  hasPreviews = false;
   /** Emptying the cache may not make room. */
   diskFills = false;
   deployWaitIsShort = false;

@@ -146,6 +146,8 @@ export class Disk {
     for (const transaction of this.#running(({ _state }) => _state !== 'committing'))
       this.#abort(transaction, 'AbortError');
     for (const [connection, owner] of this.#owners) {
+      // It is not open yet, and `watchStuck` must still find it.
+      if (owner === this.#opener && connection._runningVersionchangeTransaction) continue;
       const wasOpen = !connection._closePending;
       this.#forget(connection);
       if (wasOpen) owner.post(() => connection.dispatchEvent(new owner.world.product.FakeEvent('close')));

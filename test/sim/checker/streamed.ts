@@ -48,7 +48,10 @@ export class TextWatch {
       world.fail(rule, `${page.name} shows ${body.mark} as "${text}" after "${shown.text}"`);
     if (text !== shown.text) world.trace?.(page.name, `shows ${body.mark} as ${progress} "${text}"`);
     if (!editedAt && !world.backend.bot.replies.get(body.mark).text.startsWith(text)) fail('wrong text');
-    if (!editedAt && !world.history.wasRewound && !text.startsWith(shown.text)) fail('text taken back');
+    // A preview is not stored, so an end that only it has shown is gone with its owner.
+    const isRewound =
+      world.history.wasRewound || (world.hasPreviews && !shown.stop && progress === 'streaming');
+    if (!editedAt && !isRewound && !text.startsWith(shown.text)) fail('text taken back');
     if (progress === 'streaming' && !text.isWellFormed()) fail('half a character');
     if (progress === 'streaming' && shown.text && text !== shown.text)
       world.count('state: streamed text grew');
