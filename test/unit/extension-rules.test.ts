@@ -4,11 +4,13 @@ import { isRetry } from '../../src/extension/host/retries.ts';
 import { placeOf } from '../../src/extension/host/sender.ts';
 import { hostPatterns } from '../../src/extension/hosts.ts';
 import { redactPayload } from '../../src/extension/payload.ts';
+import { peek } from '../../src/extension/read-reply.ts';
 import { guarantee } from '../../src/extension/rules/describe.ts';
 import { exportRules, importRules, parseRules } from '../../src/extension/rules/file.ts';
 import { proposeForFrame, proposeForPress } from '../../src/extension/rules/learn.ts';
 import { matchUrl, read } from '../../src/extension/rules/match.ts';
 import { findReadyRule } from '../../src/extension/rules/ready.ts';
+import { isLike, looksGood, shapeOf } from '../../src/extension/rules/reply.ts';
 import { loginCookies } from '../../src/extension/rules/secrets.ts';
 
 const RULE = {
@@ -185,6 +187,45 @@ test.each([
 ])('an identical request %s: is it a retry? %j %j %s', (_, earlier, next, expected) => {
   const arrival = { page: 'a', hasId: false };
   expect(isRetry({ ...arrival, ...earlier }, { ...arrival, ...next })).toBe(expected);
+});
+
+describe('a reply with the usual status and type', () => {
+  const action = (result) => `0:{"a":"$@1","f":"","b":"build"}\n1:${result}\n`;
+  const replyOf = (type, [body, headers, status = 200]) => {
+    const response = new Response(body, { status, headers: { 'content-type': type, ...headers } });
+    return peek(Object.defineProperty(response, 'url', { value: 'https://a.example/send' }));
+  };
+  const redirect = (to) => [action('"$undefined"'), { 'x-action-redirect': `${to};push` }, 303];
+
+  test.each([
+    ['a word', 'text/plain', ['OK'], ['OK\n'], ['Back soon']],
+    ['an id', 'text/html', ['17'], ['18'], ['0']],
+    ['nothing', 'text/html', [''], [''], ['<b>Too long</b>']],
+    ['a verdict', 'application/json', ['{"status":"ok"}'], ['{"status":"ok"}'], ['{"status":"spam"}']],
+    ["htmx's redirect", 'text/html', [''], [''], ['', { 'hx-redirect': '/login' }]],
+    [
+      "a server action's result",
+      'text/x-component',
+      [action('{"id":1}')],
+      [action('{"id":2}')],
+      [action('{"error":"No"}')],
+    ],
+    [
+      "a server action's redirect",
+      'text/x-component',
+      redirect('/notes/1'),
+      redirect('/notes/2'),
+      redirect('/login'),
+    ],
+  ])('is told from a success by %s', async (_, type, ...given) => {
+    const [first, good, bad] = await Promise.all(given.map((each) => replyOf(type, each)));
+    const learned = shapeOf(first, 'hello');
+    expect([looksGood(first), isLike(learned, good, 'hello'), isLike(learned, bad, 'hello')]).toEqual([
+      true,
+      true,
+      false,
+    ]);
+  });
 });
 
 test("a frame belongs to its tab's site, and a private window and a container to none", () => {

@@ -1,5 +1,5 @@
 import { MAX_SAMPLE_LENGTH, type Reply } from '../messages.ts';
-import { isEnough, mediaType } from '../read-reply.ts';
+import { isEnough, mediaType, redirectIn } from '../read-reply.ts';
 import type { Ending, PageLink } from './link.ts';
 import { attempt, intercept, serialise } from './requests.ts';
 import type { Sightings } from './sightings.ts';
@@ -116,9 +116,16 @@ function replyOf(xhr: XMLHttpRequest, url: URL): Reply {
   return {
     status,
     type: mediaType(xhr.getResponseHeader('content-type')),
-    redirectedTo: responseURL === url.href.split('#')[0] ? undefined : responseURL,
+    redirectedTo:
+      responseURL === url.href.split('#')[0] ? redirectIn(headersOf(xhr), responseURL) : responseURL,
     text: read().slice(0, MAX_SAMPLE_LENGTH),
   };
+}
+
+/** Asking for one by name logs an error if CORS hides it. */
+function headersOf(xhr: XMLHttpRequest): Headers {
+  const lines = [...xhr.getAllResponseHeaders().matchAll(/^([\w-]+): (.*)$/gm)];
+  return new Headers(lines.map(([, name = '', value = '']): [string, string] => [name, value]));
 }
 
 /** Only the first of answer, abort, timeout and reopening counts. */

@@ -15,11 +15,23 @@ const ERROR_KEY = /^(err|(user|field|validation)?_?errors?|err(or)?_?(no|code)|e
 const SUCCESS_KEY = /^(ok|success(ful)?)$/i;
 const VERDICT_KEY = /^(status|result|state|type)$/i;
 const FAILURE = /^(error|fail(ed|ure)?|invalid|denied|rejected|maintenance)$/i;
+/** All that a terse server says: nothing, a word, or the new id. */
+const YES = /^\s*"?(ok|success|done|saved|sent|true|[1-9]\d*)?"?\s*$/i;
+
+/** A React server action answers in rows, and one of them has what it returned. */
+export const ACTION_TYPE = 'text/x-component';
+export const ACTION_RESULT = /^1:(.*)\n/m;
 
 const isObject = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null;
 
-export const isOk = ({ status }: Reply): boolean => status >= 200 && status < 300;
+export function isOk({ status, redirectedTo }: Reply): boolean {
+  return (status >= 200 && status < 300) || (status === 303 && redirectedTo !== undefined);
+}
+
+function dataIn({ type, text }: Reply): unknown {
+  return parseBody(type === ACTION_TYPE ? (ACTION_RESULT.exec(text)?.[1] ?? text) : text);
+}
 
 export function isPage({ type, text }: Reply): boolean {
   return !/json|event-stream/.test(type) && /^\s*</.test(text) && PAGE.test(text);
@@ -28,15 +40,18 @@ export function isPage({ type, text }: Reply): boolean {
 /** `typed` is the text that was sent. */
 export function shapeOf(reply: Reply, typed: string): ReplyShape {
   const { status, type, redirectedTo, text } = reply;
-  const json = parseBody(text);
+  const json = dataIn(reply);
   const redirects = redirectedTo !== undefined || undefined;
   if (isObject(json)) {
     const code = typeof json.code === 'number' ? json.code : undefined;
-    return { status, type, redirects, kind: 'json', keys: keysOf(json), code };
+    const verdicts = Object.entries(json).filter(([key]) => VERDICT_KEY.test(key));
+    const saysYes = verdicts.some(([, value]) => /^(ok|success)$/i.test(`${value}`)) || undefined;
+    return { status, type, redirects, kind: 'json', keys: keysOf(json), code, saysYes };
   }
   // A stream's first chunk may or may not have the text, so only markup counts.
   const echoes = (/html|xml/.test(type) && echoOf(reply, typed)) || undefined;
-  if (!isPage(reply)) return { status, type, redirects, kind: 'other', echoes };
+  if (!isPage(reply))
+    return { status, type, redirects, kind: 'other', echoes, saysYes: YES.test(text) || undefined };
   const marks = echoes
     ? { echoes }
     : { title: titleOf(text), refills: refillsForm(text, typed) || undefined };
@@ -45,15 +60,14 @@ export function shapeOf(reply: Reply, typed: string): ReplyShape {
 
 /** Whether nothing in it says that the request failed. It is all that can be known before a reply is learned. */
 export function looksGood(reply: Reply): boolean {
-  const { redirectedTo, text } = reply;
-  return (
-    isOk(reply) && !(redirectedTo && isSignInAddress(new URL(redirectedTo))) && !hasError(parseBody(text))
-  );
+  const { redirectedTo } = reply;
+  return isOk(reply) && !(redirectedTo && isSignInAddress(new URL(redirectedTo))) && !hasError(dataIn(reply));
 }
 
 export function isLike(learned: ReplyShape, reply: Reply, typed: string): boolean {
   const shape = shapeOf(reply, typed);
   if (!looksGood(reply) || shape.kind !== learned.kind || shape.redirects !== learned.redirects) return false;
+  if (learned.saysYes && !shape.saysYes) return false;
   if (shape.kind === 'json') {
     const { keys = [] } = learned;
     const shared = keys.filter((key) => shape.keys?.includes(key));

@@ -54,6 +54,7 @@ const replyShape = z.strictObject({
   redirects: z.boolean().optional(),
   echoes: z.boolean().optional(),
   refills: z.boolean().optional(),
+  saysYes: z.boolean().optional(),
   keys: z.array(z.string().max(200)).max(100).optional(),
   code: z.number().optional(),
   title: z.string().max(200).optional(),
