@@ -65,8 +65,11 @@ export class OutboxMirror implements Outbox {
     const blobs = [...(options.files ?? [])];
     const draft = makeDraft(lane, payload, blobs, options);
     const { waiting, bytes } = status();
-    const { commands } = session;
-    if (waiting + commands.count >= MAX_ENTRIES || bytes + commands.bytes + draft.size > MAX_OUTBOX_BYTES) {
+    const { commands, staging } = session;
+    if (
+      waiting + commands.count + staging.count >= MAX_ENTRIES ||
+      bytes + commands.bytes + staging.bytes + draft.size > MAX_OUTBOX_BYTES
+    ) {
       throw new TabpostError(
         'outbox-full',
         `The outbox holds at most ${MAX_ENTRIES} entries or ${MAX_OUTBOX_BYTES} bytes. Wait, or discard some.`,

@@ -29,12 +29,18 @@ function topicsOf(body: CommandBody): string[] {
 export class Staging {
   /** Settles when the files so far have been written, or have failed to be. */
   idle: Promise<unknown> | undefined;
+  /** Of the payloads that are held. */
+  bytes = 0;
   readonly #host: StagingHost;
   readonly #held: Held[] = [];
   readonly #topics = new Set<string>();
 
   constructor(host: StagingHost) {
     this.#host = host;
+  }
+
+  get count(): number {
+    return this.#held.length;
   }
 
   add(body: CommandBody, done: Done): void {
@@ -68,11 +74,13 @@ export class Staging {
       return;
     }
     this.#held.push(held);
+    if (body.t === 'send') this.bytes += body.draft.size;
     for (const topic of topicsOf(body)) this.#topics.add(topic);
   }
 
   #takeHeld(): Held[] {
     this.#topics.clear();
+    this.bytes = 0;
     return this.#held.splice(0);
   }
 }

@@ -1,6 +1,7 @@
 import { type IDBPDatabase, type IDBPObjectStore, openDB, unwrap } from 'idb';
 import { TabpostError } from '../protocol/errors.ts';
 import { accountScope, randomId } from '../protocol/names.ts';
+import { commitDeadline } from './deadline.ts';
 import { isStub, LargeFiles } from './large-files.ts';
 
 /** docs/architecture.md describes each store. A change to any of them needs a new version and a migration. */
@@ -9,9 +10,6 @@ const STORES = ['meta', 'outbox', 'blobs', 'marks', 'cursors', 'feed', 'chats'] 
 export type Store = (typeof STORES)[number];
 
 const OPEN_DEADLINE_MS = 10_000;
-const COMMIT_DEADLINE_MS = 30_000;
-/** The slowest disk that a large file is given time for. */
-const BLOB_BYTES_PER_MS = 1000;
 
 /** Without a value it deletes the key, and without a key it clears the store. */
 export type Write = [store: Store, key?: IDBValidKey | IDBKeyRange, value?: unknown];
@@ -170,11 +168,8 @@ export class Database {
         // Otherwise the writes before the one that threw would commit alone.
         abort(error);
       }
-      const fileBytes = writes.filter(isFileWrite).reduce((sum, [, , { size }]) => sum + size, 0);
-      deadline = setTimeout(
-        () => abort(new TabpostError('storage-blocked', 'IndexedDB stopped answering.')),
-        COMMIT_DEADLINE_MS + fileBytes / BLOB_BYTES_PER_MS,
-      );
+      const files = writes.filter(isFileWrite).map(([, , file]) => file);
+      deadline = commitDeadline(files, abort);
     })
       .catch((error) => Promise.reject(storageError(error)))
       .finally(() => clearTimeout(deadline));

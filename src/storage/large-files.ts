@@ -4,8 +4,17 @@
  */
 import { type IDBPDatabase, openDB } from 'idb';
 import { randomId } from '../protocol/names.ts';
+import { commitDeadline } from './deadline.ts';
 
 const STORE = 'files';
+
+/** Rejects unless the work of writing `files` ends in time. */
+function inTime(work: Promise<void>, files: Blob[]): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const deadline = commitDeadline(files, reject);
+    work.then(resolve, reject).finally(() => clearTimeout(deadline));
+  });
+}
 
 export interface Stub {
   largeFile: string;
@@ -23,14 +32,13 @@ interface MainDatabase {
 }
 
 export class LargeFiles {
-  /** Settles when no sweep is under way. */
-  swept: Promise<void> = Promise.resolve();
   readonly #name: string;
   readonly #main: MainDatabase;
   readonly #signal: AbortSignal;
   /** Written by this owner, and not yet stored as a stub. */
   readonly #staged = new Set<string>();
   #db: Promise<IDBPDatabase> | undefined;
+  #swept = Promise.resolve();
   #isUsed: boolean;
   #isSweepDue = false;
 
@@ -46,10 +54,25 @@ export class LargeFiles {
     const ids = blobs.map(randomId);
     for (const id of ids) this.#staged.add(id);
     this.#isUsed = true;
-    await this.#main.noteUse(true);
-    const { store, done } = (await this.#open()).transaction(STORE, 'readwrite', { durability: 'strict' });
-    await Promise.all([...blobs.map((blob, index) => store.put(blob, ids[index])), done]);
-    return ids;
+    try {
+      await inTime(this.#write(blobs, ids), blobs);
+      return ids;
+    } catch (error) {
+      this.abandon(ids);
+      throw error;
+    }
+  }
+
+  /** Removes those that no stub names. A command that comes later saves its files itself. Call between two turns. */
+  abandon(ids: Iterable<string>): void {
+    for (const id of ids) this.#staged.delete(id);
+    this.committed([]);
+  }
+
+  /** Resolves when only the files that a stub names are left, or else leaves the rest to the next owner. */
+  tidy(): Promise<void> {
+    this.abandon(this.#staged);
+    return inTime(this.#swept, []).catch(() => undefined);
   }
 
   /** Nothing for what an earlier owner staged, which may have been swept or cleared since. */
@@ -67,7 +90,16 @@ export class LargeFiles {
     if (!this.#isUsed || this.#isSweepDue) return;
     this.#isSweepDue = true;
     // What fails is swept the next time.
-    this.swept = this.swept.then(() => this.#sweep()).catch(() => undefined);
+    this.#swept = this.#swept.then(() => this.#sweep()).catch(() => undefined);
+  }
+
+  async #write(blobs: Blob[], ids: string[]): Promise<void> {
+    await this.#main.noteUse(true);
+    const db = await this.#open();
+    // The last sweep may be over.
+    if (!ids.every((id) => this.#staged.has(id))) return;
+    const { store, done } = db.transaction(STORE, 'readwrite', { durability: 'strict' });
+    await Promise.all([...blobs.map((blob, index) => store.put(blob, ids[index])), done]);
   }
 
   async #sweep(): Promise<void> {
@@ -78,7 +110,7 @@ export class LargeFiles {
     const kept = new Set(this.#staged);
     for (const value of await this.#main.files()) if (isStub(value)) kept.add(value.largeFile);
     for (const id of ids) if (!kept.has(id as string)) await db.delete(STORE, id);
-    if (kept.size + this.#staged.size > 0) return;
+    if (kept.size + this.#staged.size > 0 || this.#isSweepDue) return;
     this.#isUsed = false;
     await this.#main.noteUse(false);
   }

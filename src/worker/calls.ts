@@ -9,6 +9,9 @@ import type { PluginHooks } from './plugins.ts';
 import type { Tabs } from './tabs.ts';
 import type { Views } from './views.ts';
 
+/** A command follows its large files at once, unless its tab has closed or a later write has replaced it. */
+const STAGED_MS = 10_000;
+
 interface CallHost {
   readonly database: Database;
   readonly feed: Pick<FeedStore, 'since'>;
@@ -37,7 +40,11 @@ export async function answerCall(
     replay: (reply, after) => owner.read(async () => reply(await feed.since(after))),
     file: (reply, randomId, index) =>
       owner.read(async () => reply(await database.get<Blob>('blobs', blobKey(randomId, index)))),
-    stage: async (reply, blobs) => reply(await database.largeFiles.stage(blobs)),
+    stage: async (reply, blobs) => {
+      const ids = await database.largeFiles.stage(blobs);
+      setTimeout(() => owner.read(() => database.largeFiles.abandon(ids)), STAGED_MS);
+      reply(ids);
+    },
     query: async (reply, name, params) => reply(await owner.backend.query(name, params)),
     plugin: async (reply, name, request) => {
       const plugin = owner.plugins.get(name);
@@ -49,7 +56,7 @@ export async function answerCall(
       owner.read(async () => {
         const unsent: Write[] = discard ? [['outbox'], ['blobs'], LocalStore.wipe()] : [];
         await database.commit([...FeedStore.wipe(), ...unsent, ['meta', 'signedOut', { discard }]]);
-        await database.largeFiles.swept;
+        await database.largeFiles.tidy();
         reply(undefined);
         owner.tabs.broadcast({ t: 'signedOut', discard });
         owner.stop();
