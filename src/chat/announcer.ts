@@ -25,6 +25,15 @@ export interface Announcement<Body = Json> {
   live: boolean;
 }
 
+interface Connection {
+  /** When the link was last ready. */
+  since: number;
+  /** As the link first found them. A head of 0 is not known. */
+  behind?: Heads;
+  /** What it has missed since between two requests, which may have been for a moment or for a night. */
+  missed: Heads;
+}
+
 interface Claim {
   rank: number;
   answer(announcements: Announcement[]): void;
@@ -43,11 +52,13 @@ export function announcer({ account, tabs }: PluginHost): PluginHooks {
   /** The tabs that let a round pass, which the next one doesn't wait for. */
   let silent = new Set<string>();
   let timer: ReturnType<typeof setTimeout> | undefined;
-  let connection: { since: number; behind?: Heads } = { since: 0 };
+  let connection: Connection = { since: 0, missed: {} };
 
   function isLive({ stream, pts }: Update, { sentAt }: IncomingMessage): boolean {
-    const { since, behind } = connection;
-    return behind ? pts > (behind[stream] ?? 0) : sentAt >= since - CLOCK_SLACK_MS;
+    const { since, behind, missed } = connection;
+    if (pts <= (behind?.[stream] ?? 0)) return false;
+    const isSure = behind && behind[stream] !== 0 && pts > (missed[stream] ?? 0);
+    return isSure || sentAt >= since - CLOCK_SLACK_MS;
   }
 
   function decide(): void {
@@ -65,14 +76,18 @@ export function announcer({ account, tabs }: PluginHost): PluginHooks {
   }
 
   return {
-    wrapOpen: (open) => (host) =>
-      open({
+    wrapOpen: (open) => (host) => {
+      let own: Connection | undefined;
+      return open({
         ...host,
         ready(behind) {
-          connection = { since: Date.now(), behind };
+          const since = Date.now();
+          own = own ? { ...own, since, missed: { ...own.missed, ...behind } } : { since, behind, missed: {} };
+          connection = own;
           host.ready(behind);
         },
-      }),
+      });
+    },
 
     committed(_changes, items) {
       const announcements = items.filter(isUpdate).flatMap((update) => {

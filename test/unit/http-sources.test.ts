@@ -65,7 +65,7 @@ test('events arrive whole, and a stream that is cut ends the connection', async 
   });
   const { seen } = listen(url);
   await until(() => seen.lost).toMatchObject([{ code: 'network' }]);
-  expect(seen).toMatchObject({ ready: [{}], appended: ['茶'], cursors: { main: { tag: '1' } } });
+  expect(seen).toMatchObject({ ready: [undefined], appended: ['茶'], cursors: { main: { tag: '1' } } });
   expect(requests[0].headers).toMatchObject({
     accept: 'text/event-stream',
     authorization: 'Bearer token-0',
@@ -110,7 +110,7 @@ test('a stream that ends is asked for again after `retry:`, from its last id, wi
   const ids = requests.map(({ headers }) => Buffer.from(headers['last-event-id'] ?? '', 'latin1').toString());
   expect(ids).toEqual(['', '茶', '茶']);
   expect(times[1] - times[0]).toBeGreaterThan(190);
-  expect(seen).toMatchObject({ appended: [1, 2], ready: [{}], lost: [] });
+  expect(seen).toMatchObject({ appended: [1, 2], ready: [undefined], lost: [] });
 });
 
 test('a pts stream is fetched again each time that its event stream resumes', async () => {

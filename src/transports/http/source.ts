@@ -66,8 +66,8 @@ export function httpSource(
     function ready(): void {
       if (isReady) return;
       isReady = true;
-      const behind = difference ? [...streams, ...Object.keys(host.cursors())] : [];
-      host.ready(Object.fromEntries(behind.map((stream) => [stream, 0])));
+      const behind = [...streams, ...Object.keys(host.cursors())];
+      host.ready(difference && Object.fromEntries(behind.map((stream) => [stream, 0])));
     }
 
     async function withDeadline<Value>(
