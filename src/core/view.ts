@@ -118,6 +118,8 @@ export interface ViewDefinition<T extends ViewTypes> extends ViewOptions<T> {
     origin: Origin,
     skipped?: (thrown: unknown) => void,
   ): ValueOf<T>;
+  /** Of a list: whether the server makes an id for this operation's item. */
+  makesId?(operation: unknown): boolean;
 }
 
 /** A view as the runtime holds it, which passes its data on without knowing the types. */

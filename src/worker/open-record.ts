@@ -1,9 +1,10 @@
 import { backoffMs, RETRY } from '../core/backoff.ts';
+import type { Entry } from '../core/entry.ts';
 import { type FeedItem, isUpdate } from '../core/feed.ts';
 import type { Outbox } from '../core/outbox.ts';
 import { isProvisional } from '../core/parents.ts';
 import type { Streams } from '../core/streams.ts';
-import { encodeState, viewFailure } from '../core/view.ts';
+import { encodeState, keysOf, viewFailure } from '../core/view.ts';
 import { type AnyLoaded, type Patch, ViewLoad } from '../core/view-load.ts';
 import { ANY_STREAM, type ViewRecord } from '../core/view-record.ts';
 import { ACCOUNT, isChannel } from '../protocol/channels.ts';
@@ -20,8 +21,8 @@ import type { Tokens } from './tokens.ts';
 import { hasSnapshots, readSnapshots, streamsOf } from './view-refill.ts';
 
 const LOAD_DEADLINE_MS = 60_000;
-/** How long a load waits for the opaque cursor that it names. A source may pass over one. */
-const CURSOR_WAIT_MS = 5000;
+/** How long a load waits for an opaque cursor, which a source may pass over, or for a reply, which may be lost. */
+const PLACE_WAIT_MS = 5000;
 /** A record that keeps going stale is loaded at most this often. Also the time that a source has for a snapshot. */
 const REFILL_MS = 1000;
 const SENDING_POLL_MS = 100;
@@ -31,7 +32,7 @@ export interface LoadHost {
   readonly signal: AbortSignal;
   readonly streams: Pick<Streams, 'all' | 'cursors' | 'doubt' | 'hint' | 'restart' | 'isRestarting'>;
   readonly backend: Pick<Backend, 'connection' | 'query' | 'hasPts'>;
-  readonly outbox: Pick<Outbox, 'lanes'>;
+  readonly outbox: Pick<Outbox, 'lanes' | 'entries'>;
   readonly tokens: Pick<Tokens, 'get' | 'confirmSignIn'>;
   turn(): void;
 }
@@ -52,6 +53,8 @@ interface Run {
   controller: AbortController;
   deadline: number;
   loaded?: AnyLoaded;
+  /** The sends whose item it may include, under an id that is not known yet. */
+  unnamed?: Entry[];
   failure?: Failure;
 }
 
@@ -197,6 +200,17 @@ export class OpenRecord {
     return JSON.stringify(params) === this.#lastPage;
   }
 
+  #isUnnamed({ state, doubt, at, payload }: Entry): boolean {
+    const { view, key } = this.record;
+    if (state !== 'queued' || !doubt || at) return false;
+    try {
+      return keysOf(view, payload, () => undefined).includes(key) && view.makesId?.(payload) === true;
+    } catch {
+      // The tab leaves such an entry out, and reports it.
+      return false;
+    }
+  }
+
   #start(params: Json | undefined, isWhole: boolean): Run {
     const cursors = this.#host.streams.cursors();
     const controller = new AbortController();
@@ -215,7 +229,12 @@ export class OpenRecord {
         ([stream, place]) => [stream, this.#host.backend.hasPts ? place : String(place)] as const,
       );
       run.loaded = { ...loaded, at: Object.fromEntries(at) };
-      if (at.some(([, place]) => typeof place === 'string')) run.deadline = now() + CURSOR_WAIT_MS;
+      // Any other view's load waits for the updates that it includes.
+      const { idempotent, makesId } = this.record.view;
+      if (idempotent && makesId)
+        run.unnamed = [...this.#host.outbox.entries.values()].filter((entry) => this.#isUnnamed(entry));
+      if (run.unnamed?.length || at.some(([, place]) => typeof place === 'string'))
+        run.deadline = now() + PLACE_WAIT_MS;
     };
     this.#run = run;
     load()
@@ -308,6 +327,7 @@ export class OpenRecord {
           if (typeof pts === 'number') streams.hint(stream, pts, now(), 'reply');
         return;
       }
+      if (!isLate && run.unnamed?.some((entry) => this.#isUnnamed(entry))) return;
       const patch = load.land(loaded, places, params === undefined, account);
       this.record.revision = randomId();
       this.#lastPage = JSON.stringify(params);

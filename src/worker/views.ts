@@ -22,7 +22,7 @@ const UNNAMED_ECHO_WAIT_MS = 10_000;
 interface ViewsHost extends LoadHost {
   readonly feed: Pick<FeedStore, 'views' | 'fold'>;
   readonly options: { transport: Pick<Transport, 'echo'> };
-  readonly outbox: Pick<Outbox, 'discard' | 'lanes'>;
+  readonly outbox: Pick<Outbox, 'discard' | 'lanes' | 'entries'>;
   readonly tabs: Pick<Tabs, 'send' | 'attached'>;
   read<Value>(task: () => Value | Promise<Value>): Promise<Value>;
   stop(error: unknown): void;

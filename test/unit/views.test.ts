@@ -1,9 +1,10 @@
 import 'fake-indexeddb/auto';
-import { defineView } from 'tabpost';
+import { defineList, defineView } from 'tabpost';
 import { startWorker } from 'tabpost/worker';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Streams } from '../../src/core/streams.ts';
 import { ViewRecord } from '../../src/core/view-record.ts';
+import { now } from '../../src/worker/clock.ts';
 import { Preview } from '../../src/worker/preview.ts';
 import { eventually, startOwner } from '../support/owner.ts';
 
@@ -154,3 +155,47 @@ test('two views with one name are refused', () => {
     'Two views have the name "a"',
   );
 });
+
+test.for(['reply', 'update', 'deadline'])(
+  "a list's load that has a new item before its send has an answer waits for the %s",
+  async (end) => {
+    const rows = [];
+    const loaded = Promise.withResolvers();
+    const view = defineList({
+      name: 'a',
+      version: 1,
+      keyOf: () => 'key',
+      idOf: ({ id }) => id,
+      apply: (_last, row) => row,
+      idempotent: true,
+      load() {
+        loaded.resolve();
+        return { updates: rows };
+      },
+    });
+    let link;
+    const open = (host) => {
+      link = host;
+      host.append('main', [], '1');
+      host.ready();
+      return { send: ([{ payload }]) => rows.push({ ...payload, id: 7 }) };
+    };
+    const { owner, tab, send } = await startOwner({ views: [view], transport: { open } });
+    const [randomId] = await send([{ text: 'milk' }]);
+    await eventually(() => expect(rows).toHaveLength(1));
+    owner.receive(tab, { t: 'open', address: { view: 'a', version: 1, key: 'key' } });
+    await loaded.promise;
+    await new Promise(setImmediate);
+    await owner.read(() => undefined);
+    const [{ record }] = owner.views.records;
+    // The tabs show the entry under its provisional id.
+    expect([...record.state.keys()]).toEqual([]);
+
+    if (end === 'reply') link.outcomes([{ status: 'sent', randomId, result: { id: 7 } }]);
+    else if (end === 'update') link.append('main', [{ data: rows[0], randomId }], '2');
+    else vi.setSystemTime(now() + 5000);
+    onTestFinished(() => vi.useRealTimers());
+    await owner.read(() => undefined);
+    expect([record.status, ...record.state.keys()]).toEqual(['ready', 7]);
+  },
+);
