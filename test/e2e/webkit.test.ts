@@ -73,27 +73,28 @@ describe.skipIf(missing)('in WebKit', () => {
 describe.skipIf(missing)('in a private WebKit window', () => {
   useWebKit({ isPrivate: true });
 
-  test('a file is saved, outlives its worker, and is sent', async () => {
+  test.for([5, 5e6])('a file of %i bytes is saved, outlives its worker, and is sent', async (size) => {
     const tab = await world.online();
     world.link.offline();
-    const key = await tab.evaluate(async () => {
+    const key = await tab.evaluate(async (size) => {
       const handle = chat.send(
         { text: 'photo' },
-        { files: [new File(['bytes'], 'a.png', { type: 'image/png' })] },
+        { files: [new File(['bytes'.padStart(size)], 'a.png', { type: 'image/png' })] },
       );
       await handle.saved;
       return handle.key;
-    });
+    }, size);
     await tab.reload();
     const stored = await tab.evaluate(async (key) => {
       const file = await client.outbox.file(key, 0);
-      return [file.type, await file.text()];
+      return [file.type, file.size, (await file.text()).trim()];
     }, key);
-    expect(stored).toEqual(['image/png', 'bytes']);
+    expect(stored).toEqual(['image/png', size, 'bytes']);
 
     world.link.online();
     await expectEverywhere(world, [tab], ['photo']);
     const [file] = await tab.evaluate(() => chat.messages[0].files);
-    expect(await (await fetch(`${world.server.url}/media/${file.media}`)).text()).toBe('bytes');
+    const uploaded = await (await fetch(`${world.server.url}/media/${file.media}`)).text();
+    expect([uploaded.length, uploaded.trim()]).toEqual([size, 'bytes']);
   });
 });
