@@ -104,6 +104,8 @@ export interface Part {
   path: string[];
   /** It is the message, and not a name or a subject. */
   isMain: boolean;
+  /** Words that its page didn't have. Unlike those of a quote or an edited article, they show that it arrived. */
+  added?: string;
 }
 
 /** The user has pressed Enter or a button, with typed text in a field. */

@@ -132,14 +132,14 @@ test("a stale CSRF token pauses the entry until the same user's next request bri
   await expect.poll(() => site.lines).toEqual(['ann: one', 'ann: two']);
 });
 
-test('a message that was refused before signing in is asked about, and does not block the next', async () => {
+test('a message that was refused before signing in is not sent later, and does not block the next', async () => {
   const site = await world.protectedSite((site) => [site.rawRule()]);
   site.answer = ({ headers }) => ({ status: headers.authorization ? 200 : 401 });
   const page = await site.open(world.extension.context);
   expect(await (await post(page, '/raw/send', { text: 'early' })).outcome()).toMatch(/^401/);
   const init = { headers: { authorization: 'Bearer ann' } };
   expect(await (await post(page, '/raw/send', { text: 'later' }, init)).outcome()).toMatch(/^200/);
-  await world.expectQueue(site, 'early: Not sent');
+  await world.expectQueue(site);
   expect(site.received.filter(({ headers }) => headers.authorization)).toHaveLength(1);
 });
 

@@ -2,7 +2,16 @@
 import { describe, expect, test } from 'vitest';
 import { confirmRule, press } from '../support/extension.ts';
 import { shareExtension } from '../support/extension-fixture.ts';
-import { awayOf, byExtension, composer, html, queueOf, recentOf, say } from '../support/extension-site.ts';
+import {
+  awayOf,
+  byExtension,
+  composer,
+  html,
+  linked,
+  queueOf,
+  recentOf,
+  say,
+} from '../support/extension-site.ts';
 import { blog, jsonChat, streamingChat } from '../support/extension-stand-ins.ts';
 
 const world = shareExtension();
@@ -10,6 +19,8 @@ const results = (page) => page.evaluate(() => results);
 const HTML = { 'content-type': 'text/html' };
 
 async function comment(frame, text: string, button = '#post') {
+  await frame.locator('textarea').waitFor();
+  await linked(frame);
   await frame.locator('textarea').fill(text);
   await frame.locator(button).press('Enter');
 }
@@ -187,6 +198,55 @@ test('a refusal that redirects as a success does, and puts the text back in its 
   await page.close();
   site.up();
   await expect.poll(() => queueOf(popup)).toEqual(['Taken for spam: May have been sent']);
+});
+
+test('a refused edit is not called delivered because the old article has most of its words', async () => {
+  const site = await world.site();
+  let article = 'Hedgehogs hibernate throughout northern winters beneath fallen leaves';
+  site.pages['/read'] = () => `<p>${article}`;
+  site.pages['/app'] = () =>
+    `<form method="post" action="/edit"><textarea name="text">${article}</textarea><button id="post">Save</button></form>`;
+  site.routes['POST /edit'] = ({ body }) => {
+    if (!body.includes('too')) article = new URLSearchParams(`${body}`).get('text');
+    return { status: 302, headers: { location: '/read' } };
+  };
+  const { page, popup } = await world.learn(site, (page) => comment(page, `${article} often`));
+  await page.goto(`${site.origin}/app`);
+  site.down();
+  await comment(page, `${article} too`);
+  await expect.poll(world.badge).toBe('1');
+  await page.close();
+  site.up();
+  await expect.poll(() => queueOf(popup)).toEqual([`${article} too: May have been sent`]);
+});
+
+test('a second press in an outage is one message though its time differs, and neither a failing OPTIONS nor a slow reply holds one up', async () => {
+  const site = await world.site();
+  const messages = jsonChat(site);
+  site.pages['/app'] = composer(`return json('/say', { text, at: performance.now() })`).replace(
+    'event.target.reset();',
+    '',
+  );
+  site.server.prependListener('request', ({ method }) =>
+    Object.assign(site, { probeStatus: () => (method === 'OPTIONS' ? 502 : 204) }),
+  );
+  site.routes['OPTIONS /say'] = site.routes['HEAD /say'] = () => ({});
+  const store = site.routes['POST /say'];
+  site.routes['POST /say'] = (request) =>
+    request.body.includes('slow') ? new Promise(() => {}) : store(request);
+  const { page, popup } = await world.learn(site);
+  site.down();
+  await say(page, 'impatient');
+  await expect.poll(() => queueOf(popup)).toEqual(['impatient: Waiting']);
+  await page.keyboard.press('Enter');
+  await expect.poll(() => results(page)).toEqual([200, 'TypeError']);
+  site.up();
+  await expect.poll(() => results(page)).toEqual([200, 'TypeError', 200]);
+
+  await say(page, 'slow');
+  await expect.poll(() => site.bodies.at(-1)).toContain('slow');
+  await say(page, 'quick');
+  await expect.poll(() => messages).toEqual(['The first one', 'impatient', 'quick']);
 });
 
 test('a press that is a chain of requests gets no rule, and the popup says why', async () => {

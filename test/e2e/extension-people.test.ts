@@ -189,7 +189,11 @@ test("a stale CSRF token is replaced from the same user's next request, and noth
   site.answer = ({ body }) => (body.includes('stale') ? { status: 419 } : {});
   const page = await site.open(world.extension.context);
   const init = { headers: { 'content-type': 'application/x-www-form-urlencoded' } };
-  expect(await (await post(page, '/raw/send', 'text=a%20b&_token=stale%2B', init)).outcome()).toMatch(/^419/);
+  site.down();
+  const call = await post(page, '/raw/send', 'text=a%20b&_token=stale%2B', init);
+  await world.expectQueue(site, 'a b: Waiting');
+  site.up();
+  expect(await call.outcome()).toMatch(/^419/);
   await world.expectQueue(site, 'a b: Not sent');
   expect(await (await post(page, '/raw/send', 'text=c&_token=fresh%2F', init)).outcome()).toMatch(/^200/);
   expect(site.bodies.slice(1)).toEqual(['text=a%20b&_token=fresh%2F', 'text=c&_token=fresh%2F']);

@@ -58,6 +58,31 @@ test('text is kept from a text area, a rich editor, a closed shadow root and fra
   await expect.poll(world.stored).not.toContain('shadow');
 });
 
+test('text is kept when the app sends as Enter comes up, with an emoji that is a picture, and not while composing', async () => {
+  const site = await world.site();
+  site.pages['/app'] = `<textarea onkeyup="if (event.key === 'Enter') this.value = ''"></textarea>
+    <div contenteditable onkeydown="if (event.key === 'Enter') { event.preventDefault(); this.replaceChildren() }"><img alt="🎉"></div>
+    ${composer('')}`;
+  const { popup, page } = await world.setUp(site);
+  await page.locator('textarea').fill('on the way up');
+  await page.keyboard.press('Enter', { delay: 120 });
+  await expect.poll(() => recentOf(popup)).toHaveLength(1);
+  await page.locator('div').pressSequentially('Done');
+  await page.keyboard.press('Enter');
+  await expect.poll(() => recentOf(popup)).toHaveLength(2);
+  await page.locator('input').focus();
+  const session = await world.extension.context.newCDPSession(page);
+  await session.send('Input.imeSetComposition', { text: 'にほん', selectionStart: 3, selectionEnd: 3 });
+  await session.send('Input.dispatchKeyEvent', {
+    type: 'rawKeyDown',
+    key: 'Enter',
+    windowsVirtualKeyCode: 229,
+  });
+  await page.keyboard.insertText('日本');
+  await page.keyboard.press('Enter');
+  await expect.poll(() => recentOf(popup)).toEqual(kept('on the way up', 'Done🎉', '日本'));
+});
+
 test('a password, a card, a code, a search and text that a script put there are never kept', async () => {
   const site = await world.site();
   const form = (fields) => `<form onsubmit="return false">${fields}<button>Go</button></form>`;
@@ -66,12 +91,15 @@ test('a password, a card, a code, a search and text that a script put there are 
     form('<input id="c" autocomplete="one-time-code">'),
     form('<input id="d" name="anything">'),
     form('<input id="e" type="search">'),
+    form('<input id="h" name="code" placeholder="Code from the text message">'),
+    form('<label for="i">\n<span>Passwort</span></label><input id="i">'),
+    form('<input id="j" name="MainContent_txtCode"><textarea id="k" name="token"></textarea>'),
     form('<textarea>SECRET-prefilled</textarea>'),
     form('<input id="f" name="who"><input id="g" type="password" oninput="this.type = `text`">'),
     composer(''),
   ].join('');
   const { popup, page } = await world.setUp(site);
-  for (const id of 'abcdefg')
+  for (const id of 'abcdehijkfg')
     await page.locator(`#${id}`).fill(id === 'd' ? '4242 4242 4242 4242' : `SECRET-${id}`);
   for (const button of await page.getByRole('button').all()) await button.click();
   await say(page, 'only this');

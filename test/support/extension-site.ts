@@ -179,6 +179,23 @@ export const composer = (script: string) => `<form><input name="text"></form><sc
   };
 </script>`;
 
+/** Waits until the extension answers this page. A test types faster than a busy machine opens that link. */
+export function linked(page: Page) {
+  return page.evaluate(
+    () =>
+      new Promise<void>((resolve) => {
+        const detail = '{"t":"resume","id":"linked:0"}';
+        const timer = setInterval(
+          () => document.dispatchEvent(new CustomEvent('tabpost:to-extension', { detail })),
+          20,
+        );
+        document.addEventListener('tabpost:to-page', (event) => {
+          if (event.detail.includes('linked:0')) resolve(clearInterval(timer));
+        });
+      }),
+  );
+}
+
 /** Types each text into the page's field and presses Enter. */
 export async function say(page: Page, ...texts: string[]) {
   for (const text of texts) {

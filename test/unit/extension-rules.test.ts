@@ -11,7 +11,7 @@ import { proposeForFrame, proposeForPress } from '../../src/extension/rules/lear
 import { matchUrl, read } from '../../src/extension/rules/match.ts';
 import { findReadyRule } from '../../src/extension/rules/ready.ts';
 import { isLike, looksGood, shapeOf } from '../../src/extension/rules/reply.ts';
-import { loginCookies } from '../../src/extension/rules/secrets.ts';
+import { isSignInAddress, loginCookies, tokensIn } from '../../src/extension/rules/secrets.ts';
 
 const RULE = {
   name: 'Chat',
@@ -178,6 +178,7 @@ describe('learning', () => {
 
 test.each([
   ['the same id, from a page opened since', { call: 'answered' }, { hasId: true, page: 'b' }, true],
+  ['the same id, typed again', { call: 'held', typed: '1' }, { hasId: true, typed: '2' }, false],
   ['after an abort', { call: 'abandoned' }, {}, true],
   ['after an abort, typed again', { call: 'abandoned', typed: '1' }, { typed: '2' }, false],
   ['after an abort, in another page', { call: 'abandoned' }, { page: 'b' }, false],
@@ -202,6 +203,30 @@ describe('a reply with the usual status and type', () => {
     ['an id', 'text/html', ['17'], ['18'], ['0']],
     ['nothing', 'text/html', [''], [''], ['<b>Too long</b>']],
     ['a verdict', 'application/json', ['{"status":"ok"}'], ['{"status":"ok"}'], ['{"status":"spam"}']],
+    [
+      'a flag',
+      'application/json',
+      ['{"status":1,"msg":"a"}'],
+      ['{"status":1,"msg":"b"}'],
+      ['{"status":0,"msg":"c"}'],
+    ],
+    ['a code', 'application/json', ['{"code":"OK"}'], ['{"code":"OK"}'], ['{"code":"TOO_LONG"}']],
+    [
+      'a null in GraphQL',
+      'application/json',
+      ...['{"id":1}', '{"id":2}', 'null'].map((note) => [`{"data":{"add":{"note":${note}}}}`]),
+    ],
+    [
+      'a union in GraphQL',
+      'application/json',
+      ...['Note', 'Note', 'Denied'].map((name) => [`{"data":{"add":{"__typename":"${name}"}}}`]),
+    ],
+    ['a fragment', 'text/html', ['<p>Thanks!</p>'], ['<p>Thanks again!</p>'], ['<h1>Down</h1>']],
+    [
+      'a sign-in form',
+      'text/html',
+      ...['Thanks', 'Thanks', '<input type="password">'].map((body) => [`<title>Site</title>${body}`]),
+    ],
     ["htmx's redirect", 'text/html', [''], [''], ['', { 'hx-redirect': '/login' }]],
     [
       "a server action's result",
@@ -238,6 +263,25 @@ test("a frame belongs to its tab's site, and a private window and a container to
     undefined,
   ])
     expect(placeOf({ ...sender, tab: other })).toBeUndefined();
+});
+
+test('a topic about signing in is no sign-in, and a conversation is no token', () => {
+  const signsIn = (path) => isSignInAddress(new URL(path, 'https://a.example'));
+  const real = [
+    '/wp-login.php',
+    '/users/sign_in',
+    '/session/new',
+    '/?title=Special:UserLogin',
+    '/?do=logout',
+  ];
+  const topics = [
+    '/t/42-login-problem',
+    '/t/cant-sign-in',
+    '/?title=Talk:Login',
+    '/rooms/login-team/messages',
+  ];
+  expect([...real, ...topics].filter(signsIn)).toEqual(real);
+  expect(tokensIn('body', Object.entries({ sessionId: 'a', token: 'b' }))).toEqual({ 'body.token': 'b' });
 });
 
 test('a site needs its hosts and their parent domains, and an address has no parent', () => {

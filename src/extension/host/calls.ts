@@ -36,6 +36,9 @@ export interface Send extends Earlier {
   isDelayed?: boolean;
   /** The server answered its last attempt, though not with success. */
   wasAnswered?: boolean;
+  /** Its page is making it on a healthy link, and it will not be repeated unasked. */
+  isOut?: boolean;
+  isDiscarded?: boolean;
   isSent?: boolean;
   /** Set once it is sent, and the reply has been read to its end. */
   answer?: Answer;
@@ -81,7 +84,9 @@ export class Calls {
     { gestureAt }: Timing,
     isMine: (payload: Captured) => boolean,
   ): boolean {
-    const twins = this.all.filter((send) => send.payload.fingerprint === payload.fingerprint);
+    const twins = this.all.filter(
+      (send) => !send.isDiscarded && send.payload.fingerprint === payload.fingerprint,
+    );
     // Left in the list, it would invite the user to send it a second time.
     const failed = twins.filter(({ key }) => this.entry(key)?.state === 'failed');
     for (const send of failed)
@@ -99,8 +104,25 @@ export class Calls {
     return true;
   }
 
+  /** The user has pressed Send again, and the app has put a new time or id in the request. The newer one stands. */
+  dropResent({ typed, lane, url, text }: Captured, { gestureAt }: Timing): void {
+    const pathOf = (href: string) => href.split('?')[0];
+    for (const send of typed ? this.all : []) {
+      const { payload, key, isDelayed, at } = send;
+      const isSame = payload.typed === typed && payload.lane === lane && payload.text === text;
+      if (!isSame || pathOf(payload.url) !== pathOf(url) || !isDelayed || gestureAt <= at) continue;
+      if (this.entry(key)?.doubt === undefined) this.discard(send);
+    }
+  }
+
   add({ payload, file, maxAgeMs }: Intake, page: Page, isMine: (payload: Captured) => boolean): Send {
-    const lane = chooseLane(payload, this.#client.outbox.entries, isMine);
+    // Without the extension, a slow reply would not hold up the next request either.
+    const isOut = ({ key }: OutboxEntry) => !!this.get(key)?.isOut;
+    const lane = chooseLane(
+      payload,
+      this.#client.outbox.entries,
+      (entry) => isMine(captured(entry.payload)) && !isOut(entry),
+    );
     const { key, saved } = this.#client.send(lane, payload, { files: file && [file], maxAgeMs });
     const isDelayed = this.#inLane(lane).some((ahead) => ahead.isDelayed);
     const send = Object.assign(this.#track(key, payload, Date.now()), { isDelayed });
@@ -217,7 +239,7 @@ export class Calls {
 
   discard(send: Send): void {
     // It stays known until the outbox has let go of it, or `follow` would take it in again.
-    send.isSaved = true;
+    send.isSaved = send.isDiscarded = true;
     this.#client.outbox.discard(send.key).catch(() => undefined);
   }
 
@@ -266,10 +288,10 @@ function arrivalOf({ call, hasId, typed }: Captured): Arrival {
 function chooseLane(
   { lane: name = '' }: Captured,
   entries: readonly OutboxEntry[],
-  isMine: (payload: Captured) => boolean,
+  mayFollow: (entry: OutboxEntry) => boolean,
 ): string {
   const own = entries.filter(
-    ({ payload, lane }) => (captured(payload).lane ?? lane) === name && isMine(captured(payload)),
+    (entry) => (captured(entry.payload).lane ?? entry.lane) === name && mayFollow(entry),
   );
   const blocked = new Set(entries.filter(({ state }) => state === 'unknown').map(({ lane }) => lane));
   const ahead = own.findLast(isUnderWay) ?? own.findLast(({ lane }) => !blocked.has(lane));

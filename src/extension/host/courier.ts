@@ -172,6 +172,7 @@ export class Courier {
       if (!plan.isLive) await cookiesRead;
       return await this.#conclude(attempt, send, plan, exchange);
     } finally {
+      send.isOut = false;
       worked.resolve(false);
     }
   }
@@ -190,6 +191,7 @@ export class Courier {
     const flight = await calls.go(send, { headers, isPatient: dedupWindowMs > 0 });
     if (!flight) return undefined;
     const { page, timing, ended } = flight;
+    send.isOut = !send.isDelayed && dedupWindowMs === 0;
     if (form) {
       const reply = await landings.expect(page, !!form.hasTarget, timing.at, timing.at);
       return { reply, isHeard: !!reply };
@@ -268,7 +270,10 @@ export class Courier {
     const isOwnAnswer =
       !!reply && reply.status < 500 && (!isPage(reply) || !!payload.form || rule.reply?.kind === 'page');
     const isOver =
-      exchange.isHeard && judged.status !== 'stale' && (isStopped || isOwnAnswer) && !attempt.inDoubt;
+      exchange.isHeard &&
+      (plan.isLive || judged.status !== 'stale') &&
+      (isStopped || isOwnAnswer) &&
+      !attempt.inDoubt;
     if (isOver && outcome.status === 'retry')
       outcome = { status: outcome.unsent ? 'rejected' : 'unknown', error: outcome.error };
     if (outcome.status === 'sent' && send.isDelayed) this.#pacedAt.set(rule.name, Date.now());
@@ -304,6 +309,7 @@ export class Courier {
     if (
       shape.kind !== 'json' &&
       !shape.echoes &&
+      !shape.saysYes &&
       !shape.redirects &&
       (shape.kind === 'page' || reply.status === 200)
     )

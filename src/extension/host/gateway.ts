@@ -194,7 +194,8 @@ export class Gateway {
 
   #textOf({ typed, text }: Captured): string {
     const kept = this.#texts.get(typed);
-    return kept ? messageOf(kept.parts) : text;
+    const parts = kept?.parts.map((part) => ({ ...part, text: part.added || part.text }));
+    return parts ? messageOf(parts) : text;
   }
 
   /** Notes an attempt's end on the kept text. An entry whose end the user has seen in the page is done with. */

@@ -132,7 +132,9 @@ export async function toIntake(
   const boundary = /boundary="?([^";]+)/i.exec(headers['content-type'] ?? '')?.[1];
   // A retry has a new boundary, and may have a new token or time. Where there is an id, it and the text decide.
   const passing = [boundary, ...Object.values(tokensOf(fields))];
-  const essence = id ? [id, text] : [url.href, raw].map((each) => passing.reduce(without, each));
+  const essence = id
+    ? [url.pathname, id, text]
+    : [url.href, raw].map((each) => passing.reduce(without, each));
   const isInline = !bytes && raw.length <= MAX_INLINE_LENGTH;
   return {
     file: isInline ? undefined : new File([bytes ?? raw], 'request body'),

@@ -4,7 +4,7 @@ import type { Json } from '../../protocol/json.ts';
 import { type HttpOutcome, httpOutcome } from '../../transports/http/outcome.ts';
 import type { Reply } from '../messages.ts';
 import { holds, parseBody } from '../rules/match.ts';
-import { isLike, isOk, isPage, looksGood, reasonIn } from '../rules/reply.ts';
+import { isLike, isOk, isPage, looksGood, reasonIn, shapeOf } from '../rules/reply.ts';
 import type { HttpRule } from '../rules/schema.ts';
 import { isSignInAddress } from '../rules/secrets.ts';
 
@@ -78,7 +78,9 @@ export function judge(reply: Reply, circumstances: Circumstances): Judgement {
 function isSuccess(reply: Reply, { rule: { reply: learned, success }, text }: Circumstances): boolean {
   if (success?.when || (success?.status && !isPage(reply))) return true;
   if (learned) return isLike(learned, reply, text);
-  return looksGood(reply) && !reply.redirectedTo && (!isPage(reply) || !!success?.status);
+  const { kind, echoes, saysYes } = shapeOf(reply, text);
+  const isPlain = kind === 'json' || (kind === 'other' && (echoes || saysYes || reply.status !== 200));
+  return looksGood(reply) && !reply.redirectedTo && (isPlain || !!success?.status);
 }
 
 function staleToken(reply: Reply, { has }: Circumstances): 'csrf' | 'login' | undefined {

@@ -3,7 +3,7 @@ import type { Page } from './sender.ts';
 
 const REPLY_MS = 120_000;
 /** Once the form's page has gone, the next has this long to show itself. The browser's error page never does. */
-const NEXT_PAGE_MS = 4000;
+const NEXT_PAGE_MS = 8000;
 /** A navigation that began later than this after the form was submitted is another one. */
 const START_MS = 1500;
 

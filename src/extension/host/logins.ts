@@ -36,7 +36,8 @@ const REFUSED: Failure = {
   code: 'refused',
   message: 'The site keeps refusing it. Put it back, and send it from the page.',
 };
-const PARKING_CODES = [SIGNED_OUT, LOGIN_CHANGED, SOMEONE_ELSE].map(({ code }) => code);
+const OVERTAKING: Failure = { code: 'overtaking', message: 'An earlier message goes first.' };
+const PARKING_CODES = [SIGNED_OUT, LOGIN_CHANGED, SOMEONE_ELSE, OVERTAKING].map(({ code }) => code);
 
 /** It has stepped out of its lane, so that nothing is stuck behind it, until the sign-in changes. */
 export const isParked = ({ state, error }: OutboxEntry): boolean =>
@@ -114,8 +115,14 @@ export class Logins {
 
     const { entries } = client.outbox;
     const { shownAt = 0 } = entries.find((entry) => entry.key === key) ?? {};
-    const ahead = entries.find((entry) => entry.lane === lane && isParked(entry) && entry.shownAt < shownAt);
+    const earlier = entries.filter((entry) => entry.lane === lane && entry.shownAt < shownAt);
+    const ahead = earlier.find(isParked);
     if (ahead?.error) return park(ahead.error);
+    // A parked entry comes back at its lane's tail, and so behind any that was being tried again just then.
+    if (attempt.generation && earlier.some(isUnderWay)) {
+      this.#triedAt.delete(key);
+      return park(OVERTAKING);
+    }
 
     const author = people.authorOf(payload);
     const { user, session, circle } = people.get(author);

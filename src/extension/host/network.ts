@@ -1,7 +1,7 @@
 /** Every request that the extension makes itself. */
 import { randomId } from '../../protocol/names.ts';
 import { Deadline } from '../../transports/http/deadline.ts';
-import { type HttpOutcome, isOutage, NETWORK } from '../../transports/http/outcome.ts';
+import { type HttpOutcome, isOutage } from '../../transports/http/outcome.ts';
 import { type Probed, probe } from '../../transports/http/probe.ts';
 import type { Captured } from '../payload.ts';
 import type { Disguise, Services } from '../services.ts';
@@ -10,7 +10,7 @@ import { allowsSite, needsPreflight } from './cors.ts';
 const PROBE_DEADLINE_MS = 10_000;
 /** An answer this recent stands in for a probe, so that a backlog needs only one. */
 const FRESH_MS = 250;
-/** Some servers drop `OPTIONS`, so by this time a `HEAD` is tried beside it. */
+/** Some servers drop or fail `OPTIONS`, so by this time a `HEAD` is tried beside it. */
 const SECOND_PROBE_MS = 1000;
 /** A browser keeps this many connections to one server. */
 const MAX_CONNECTIONS = 6;
@@ -44,16 +44,18 @@ export class Network {
     const answeredAt = this.#answeredAt.get(origin) ?? -Infinity;
     if (answeredAt > since && Math.abs(Date.now() - answeredAt) < FRESH_MS) return undefined;
     const { signal, end } = new Deadline(new AbortController().signal, PROBE_DEADLINE_MS);
-    const isSilent = ({ down }: Probed) => down?.status === 'retry' && down.error === NETWORK;
+    // A limit on anonymous requests says nothing of the user's.
+    const isUp = ({ down }: Probed) => !down || ('error' in down && down.error.code === 'http-429');
     const first = probe(origin + pathname, 'OPTIONS', signal);
     const second = Promise.race([
       first,
       new Promise<void>((resolve) => setTimeout(resolve, SECOND_PROBE_MS)),
-    ]).then((early) => (early && !isSilent(early) ? early : probe(origin + pathname, 'HEAD', signal)));
-    const heard = [first, second].map((each) =>
-      each.then((probed) => (isSilent(probed) ? Promise.reject() : probed)),
+    ]).then((early) => (early && isUp(early) ? early : probe(origin + pathname, 'HEAD', signal)));
+    const ups = [first, second].map((each) => each.then((probed) => isUp(probed) || Promise.reject()));
+    const { down } = await Promise.any(ups).then(
+      () => ({ down: undefined }),
+      () => first,
     );
-    const { down } = await Promise.any(heard).catch(() => ({ down: UNREACHABLE }));
     // The answer's body is being dropped, and ending now would close its connection.
     setTimeout(end, SECOND_PROBE_MS);
     return down && { ...UNREACHABLE, waitMs: 'waitMs' in down ? down.waitMs : undefined };

@@ -1,6 +1,7 @@
 import type { Client } from '../../client/index.ts';
 import { type FromPage, type FromRelay, PRESS_MS, type Reply, type Tokens } from '../messages.ts';
 import type { Captured } from '../payload.ts';
+import { isLearned } from '../rules/learn.ts';
 import type { Site } from '../store.ts';
 import type { Calls } from './calls.ts';
 import type { Courier } from './courier.ts';
@@ -195,12 +196,16 @@ export class Reception {
 
     const login = { person: people.current, readAt: Date.now() };
     const intake = await toIntake(page, request, opened, match, { call: id, typed, login });
+    // A restored draft is sent by a press too. What the app sends by itself is not the user's message.
+    const isUsers = typed || (timing.at - timing.gestureAt < PRESS_MS && /\p{L}/u.test(intake.payload.text));
+    if (!isUsers && isLearned(rule)) intake.payload.text = '';
     const isMine = (payload: Captured) => people.relation(people.authorOf(payload)) === 'same';
     const isNews = logins.noteTokens(opened.url.origin, tokensOf(fields));
     if (!calls.join(intake.payload, page, timing, isMine)) {
       if (!this.#hasRoom(intake)) return false;
       // Its credentials may be what an earlier one waits for, which then goes first.
       logins.review();
+      calls.dropResent(intake.payload, timing);
       calls.add(intake, page, isMine);
     }
     // The user's send is as good a moment as any to look for the server again.

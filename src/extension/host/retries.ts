@@ -15,7 +15,8 @@ export interface Earlier extends Arrival {
 
 /** Both requests have the same fingerprint. */
 export function isRetry(earlier: Earlier, next: Arrival): boolean {
-  if (next.hasId) return true;
+  // What looks like a message's id may be the page's, or its user's.
+  if (next.hasId) return !next.typed || !earlier.typed || next.typed === earlier.typed;
   if (next.page !== earlier.page || earlier.call === 'answered' || next.typed !== earlier.typed) return false;
   // The app may have timed out without aborting. Only the user's hands tell that from a script that sends twice.
   return earlier.call === 'abandoned' || next.typed !== undefined;

@@ -19,6 +19,8 @@ const NEXT_STEP_MS = 250;
 /** A page that goes this soon after a press went because of it. */
 const LEAVING_MS = 1000;
 
+const GIVES_UP = /cancel|clear|discard|close/i;
+
 interface Pressed {
   press: Press;
   text: string;
@@ -71,8 +73,12 @@ export class TypedSends {
     if (as === 'void' && !pressed.hasLeft) this.#recent = this.#recent.filter((each) => each !== pressed);
     else this.#keep(pressed);
     if (as !== 'cleared') return;
+    // A filter box and a Cancel button empty a field too.
+    const fieldOf = ({ press }: Pressed) => `${press.parts.find(({ isMain }) => isMain)?.path}`;
+    const isComposer = this.#recent.some((each) => each.isCaught && fieldOf(each) === fieldOf(pressed));
+    if (pressed.hasLeft || (isComposer && !GIVES_UP.test(pressed.press.label)))
+      setTimeout(() => this.#noteEscape(pressed), PRESS_MS);
     pressed.hasLeft = true;
-    setTimeout(() => this.#noteEscape(pressed), PRESS_MS);
   }
 
   /** A preview gives the text back in a new form, and submitting that goes on with the press that typed it. */

@@ -144,7 +144,10 @@ export class PageLink {
       this.#typedAt = performance.now();
     } else if (message.t === 'config') {
       // It may come from a new host, which knows the entries but not who is waiting for them.
-      for (const id of this.#held.keys()) this.post({ t: 'resume', id });
+      for (const id of this.#held.keys()) {
+        if (message.config.isOn) this.post({ t: 'resume', id });
+        else this.#settle(id, GONE);
+      }
       this.#configure(message.config);
     } else if (message.t === 'gone') {
       for (const id of this.#held.keys()) this.#settle(id, GONE);

@@ -1,14 +1,20 @@
 /** What a field holds, and whether that may be kept. */
-import { ancestors } from './dom.ts';
+import { ancestors, isElement } from './dom.ts';
 
 const PRIVATE_AUTOCOMPLETE = /cc-|password|one-time-code|username|webauthn/i;
 const PRIVATE_WORDS =
   /\b(pass ?(word|wd|phrase|code)?|pwd|secret|pin|t?otp|2 ?fa|mfa|cv[vc] ?2?|csc|iban|bic|ssn|captcha|seed|mnemonic|(card|cc|account|routing) ?(num(ber)?|no|holder)|(credit|debit) ?card|expir\w+|(api|private|access) ?(key|token)|(one time|security|verification|confirmation|recovery|backup|sms|auth\w*) ?code)\b/;
+/** Also inside a word, and in other languages. */
+const PASSWORD_WORDS =
+  /passw|kennwort|contraseña|mot de passe|senha|wachtwoord|hasło|пароль|密码|密碼|验证码|パスワード|비밀번호/;
+/** A key or a token, whatever its field is called. */
+const SECRET_TEXT = /^(?=.*\d)(?=.*[a-z])[\w+=.-]{20,}$|PRIVATE KEY-----/i;
 /** Too common to say anything about a text area. */
-const PRIVATE_LINE_WORDS = /\b(code|token|card|cc|exp|login|user ?name)\b/;
+const PRIVATE_LINE_WORDS = /\b(code|token|key|card|cc|exp|login|user ?name)\b/;
 const DETAIL_WORDS =
   /\b(name|nick(name)?|author|e? ?mail|url|website|link|subject|title|summary|tags?|to|phone)\b/;
-const MESSAGE_WORDS = /\b(message|msg|text|comment|chat|reply|prompt|say|post|body|content)\b/;
+const MESSAGE_NAME = /^(message|msg|text|comment|chat|reply|prompt|say|post|body|content)$/;
+const MESSAGE_LABEL = /^(\w+ (an? |your )?)?(message|comment|reply)\b|^(say|write|ask|chat)\b/;
 const SEARCH = '[type=search], [role=search], [role=searchbox], search';
 /** These editors take keys in a hidden text area, and show the text elsewhere. */
 const CODE_EDITORS = [
@@ -19,6 +25,8 @@ const CODE_EDITORS = [
 
 /** A "show password" button changes the type, and not what the field is. */
 const passwords = new WeakSet<Element>();
+/** Lines that words have been sent from, where a number is an answer and no code. */
+const chatLines = new WeakSet<Element>();
 
 export const isLine = (field: HTMLElement): field is HTMLInputElement => field.localName === 'input';
 
@@ -38,15 +46,33 @@ export function textOf(field: HTMLElement): string {
     if (lines) return [...lines].map(({ textContent }) => textContent.replaceAll('\u200b', '')).join('\n');
   }
   if ('value' in field) return `${field.value}`;
-  // biome-ignore lint/performance/useDomNodeTextContent: only the rendered text has the line breaks
-  return field.innerText
+  return renderedText(field)
     .replaceAll('\u00a0', ' ')
     .replace(/[\u200b\ufeff]/g, '')
     .replace(/\n+$/, '');
 }
 
+/** An editor may show an emoji as a picture, which the rendered text lacks. */
+function renderedText(element: HTMLElement): string {
+  // biome-ignore lint/performance/useDomNodeTextContent: only the rendered text has the line breaks
+  if (!element.querySelector('img[alt]:not([alt=""])')) return element.innerText;
+  const texts = [...element.childNodes].map((node) => {
+    if (!isElement(node)) return node.nodeType === node.TEXT_NODE ? node.textContent : '';
+    if (node.matches('img, br')) return node.matches('br') ? '\n' : node.getAttribute('alt');
+    return renderedText(node) + (getComputedStyle(node).display.startsWith('inline') ? '' : '\n');
+  });
+  return texts.join('');
+}
+
 export function labelOf(field: HTMLElement): string {
-  const label = (field as HTMLInputElement).labels?.[0]?.firstChild?.textContent?.trim();
+  const root = field.getRootNode() as Partial<Document>;
+  const element =
+    (field as HTMLInputElement).labels?.[0] ??
+    root.getElementById?.(field.getAttribute('aria-labelledby') ?? '');
+  const label = [...(element?.childNodes ?? [])]
+    .map((node) => (node.contains(field) ? '' : node.textContent))
+    .join('')
+    .trim();
   const named = ['aria-label', 'placeholder', 'name'].map((name) => field.getAttribute(name));
   return ([label, ...named].find(Boolean) ?? '').slice(0, 60);
 }
@@ -56,7 +82,7 @@ function wordsOf(...names: (string | null)[]): string {
   return names
     .join(' , ')
     .replace(/([a-z])([A-Z])/g, '$1 $2')
-    .replace(/[_\-[\].]/g, ' ')
+    .replace(/[\d_\-[\].$]+/g, ' ')
     .toLowerCase();
 }
 
@@ -78,17 +104,23 @@ export function mayKeep(field: HTMLElement, text: string): boolean {
   if (isPassword(field) || PRIVATE_AUTOCOMPLETE.test(field.getAttribute('autocomplete') ?? '')) return false;
   if (/^(disc|circle|square)$/.test(getComputedStyle(field).getPropertyValue('-webkit-text-security')))
     return false;
-  if (isCardNumber(text) || ancestors(field).some((each) => each.matches(SEARCH))) return false;
+  if (isCardNumber(text) || SECRET_TEXT.test(text.trim())) return false;
+  if (ancestors(field).some((each) => each.matches(SEARCH))) return false;
+  const [name, label] = [wordsOf(field.getAttribute('name')), wordsOf(labelOf(field))];
   // A message's placeholder may name any room or topic, such as "Message #secret".
-  const isMessage = MESSAGE_WORDS.test(allWordsOf(field));
-  const words = isMessage ? wordsOf(field.getAttribute('name'), field.id) : allWordsOf(field);
-  if (PRIVATE_WORDS.test(words)) return false;
+  const words = MESSAGE_LABEL.test(label) ? wordsOf(name, field.id) : allWordsOf(field);
+  if (PRIVATE_WORDS.test(words) || PASSWORD_WORDS.test(words) || /^(token|key)$/.test(name)) return false;
   if (!isLine(field)) return true;
-  const isCode = /^[\d\s/-]{1,9}$/.test(text) || field.maxLength === 1;
-  if (!isMessage && (isCode || PRIVATE_LINE_WORDS.test(words))) return false;
+  if (PRIVATE_LINE_WORDS.test(words) || field.inputMode === 'numeric' || field.maxLength === 1) return false;
+  const isMessage = MESSAGE_NAME.test(name) || MESSAGE_LABEL.test(label);
+  if (!isMessage && !chatLines.has(field) && /^[\d\s/-]{1,9}$/.test(text)) return false;
   // The other lines of a sign-in or payment form.
   const siblings = [...(field.form?.querySelectorAll('input') ?? [])];
   return isMessage || !siblings.some((each) => isPassword(each) || /cc-/.test(each.autocomplete));
+}
+
+export function noteSent(field: HTMLElement): void {
+  if (/\p{L}/u.test(textOf(field))) chatLines.add(field);
 }
 
 function isCardNumber(text: string): boolean {

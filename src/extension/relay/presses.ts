@@ -4,8 +4,9 @@
  */
 import { randomId } from '../../protocol/names.ts';
 import type { FromRelay, Part, Press } from '../messages.ts';
+import { wordsNotIn } from '../rules/text.ts';
 import { ancestors, pathTo, targetOf } from './dom.ts';
-import { fieldOf, isDetail, isLine, isPassword, labelOf, mayKeep, textOf } from './fields.ts';
+import { fieldOf, isDetail, isLine, isPassword, labelOf, mayKeep, noteSent, textOf } from './fields.ts';
 
 const BUTTON =
   'button, [type=submit], [type=button], [type=image], [role=button], a:is([href="#"], :not([href]))';
@@ -72,6 +73,9 @@ export class Presses {
     // The Enter that sends may also be offered to the field as a line break.
     if (!field || /^insert(LineBreak|Paragraph)$/.test((event as InputEvent).inputType)) return;
     isPassword(field);
+    // What is typed into an empty field is a new message, and replaces none.
+    if (this.#last && event.type === 'beforeinput' && field === this.lastField && isEmptied(field))
+      this.#last = undefined;
     this.#fields.set(field, { isEdited: true });
     this.lastField = field;
     this.#events.typed();
@@ -87,12 +91,17 @@ export class Presses {
     const press = field && this.#press(field, '', isShortcut || isLine(field));
     if (!field || !press || press.isSure) return;
     // In a text area or an editor, Enter sends if the app keeps it from making a new line.
+    const released = new Promise((resolve) =>
+      event.view?.addEventListener('keyup', resolve, { capture: true, once: true }),
+    );
+    const tell = (as: 'sure' | 'void') => this.#events.tell({ t: 'pressed', id: press.id, as });
     setTimeout(() => {
       const text = textOf(field);
       if (text.trim() === '') return;
-      const isSend =
-        event.defaultPrevented && field.innerHTML + text === before && field.matches(':focus-within');
-      this.#events.tell({ t: 'pressed', id: press.id, as: isSend ? 'sure' : 'void' });
+      const isKept = event.defaultPrevented && field.innerHTML + text === before;
+      if (isKept && field.matches(':focus-within, :disabled')) return tell('sure');
+      // Some apps send as the key comes up.
+      void released.then(() => setTimeout(() => isEmptied(field) || tell('void'), LOOKS_MS[0]));
     }, LOOKS_MS[0]);
   };
 
@@ -134,6 +143,7 @@ export class Presses {
     const press: Press = { id, parts, label, isSure, extends: isLonger ? last.press.id : undefined };
     this.#last = { press, text, at: Date.now() };
     for (const field of fields) this.#fields.set(field, { isEdited: false });
+    fields.forEach(noteSent);
     this.#events.tell({ t: 'press', press });
     this.#awaitClearing(id, fields[parts.findIndex(({ isMain }) => isMain)] as HTMLElement);
     return press;
@@ -179,6 +189,10 @@ function partsOf(fields: HTMLElement[]): Part[] {
     label: labelOf(field),
     path: pathTo(field),
     isMain: main.includes(field),
+    // What is typed in a text area is no part of its page's text, and what it began with is.
+    added: field.matches('form textarea')
+      ? wordsNotIn(field.ownerDocument.body.textContent, textOf(field))
+      : undefined,
   }));
 }
 

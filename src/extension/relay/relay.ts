@@ -101,8 +101,11 @@ class Relay {
       this.#port ??= port;
       const waiting = this.#waiting ?? [];
       this.#waiting = undefined;
-      if (message.t === 'config' && !message.config.isOn) passBack(waiting);
-      else for (const each of waiting) this.#tell(each);
+      if (message.t === 'config' && !message.config.isOn) {
+        // The host is hanging up, and would hear nothing more.
+        this.#port = undefined;
+        passBack(waiting);
+      } else for (const each of waiting) this.#tell(each);
       this.#receive(message);
     });
     port.onDisconnect.addListener(() => {
@@ -125,6 +128,7 @@ class Relay {
     const before = this.#config;
     this.#config = config;
     if (config.wantsTokens && !before?.wantsTokens) reportTokens(this.#report);
+    if (!config.isOn) showNotice(undefined);
     if (before) return;
     const isFormReply = Date.now() - performance.now() >= (config.formSince ?? Infinity) - CLOCK_SLACK_MS;
     if (isFormReply) reportLanding(this.#report);

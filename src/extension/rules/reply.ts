@@ -7,6 +7,7 @@ import { shareIn } from './text.ts';
 
 const MAX_KEYS = 40;
 const MAX_ERROR_DEPTH = 4;
+const MAX_DEPTH = 5;
 const MAX_ITEMS = 50;
 /** A text is there if more than this share of its telling words is. */
 const MOST = 0.6;
@@ -14,6 +15,7 @@ const PAGE = /<(!doctype html|html|head|body|title)[\s>]/i;
 const ERROR_KEY = /^(err|(user|field|validation)?_?errors?|err(or)?_?(no|code)|exception)$/i;
 const SUCCESS_KEY = /^(ok|success(ful)?)$/i;
 const VERDICT_KEY = /^(status|result|state|type)$/i;
+const ENVELOPE_KEY = /^(stat(us|e)?|result|code|success|ok|ret|__typename)$/i;
 const FAILURE = /^(error|fail(ed|ure)?|invalid|denied|rejected|maintenance)$/i;
 /** All that a terse server says: nothing, a word, or the new id. */
 const YES = /^\s*"?(ok|success|done|saved|sent|true|[1-9]\d*)?"?\s*$/i;
@@ -43,19 +45,18 @@ export function shapeOf(reply: Reply, typed: string): ReplyShape {
   const json = dataIn(reply);
   const redirects = redirectedTo !== undefined || undefined;
   if (isObject(json)) {
-    const code = typeof json.code === 'number' ? json.code : undefined;
-    const verdicts = Object.entries(json).filter(([key]) => VERDICT_KEY.test(key));
-    const saysYes = verdicts.some(([, value]) => /^(ok|success)$/i.test(`${value}`)) || undefined;
-    return { status, type, redirects, kind: 'json', keys: keysOf(json), code, saysYes };
+    return { status, type, redirects, kind: 'json', keys: keysOf(json), verdicts: verdictsIn(json, typed) };
   }
   // A stream's first chunk may or may not have the text, so only markup counts.
-  const echoes = (/html|xml/.test(type) && echoOf(reply, typed)) || undefined;
-  if (!isPage(reply))
-    return { status, type, redirects, kind: 'other', echoes, saysYes: YES.test(text) || undefined };
-  const marks = echoes
-    ? { echoes }
-    : { title: titleOf(text), refills: refillsForm(text, typed) || undefined };
-  return { status, type, redirects, kind: 'page', ...marks };
+  const isMarkup = /html|xml/.test(type);
+  const echoes = (isMarkup && echoOf(reply, typed)) || undefined;
+  if (!isPage(reply)) {
+    const title = isMarkup && !echoes ? /^\s*<[a-z][\w-]{0,40}/i.exec(text)?.[0].trim() : undefined;
+    return { status, type, redirects, kind: 'other', echoes, title, saysYes: YES.test(text) || undefined };
+  }
+  const refills = (!echoes && refillsForm(text, typed)) || undefined;
+  const asksPassword = /<input\b[^<>]*type=["']?password/i.test(text) || undefined;
+  return { status, type, redirects, kind: 'page', echoes, title: titleOf(text), refills, asksPassword };
 }
 
 /** Whether nothing in it says that the request failed. It is all that can be known before a reply is learned. */
@@ -67,19 +68,27 @@ export function looksGood(reply: Reply): boolean {
 export function isLike(learned: ReplyShape, reply: Reply, typed: string): boolean {
   const shape = shapeOf(reply, typed);
   if (!looksGood(reply) || shape.kind !== learned.kind || shape.redirects !== learned.redirects) return false;
-  if (learned.saysYes && !shape.saysYes) return false;
-  if (shape.kind === 'json') {
-    const { keys = [] } = learned;
-    const shared = keys.filter((key) => shape.keys?.includes(key));
-    return shape.code === learned.code && (keys.length === 0 || shared.length > keys.length / 2);
+  const json = dataIn(reply);
+  if (isObject(json)) {
+    const { keys = [], verdicts = [] } = learned;
+    const present = new Set(entriesOf(json, MAX_DEPTH).map(({ path }) => path));
+    const isAlike = keys.length === 0 || keys.filter((key) => present.has(key)).length > keys.length / 2;
+    const given = verdictsIn(json, '') ?? [];
+    return isAlike && verdicts.every((verdict) => given.includes(verdict));
   }
   if (shape.type !== learned.type || shape.status !== learned.status) return false;
-  if (learned.echoes) return echoOf(reply, typed) ?? shape.redirects === true;
+  if (learned.saysYes && !shape.saysYes) return false;
+  // Any page may have one word by chance.
+  if (shape.echoes)
+    return (
+      shape.kind !== 'page' || !!shape.redirects || /\S\s+\S/.test(typed) || shape.title === learned.title
+    );
+  if (learned.echoes) return echoOf(reply, typed) === undefined && shape.redirects === true;
   // A maintenance page is a page too, so one that doesn't show the text must be the same page as before.
   return (
-    shape.kind !== 'page' ||
-    shape.echoes === true ||
-    (shape.title === learned.title && shape.refills === learned.refills)
+    shape.title === learned.title &&
+    shape.refills === learned.refills &&
+    shape.asksPassword === learned.asksPassword
   );
 }
 
@@ -108,18 +117,41 @@ function titleOf(page: string): string {
   return /<title[^<>]*>([^<]{0,200})/i.exec(page)?.[1]?.trim() ?? '';
 }
 
-/** The keys of the first two levels that have a value. One that may be an id or a user's word is `*`. */
+/** All that has a value, shallowest first. A key that may be an id or a user's word is `*`. */
+function entriesOf(
+  json: unknown,
+  depth: number,
+  prefix = '',
+): { path: string; key: string; value: unknown }[] {
+  if (!isObject(json) || depth === 0) return [];
+  const own = Object.entries(json)
+    .slice(0, MAX_ITEMS)
+    .filter(([, value]) => value !== null)
+    .map(([key, value]) => ({ path: prefix + (/^[a-z_$]{1,30}$/i.test(key) ? key : '*'), key, value }));
+  return [...own, ...own.flatMap(({ path, value }) => entriesOf(value, depth - 1, `${path}.`))];
+}
+
+/** How many levels only wrap the next, as GraphQL's `data` and its field do. */
+function wrappersOf(json: Record<string, unknown>): number {
+  const [only, ...others] = Object.values(json);
+  return isObject(only) && others.length === 0 ? Math.min(1 + wrappersOf(only), MAX_DEPTH - 2) : 0;
+}
+
+/** The keys of the first two levels inside the wrappers. */
 function keysOf(json: Record<string, unknown>): string[] {
-  const named = (value: unknown) =>
-    Object.entries(isObject(value) ? value : {})
-      .slice(0, MAX_ITEMS)
-      .filter(([, inner]) => inner !== null)
-      .map(([key, inner]) => [/^[a-z_$]{1,40}$/i.test(key) ? key : '*', inner] as const);
-  const keys = named(json).flatMap(([key, value]) => [
-    key,
-    ...named(value).map(([inner]) => `${key}.${inner}`),
-  ]);
-  return [...new Set(keys)].slice(0, MAX_KEYS);
+  const wrappers = wrappersOf(json);
+  const paths = [...new Set(entriesOf(json, wrappers + 2).map(({ path }) => path))];
+  return paths.slice(paths.length > wrappers ? wrappers : 0).slice(0, MAX_KEYS);
+}
+
+/** What an envelope says of the outcome, such as `status=1`. A `result` may also be an id, or the text. */
+function verdictsIn(json: Record<string, unknown>, typed: string): string[] | undefined {
+  const verdicts = entriesOf(json, wrappersOf(json) + 1).flatMap(({ path, key, value }) => {
+    const word = key === 'result' && typeof value === 'number' ? value > 0 : value;
+    const isWord = !isObject(word) && /^([a-z_]{1,30}|-?\d{1,6})$/i.test(`${word}`) && word !== typed;
+    return ENVELOPE_KEY.test(key) && isWord ? `${path}=${word}` : [];
+  });
+  return verdicts.length > 0 ? verdicts.slice(0, MAX_KEYS) : undefined;
 }
 
 function hasError(value: unknown, depth = 0): boolean {

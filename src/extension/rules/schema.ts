@@ -56,7 +56,8 @@ const replyShape = z.strictObject({
   refills: z.boolean().optional(),
   saysYes: z.boolean().optional(),
   keys: z.array(z.string().max(200)).max(100).optional(),
-  code: z.number().optional(),
+  verdicts: z.array(z.string().max(200)).max(100).optional(),
+  asksPassword: z.boolean().optional(),
   title: z.string().max(200).optional(),
 });
 

@@ -7,10 +7,12 @@ const LOGIN = /auth(?!or$|or[^i])|token|session|api.?key|secret|jwt|^x-user-id$/
 /** They differ for each message, or count a model's tokens. */
 const PER_MESSAGE = /idempoten|request.?id|trace|tokens$|captcha/i;
 const PRIVATE_KEY =
-  /pass(word|wd|phrase|code)|^(pass|pwd|pin|t?otp|cv[vc]2?|csc|iban|ssn)$|(card|cc|account|routing).?(num|no$)|credit.?card|security.?code|client.?secret|payment.?method/i;
+  /pass(word|wd|phrase|code)|(^|[_-])(pass|pwd?|pin|t?otp|cv[vc]2?|csc|iban|ssn)([_-]code)?$|(card|cc|account|routing).?(num|no$)|credit.?card|security.?code|client.?secret|payment.?method/i;
 const PRIVATE_PATH =
   /\/(log-?[io]n|sign[-_]?(in|up)|register|oauth2?|password|checkout|pay(ments?)?|billing|charges)(\.\w+)?(\/|$)/i;
-const SIGN_IN = /(^|[^a-z]|user)(log|sign)[-_]?(in|on|out|off)($|[^a-z])/i;
+/** A whole part of a path, since a topic may be called "login-problem". */
+const SIGN_IN =
+  /(^|\/)(wp-|user[-_]?|\w+:user)?(log|sign)[-_]?(in|on|out|off)(\.\w+)?($|[/;])|\/sessions?\/new\/?$/i;
 /** Many sites keep their login where scripts can read it, so HttpOnly is not the only sign. */
 const LOGIN_COOKIE = /sess|auth|token|login|logged|sid$|user|uid|jwt|account|remember/i;
 /** Set by analytics, bot filters and load balancers, and renewed while the login stays the same. */
@@ -55,7 +57,9 @@ export function loginCookies<Each extends Cookie>(cookies: Each[]): Each[] {
 
 /** The credentials among named values, by locator. `place` is `header`, `query` or `body`. */
 export function tokensIn(place: string, values: Iterable<[string, string]>): Record<string, string> {
-  const found = [...values].filter(([name, value]) => value !== '' && isCredentialName(name));
+  // Outside the headers, a `sessionId` names a conversation as often as a login.
+  const isToken = (name: string) => isCredentialName(name) && (place === 'header' || !/id$/i.test(name));
+  const found = [...values].filter(([name, value]) => value !== '' && isToken(name));
   return Object.fromEntries(found.map(([name, value]) => [`${place}.${name}`, value]));
 }
 

@@ -22,9 +22,19 @@ function unescapeMarkup(markup: string): string {
     .replace(/\\[nrt]/g, ' ');
 }
 
+function longest(all: string[]): string[] {
+  return [...new Set(all)].sort((a, b) => b.length - a.length).slice(0, TELLING_WORDS);
+}
+
+/** The telling words of `typed` that `text` lacks. */
+export function wordsNotIn(text: string, typed: string): string {
+  const known = new Set(words(text));
+  return longest(words(typed).filter((word) => !known.has(word))).join(' ');
+}
+
 /** The share of the typed text's telling words that `text` has. Nothing if it has no words. */
 export function shareIn(text: string, typed: string): number | undefined {
-  const telling = [...new Set(words(typed))].sort((a, b) => b.length - a.length).slice(0, TELLING_WORDS);
+  const telling = longest(words(typed));
   if (telling.length === 0) return undefined;
   const present = new Set([...words(text), ...words(unescapeMarkup(text))]);
   return telling.filter((word) => present.has(word)).length / telling.length;
