@@ -5,7 +5,8 @@ const CREDIT_MS = 20 * PARTS;
 /** A stall of the database or a jump of the clock is nobody's doing, so one piece of work counts for at most this. */
 const MAX_COST_MS = 1000;
 const MAX_REST_MS = PARTS * MAX_COST_MS;
-const ACTIVE_MS = 1000;
+/** Others who come less often than this are served in their turn, which is all that they would gain from a rest. */
+const ACTIVE_MS = 250;
 const FORGET_EVERY_MS = 60_000;
 
 /**
@@ -29,7 +30,7 @@ export class Shares {
     this.#restsUntil.set(account, Math.min(from + PARTS * Math.min(costMs, MAX_COST_MS), now + MAX_REST_MS));
   }
 
-  /** Whether another account has worked in the last second. */
+  /** Whether another account has worked just now. */
   isContended(account: string): boolean {
     const otherAt = account === this.#latest.account ? this.#otherAt : this.#latest.at;
     return Math.abs(Date.now() - otherAt) < ACTIVE_MS;

@@ -10,6 +10,8 @@ export interface SendFrame {
   attempts: Attempt[];
 }
 
+const toText = (sends: string[]) => `{"t":"send","sends":[${sends.join()}]}`;
+
 /** Packs attempts into frames. Lanes with little to send and nothing queued come first, in frames of their own. */
 export function toSendFrames(
   attempts: Attempt[],
@@ -30,14 +32,14 @@ export function toSendFrames(
     let room = 0;
     for (const item of items.filter(({ attempt }) => isLight(attempt) === isFirst)) {
       if (item.json.length > room || batches.at(-1)?.length === MAX_SENDS_PER_FRAME) {
-        room = batches.length === 0 ? firstLength : SEND_FRAME_LENGTH;
+        room = (batches.length === 0 ? firstLength : SEND_FRAME_LENGTH) - toText([]).length;
         batches.push([]);
       }
       batches.at(-1)?.push(item);
-      room -= item.json.length;
+      room -= item.json.length + 1;
     }
     for (const batch of batches) {
-      const text = `{"t":"send","sends":[${batch.map(({ json }) => json).join()}]}`;
+      const text = toText(batch.map(({ json }) => json));
       frames.push({ text, attempts: batch.map(({ attempt }) => attempt) });
     }
   }
