@@ -13,8 +13,8 @@ import { WorkerSupervisor } from './worker-supervisor.ts';
 
 /** After this many missed deadlines in a row, the app is told. The tab still keeps trying. */
 const MAX_STRIKES = 3;
-/** A long burst leaves in pieces of this many, so that the worker and the server start while the tab goes on. */
-const EARLY_FLUSH = 512;
+/** A long burst leaves in pieces of at least this many, so that the worker and the server start while the tab goes on. */
+const EARLY_FLUSH = 128;
 
 /** The errors of a transaction that certainly saved nothing. */
 const ABORTS = ['storage-full', 'storage-unavailable'];
@@ -115,7 +115,8 @@ export class Session {
 
   #queue(body: CommandBody, done: Done): void {
     this.commands.push(body, done);
-    if (this.#phase.is === 'joined' && this.commands.unoffered >= EARLY_FLUSH) this.#flush();
+    const { unoffered, count } = this.commands;
+    if (this.#phase.is === 'joined' && unoffered >= Math.max(EARLY_FLUSH, count / 4)) this.#flush();
     else this.#flushSoon();
   }
 
