@@ -56,13 +56,13 @@ export class Listener {
       const mayBeHeldBack = mode === 'poll' || (mode === 'stream' && isSilence(ending));
       if (ending.by === 'server' || (welcomedAt === undefined && !mayBeHeldBack))
         return this.#events.lost(ending);
+      const waitMs = mode === 'once' ? 0 : startedAt + MIN_INTERVAL_MS - performance.now();
       if (welcomedAt === undefined) {
         mode = 'once';
-        continue;
+      } else {
+        route.isBuffered = mode !== 'stream' && performance.now() - welcomedAt < STREAMED_MS;
+        mode = route.isBuffered ? 'poll' : 'stream';
       }
-      route.isBuffered = mode !== 'stream' && performance.now() - welcomedAt < STREAMED_MS;
-      const waitMs = mode === 'once' ? 0 : startedAt + MIN_INTERVAL_MS - performance.now();
-      mode = route.isBuffered ? 'poll' : 'stream';
       if (waitMs > 0) await new Promise((resolve) => setTimeout(resolve, waitMs));
     }
   }
