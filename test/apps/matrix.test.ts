@@ -21,6 +21,7 @@ describe.skipIf(!program)('the ready rule, against the real Synapse', () => {
   let room: string;
   let users = 0;
   let losesReplies: boolean;
+  let isIdentified: boolean;
   /** Synapse's status for each send that reached it. */
   let sends: number[];
 
@@ -36,6 +37,7 @@ describe.skipIf(!program)('the ready rule, against the real Synapse', () => {
     const isLost = method === 'PUT' && losesReplies;
     const upstream = forward(synapse.url + url, { method, headers, agent: false }, (reply) => {
       if (method === 'PUT') sends.push(reply.statusCode);
+      if (method === 'GET' && url.endsWith('/whoami') && reply.statusCode === 200) isIdentified = true;
       if (isLost) reply.resume().on('end', () => socket.destroy());
       else reply.pipe(response.writeHead(reply.statusCode, reply.headers));
     });
@@ -94,7 +96,10 @@ describe.skipIf(!program)('the ready rule, against the real Synapse', () => {
     await popup.getByText('This looks like Matrix').waitFor();
     await popup.getByText('while the server remembers it').waitFor();
     await extension.allow(api);
+    isIdentified = false;
     await confirmRule(popup);
+    // A real client syncs all the time, which shows the extension whose token to ask about.
+    await expect.poll(() => page.evaluate(() => sync()).then(() => isIdentified)).toBe(true);
     sends = [];
   });
 
