@@ -44,7 +44,7 @@ export class ViewLoad {
   }
 
   /** After a reset, updates are missing between the load and the state. */
-  isVoid({ at = {} }: AnyLoaded): boolean {
+  isVoid({ at = {} }: Pick<AnyLoaded, 'at'>): boolean {
     if (this.#record.view.reset) return false;
     return this.#since.some(isReset) || Object.keys(at).some((stream) => this.#resetStreams.has(stream));
   }

@@ -309,8 +309,11 @@ export class OpenRecord {
     const { streams, account } = this.#host;
     const isLate = now() >= deadline;
     try {
-      if (run.failure) throw toError(run.failure);
-      if (loaded && load.isVoid(loaded)) {
+      // A refusal may be from before the join that a reset has told of since.
+      const isOldRefusal = run.failure?.code === 'forbidden' && load.isVoid({});
+      if (run.failure && !isOldRefusal) throw toError(run.failure);
+      if (isOldRefusal || (loaded && load.isVoid(loaded))) {
+        this.#mustCheck ||= isOldRefusal;
         this.#run = undefined;
         // News brings another turn, in which a record that waited for this one's slot can start.
         this.change ??= 'status';

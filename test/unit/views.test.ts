@@ -1,5 +1,5 @@
 import 'fake-indexeddb/auto';
-import { defineList, defineView } from 'tabpost';
+import { defineList, defineView, TabpostError } from 'tabpost';
 import { startWorker } from 'tabpost/worker';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Streams } from '../../src/core/streams.ts';
@@ -199,3 +199,25 @@ test.for(['reply', 'update', 'deadline'])(
     expect([record.status, ...record.state.keys()]).toEqual(['ready', 7]);
   },
 );
+
+test('a refusal that a snapshot has overtaken does not make the view forbidden', async () => {
+  const refusal = Promise.withResolvers();
+  const load = vi.fn(() => ({ state: 1 })).mockImplementationOnce(() => refusal.promise);
+  let link;
+  const open = (host) => {
+    link = host;
+    host.ready();
+    return { send() {} };
+  };
+  const { owner, tab } = await startOwner({
+    views: [viewOf({ idempotent: true, load })],
+    transport: { open },
+  });
+  owner.receive(tab, { t: 'open', address: { view: 'a', version: 1, key: 'key' } });
+  await eventually(() => expect(load).toHaveBeenCalled());
+  link.reset('main', '1', [{}]);
+  await owner.read(() => undefined);
+  refusal.reject(new TabpostError('forbidden', 'Not a member.'));
+  await eventually(() => expect(load).toHaveBeenCalledTimes(2));
+  expect([...owner.views.records]).toMatchObject([{ record: { status: 'ready', state: 1 } }]);
+});

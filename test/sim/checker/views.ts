@@ -75,8 +75,10 @@ export class ViewWatch {
     for (const mark of shown.filter((each, index) => shown.indexOf(each) < index)) {
       const send = sends.byMark.get(mark);
       if (send?.excuse || (send?.family.retried && backend.forgetsKeys)) continue;
-      // Until its reply comes, nothing says that an update is this entry's.
-      const isUnmatched = !backend.namesSends && this.view.entries.some(({ key }) => key === send?.key);
+      const entry = this.view.entries.find(({ key }) => key === send?.key);
+      // Until its reply comes, nothing says that an update is this entry's. Nor can anything, if no owner has it.
+      const isUnmatched =
+        entry !== undefined && (!backend.namesSends || entry.error?.code === 'storage-lost');
       if (countOf(shown, mark) > countOf(effects, mark) + Number(isUnmatched))
         this.#fail('shown twice', `has ${mark} twice`);
     }
