@@ -76,9 +76,10 @@ export class ViewWatch {
       const send = sends.byMark.get(mark);
       if (send?.excuse || (send?.family.retried && backend.forgetsKeys)) continue;
       const entry = this.view.entries.find(({ key }) => key === send?.key);
-      // Until its reply comes, nothing says that an update is this entry's. Nor can anything, if no owner has it.
+      // Until its reply comes, nothing says that an update is this entry's: it has no name, or came to an owner that
+      // has forgotten the entry since, and the tab has kept it as in doubt.
       const isUnmatched =
-        entry !== undefined && (!backend.namesSends || entry.error?.code === 'storage-lost');
+        entry !== undefined && (!backend.namesSends || Boolean(entry.frozen && entry.doubt?.accepted));
       if (countOf(shown, mark) > countOf(effects, mark) + Number(isUnmatched))
         this.#fail('shown twice', `has ${mark} twice`);
     }
