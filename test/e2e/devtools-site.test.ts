@@ -10,7 +10,8 @@ test("a protected site's stuck entry is explained and fixed, whichever worker st
   const app = new PlainApp();
   let hangUp: PromiseWithResolvers<void> | undefined;
   const server = createServer((request, response) => {
-    if (hangUp && request.method === 'POST') void hangUp.promise.then(() => request.socket.destroy());
+    if (hangUp && request.method === 'POST') request.socket.destroy();
+    else if (hangUp && request.method !== 'GET') void hangUp.promise.then(() => response.end());
     else app.handle(request, response);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');

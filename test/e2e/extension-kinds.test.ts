@@ -179,6 +179,7 @@ test('a form that is submitted from its preview, with nothing typed there, is le
   await expect.poll(() => queueOf(popup)).toEqual(['Looked at first: Waiting']);
   site.up();
   await expect.poll(() => awayOf(popup)).toEqual(['Looked at first: Delivered']);
+  await page.getByRole('listitem').getByText('Looked at first').waitFor();
   expect(comments).toEqual(['The first one', 'Looked at first']);
 });
 

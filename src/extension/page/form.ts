@@ -42,8 +42,10 @@ export function hookForms(link: PageLink, sightings: Sightings): void {
 
     const data = new FormData(form, submitter);
     if (!isUtf8(attributes, data)) return false;
-    const body = enctype === MULTIPART ? data : toSearchParams(data);
-    const type = enctype === MULTIPART ? undefined : { 'content-type': 'application/x-www-form-urlencoded' };
+    // Multipart takes time to read, and a form that is only watched may have left the page by then.
+    const isMultipart = enctype === MULTIPART && use === 'offer';
+    const body = isMultipart ? data : toSearchParams(data);
+    const type = isMultipart ? undefined : { 'content-type': 'application/x-www-form-urlencoded' };
     const init: RequestInit = { method, body, headers: { accept: ACCEPT, ...type }, credentials: 'include' };
     const request = serialise(new Request(url, init), body, factsOf(form, submitter, attributes));
     if (use === 'watch') link.watch(request);
