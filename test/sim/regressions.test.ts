@@ -103,7 +103,7 @@ describe('a send names its parent by id once its tab knows that, since a full di
     const offers = [];
     const command = (body, answer) => offers.push({ ...body, answer });
     const mirror = new OutboxMirror({
-      session: { command, commands: { count: 0, bytes: 0 } },
+      session: { command, commands: { count: 0, bytes: 0 }, staging: { count: 0, bytes: 0 } },
       status: () => ({ waiting: 0, bytes: 0 }),
       pendingDelayMs: () => 0,
       changed() {},
