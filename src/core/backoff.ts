@@ -9,10 +9,10 @@ export const RETRY: Backoff = { firstMs: 250, growth: 2, maxMs: 30_000 };
 export const RECONNECT: Backoff = { firstMs: 1000, growth: 1.5, maxMs: 30_000 };
 
 /**
- * Reconnecting while someone waits to send. The delay stays near a seventh of the outage so far: a short
+ * Reconnecting while someone waits to send. The delay stays near a tenth of the outage so far: a short
  * outage ends promptly, and a long one costs the server little.
  */
-export const EAGER_RECONNECT: Backoff = { firstMs: 300, growth: 1.16, maxMs: 30_000 };
+export const EAGER_RECONNECT: Backoff = { firstMs: 300, growth: 1.11, maxMs: 30_000 };
 
 /** The longest wait that a server can impose, so that a wrong clock or header can't park a lane for days. */
 export const MAX_WAIT_MS = 3_600_000;
