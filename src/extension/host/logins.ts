@@ -15,6 +15,8 @@ import { isCsrfLocator, SeenTokens, withTokens } from './tokens.ts';
 const IDENTITY_DEADLINE_MS = 10_000;
 /** A site whose token changes with every page would otherwise be tried for ever. */
 const MAX_REFUSALS = 3;
+/** In place of a version: it was parked only because an earlier entry was, which may have gone on since. */
+const BEHIND = 'behind';
 
 export const SIGNED_OUT: Failure = {
   code: 'signed-out',
@@ -117,7 +119,10 @@ export class Logins {
     const { shownAt = 0 } = entries.find((entry) => entry.key === key) ?? {};
     const earlier = entries.filter((entry) => entry.lane === lane && entry.shownAt < shownAt);
     const ahead = earlier.find(isParked);
-    if (ahead?.error) return park(ahead.error);
+    if (ahead?.error) {
+      this.#triedAt.set(key, BEHIND);
+      return park(ahead.error);
+    }
     // A parked entry comes back at its lane's tail, and so behind any that was being tried again just then.
     if (attempt.generation && earlier.some(isUnderWay)) {
       this.#triedAt.delete(key);
@@ -194,7 +199,11 @@ export class Logins {
         ({ createdAt = 0, shownAt, maxAgeMs = Infinity }) =>
           Date.now() - Math.min(createdAt, shownAt) < maxAgeMs,
       );
-      if (young.every(({ key }) => this.#triedAt.get(key) === this.#version)) continue;
+      const mustWait = ({ key, shownAt }: OutboxEntry) =>
+        this.#triedAt.get(key) === BEHIND
+          ? lane.some((other) => other.shownAt < shownAt)
+          : this.#triedAt.get(key) === this.#version;
+      if (young.every(mustWait)) continue;
       for (const { key } of young.sort((a, b) => a.shownAt - b.shownAt)) {
         this.#triedAt.set(key, this.#version);
         outbox.retry(key);
