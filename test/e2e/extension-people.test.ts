@@ -1,8 +1,9 @@
 /** A message goes out only as its author, and only its author sees it. */
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { press } from '../support/extension.ts';
 import { shareExtension } from '../support/extension-fixture.ts';
-import { awayOf, composer, post, queueOf, recentOf, say } from '../support/extension-site.ts';
+import { awayOf, byExtension, composer, post, queueOf, recentOf, say } from '../support/extension-site.ts';
 import { jsonChat } from '../support/extension-stand-ins.ts';
 
 const world = shareExtension();
@@ -40,6 +41,18 @@ test("with an identity check, one user's entry is neither sent as, shown to, nor
   await expect.poll(() => awayOf(popup)).toEqual(['private: Delivered']);
   expect(site.lines).toEqual(['ann: warm', 'bob: mine', 'ann: private']);
   expect(await recentOf(popup)).toEqual(['warm: Delivered']);
+});
+
+test('a fresh token that comes while the identity check travels still lets the entry go', async () => {
+  const site = await world.protectedSite((site) => [site.chatRule(IDENTITY)]);
+  const popup = await leaveBehind(site, 'private');
+  const handle = site.app.handle.bind(site.app);
+  site.app.handle = async (request, response) => {
+    if (request.url === '/api/me') await sleep(byExtension(request) ? 1500 : 700);
+    return handle(request, response);
+  };
+  await site.signIn(world.extension.context, 'ann');
+  await expect.poll(() => awayOf(popup)).toEqual(['private: Delivered']);
 });
 
 test('without one, three that wait through a new sign-in are hidden, and one answer sends them in order', async () => {

@@ -113,7 +113,8 @@ export class Logins {
     const payload = captured(attempt.payload);
     const park = (error: Failure) => ({ objection: { status: 'rejected', error } as const });
     await people.lookClosely();
-    this.#triedAt.set(key, this.#version);
+    const changes = this.#changes;
+    this.#triedAt.set(key, this.#version());
 
     const { entries } = client.outbox;
     const { shownAt = 0 } = entries.find((entry) => entry.key === key) ?? {};
@@ -156,7 +157,8 @@ export class Logins {
       // The answer would be about the old sign-in.
       if (isOwnLogin) return park(SIGNED_OUT);
       const present = await this.#ask(rule, payload, tokens).catch(() => null);
-      this.#triedAt.set(key, this.#version);
+      // The answer counts as tried. Tokens that came while it travelled don't.
+      this.#triedAt.set(key, this.#version(changes));
       if (present === null) return { objection: UNREACHABLE };
       if (user && !present) return park(SIGNED_OUT);
       if (user && present?.user !== user) return park(SOMEONE_ELSE);
@@ -173,7 +175,7 @@ export class Logins {
     if (token === 'login') this.#parts.people.hint();
     // Newer tokens may be at hand already.
     if (token === 'csrf' || this.#identityRule) this.#triedAt.delete(key);
-    else this.#triedAt.set(key, this.#version);
+    else this.#triedAt.set(key, this.#version());
     return { status: 'rejected', error: count > MAX_REFUSALS ? REFUSED : SIGNED_OUT };
   }
 
@@ -202,18 +204,18 @@ export class Logins {
       const mustWait = ({ key, shownAt }: OutboxEntry) =>
         this.#triedAt.get(key) === BEHIND
           ? lane.some((other) => other.shownAt < shownAt)
-          : this.#triedAt.get(key) === this.#version;
+          : this.#triedAt.get(key) === this.#version();
       if (young.every(mustWait)) continue;
       for (const { key } of young.sort((a, b) => a.shownAt - b.shownAt)) {
-        this.#triedAt.set(key, this.#version);
+        this.#triedAt.set(key, this.#version());
         outbox.retry(key);
       }
     }
   }
 
-  get #version(): string {
+  #version(changes: number = this.#changes): string {
     const { people } = this.#parts;
-    return `${people.current} ${people.get(people.current).user} ${this.#changes}`;
+    return `${people.current} ${people.get(people.current).user} ${changes}`;
   }
 
   get #identityRule(): HttpRule | undefined {
