@@ -18,9 +18,12 @@ export interface Lookup<Value> {
 
 export type Prefetch = [lookup: Lookup<unknown>, key: string];
 
+/** Text, or text and a whole number. Numbers that count up with a stream's updates take the least space. */
+export type Subject = string | [name: string, serial: number];
+
 export interface PublishOptions {
   /** Names it, so that it can be revised later. */
-  subject?: string;
+  subject?: Subject;
   /** With `false` it does not carry the `randomId` of the send that caused it, because it is someone else's word. */
   confirms?: boolean;
   /** What `JSON.stringify` makes of the data, for a caller that has it already. */
@@ -46,7 +49,7 @@ export interface Transaction<S extends Schema = Schema> {
   /** Appends an update to a stream. */
   publish(target: Target, data: Field<S, 'update'>, options?: PublishOptions): void;
   /** Replaces, in the log, the data of the stream's latest update with this subject. Nothing is pushed. */
-  revise(target: Target, subject: string, data: Field<S, 'update'>): void;
+  revise(target: Target, subject: Subject, data: Field<S, 'update'>): void;
   /** Lets the account read the channel, and tells it so on `seq`, with `data`. False if it already could. */
   join(account: string, channel: string, data?: Field<S, 'update'>): Promise<boolean>;
   /** The opposite of `join`. False if the account was not a member. */
@@ -57,9 +60,9 @@ export interface Transaction<S extends Schema = Schema> {
   /** Waits for other processes' transactions that locked the same name, and holds it until the commit. */
   lock(name: string): Promise<void>;
   /** Inserts a row in one statement with other handlers' rows. Any later SQL sees it. */
-  insert(table: Table, row: TableRow): Promise<void>;
+  insert(table: Table, row: TableRow): void;
   /** The key's value, after `change` if there is one. Whoever changes the value in SQL must change it here too. */
-  lookUp<Value>(lookup: Lookup<Value>, key: string, change?: (value: Value) => Value): Promise<Value>;
+  lookUp<Value>(lookup: Lookup<Value>, key: string, change?: (value: Value) => Value): Awaitable<Value>;
   /**
    * Starts `task` after the commit, and never if this run is undone. A crash in between loses it. What it throws is
    * logged, and `close()` waits for it.
@@ -175,7 +178,7 @@ export interface MigrationContext {
   readonly sql: Sql;
   /** Visits each update in the log, a stream's newest first, and stores the data or subject that `visit` returns. */
   rewriteLog(
-    visit: (data: Json, stream: string) => Awaitable<{ data?: unknown; subject?: string } | undefined>,
+    visit: (data: Json, stream: string) => Awaitable<{ data?: unknown; subject?: Subject } | undefined>,
   ): Promise<void>;
 }
 

@@ -6,6 +6,7 @@
  * gave before, the code cannot tell that it was ever away. If not, the owner must run it again from the start.
  */
 import { isDeepStrictEqual } from 'node:util';
+import { isPending } from './awaitable.ts';
 import type { Awaitable } from './handlers.ts';
 import { type Sql, type SqlParams, transactionEnded } from './sql/database.ts';
 import { type Timer, timedOut } from './timers.ts';
@@ -75,18 +76,20 @@ export class Handling<Place> {
     });
   }
 
-  /** `call`, for an action that only touches memory if `isInstant` says so. That needs no turn of the owner's. */
-  callAtOnce<T>(action: (place: Place) => Awaitable<T>, isInstant?: (place: Place) => boolean): Promise<T> {
-    const place = this.#freePlace;
-    if (!place || this.#calls.length > 0 || this.isOver || isInstant?.(place) === false)
-      return this.call(action);
+  /** The place, if the code could use it this moment. */
+  get freePlace(): Place | undefined {
+    return this.#calls.length > 0 || this.isOver ? undefined : this.#freePlace;
+  }
+
+  /** `call`, for an action that only touches memory, while there is a `freePlace`. That needs no turn of the owner's. */
+  callAtOnce<T>(action: (place: Place) => T): T {
     try {
-      const value = action(place);
+      const value = action(this.#freePlace as Place);
       this.#journal.push({ action, seen: copyRows(value) });
-      return Promise.resolve(value);
+      return value;
     } catch (error) {
       this.#journal.push({ action, seen: String(error) });
-      return Promise.reject(error);
+      throw error;
     }
   }
 
@@ -94,12 +97,29 @@ export class Handling<Place> {
     this.#tell(true);
   }
 
-  /** Serves the code's calls at `place` until it stops. The first time, this starts the code. */
+  /** Starts the code. If that was all of it, this returns true, and there is nothing to attend to. */
+  start(place: Place): boolean {
+    const code = this.#code;
+    if (!code) return false;
+    this.#code = undefined;
+    this.#place = this.#freePlace = place;
+    this.#startedAt = Date.now();
+    try {
+      const value = code();
+      if (isPending(value)) this.#await(value);
+      else this.#settle({ value });
+    } catch (error) {
+      this.#settle({ error });
+    }
+    return this.#result !== undefined && this.#calls.length === 0;
+  }
+
+  /** Serves the code's calls at `place` until it stops. It starts code that has not begun. */
   async attend(place: Place, allowanceMs = Number.POSITIVE_INFINITY): Promise<Stop> {
     const until = Date.now() + allowanceMs;
     const hasMoved = this.#place !== undefined && this.#place !== place;
     this.#place = place;
-    if (this.#code) this.#start(this.#code, place);
+    this.start(place);
     // A refusal was right when it was decided, and has no effects to bring back.
     if (hasMoved && this.#result && 'error' in this.#result) return 'settled';
     if (hasMoved && !(await this.#repeat(place))) return 'spoilt';
@@ -128,18 +148,11 @@ export class Handling<Place> {
     this.#refuseCalls();
   }
 
-  #start(code: () => unknown, place: Place): void {
-    this.#code = undefined;
-    this.#freePlace = place;
-    this.#startedAt = Date.now();
-    try {
-      Promise.resolve(code()).then(
-        (value) => this.#settle({ value }),
-        (error) => this.#settle({ error }),
-      );
-    } catch (error) {
-      this.#settle({ error });
-    }
+  #await(pending: Promise<unknown>): void {
+    Promise.resolve(pending).then(
+      (value) => this.#settle({ value }),
+      (error) => this.#settle({ error }),
+    );
   }
 
   #settle(result: Result): void {

@@ -6,8 +6,9 @@ import { shapeOf } from '../protocol/json-shape.ts';
 import { MAX_PAYLOAD_BYTES, MAX_PAYLOAD_DEPTH } from '../protocol/limits.ts';
 import { isLargerThan } from '../protocol/parse-client-frame.ts';
 import type { WireAttempt } from '../protocol/wire.ts';
+import { after } from './awaitable.ts';
 import { forbidden, RejectError, RetryError } from './errors.ts';
-import type { Awaitable, Handler, Handlers, Operation, ReadContext, SignalContext } from './handlers.ts';
+import type { Handler, Handlers, Operation, ReadContext, SignalContext } from './handlers.ts';
 import { scoped } from './streams/names.ts';
 import type { KeyedJob } from './write/job.ts';
 import { fingerprintOf } from './write/outcomes.ts';
@@ -123,7 +124,7 @@ function checkPayload(json: string): void {
       `The payload is over ${MAX_PAYLOAD_BYTES} bytes. Send it as a file.`,
     );
   }
-  if (shapeOf(json).depth > MAX_PAYLOAD_DEPTH) {
+  if (json.length > 2 * MAX_PAYLOAD_DEPTH && shapeOf(json).depth > MAX_PAYLOAD_DEPTH) {
     throw new RejectError('invalid-payload', `The payload is nested over ${MAX_PAYLOAD_DEPTH} deep.`);
   }
 }
@@ -145,6 +146,7 @@ function validate({ input }: Validating, value: Json, code: string): unknown {
 
 /** Validators drop the fields that they don't name, and most will not name `type`. */
 function validateTyped(handler: Validating, data: Json): unknown {
+  if (!handler.input) return data;
   return after(validate(handler, data, 'invalid-payload'), (value) =>
     isObject(value) && !('type' in value) ? { type: typeOf(data), ...value } : value,
   );
@@ -161,8 +163,4 @@ function runIfAllowed<Context>(
     if (verdict !== true) throw forbidden();
     return handler.run(context, input);
   });
-}
-
-function after<T, Next>(value: Awaitable<T>, next: (value: T) => Next): Awaitable<Next> {
-  return value instanceof Promise ? value.then(next) : next(value);
 }

@@ -46,13 +46,15 @@ export const coreSchema: Module = {
     -- The channel's pts when the account joined. The log before it is not for this member.
     ALTER TABLE tabpost_members ADD COLUMN since BIGINT NOT NULL DEFAULT 0;
 
-    -- The latest update that was published with each subject.
+    -- The "count" updates that end at "pts" have the subjects that end at ("name", "serial").
     CREATE TABLE tabpost_subjects (
       stream TEXT NOT NULL,
-      subject TEXT NOT NULL,
+      name TEXT NOT NULL,
+      serial BIGINT NOT NULL,
+      count BIGINT NOT NULL,
       pts BIGINT NOT NULL,
       created_at BIGINT NOT NULL,
-      PRIMARY KEY (stream, subject)
+      PRIMARY KEY (stream, name, serial, count)
     ) WITHOUT ROWID;
     CREATE INDEX tabpost_subjects_age ON tabpost_subjects (created_at);
 

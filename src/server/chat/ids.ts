@@ -4,7 +4,7 @@ import { TabpostError } from '../../protocol/errors.ts';
 import { isName, type Json } from '../../protocol/json.ts';
 import { MAX_NAME_LENGTH } from '../../protocol/limits.ts';
 import { randomId } from '../../protocol/names.ts';
-import type { Target } from '../api.ts';
+import type { Subject, Target } from '../api.ts';
 
 export { directMembers };
 
@@ -47,8 +47,8 @@ export function positionOfId(id: unknown): number | undefined {
 }
 
 /** Names the update that posted a message, or the one that last edited it. Direct chats share their streams. */
-export function subjectOf(chat: string, position: number, kind: 'chat.message' | 'chat.edit'): string {
-  return `${isDirect(chat) ? chat : ''} ${position}${kind === 'chat.edit' ? ' edit' : ''}`;
+export function subjectOf(chat: string, position: number, kind: 'chat.message' | 'chat.edit'): Subject {
+  return [isDirect(chat) ? `${kind} ${chat}` : kind, position];
 }
 
 export function mediaKey(media: Json): string {

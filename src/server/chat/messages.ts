@@ -6,7 +6,15 @@ import { textOf, withText } from '../../chat/content.ts';
 import type { ChatUpdate, MessageId, Progress, StoredMessage } from '../../chat/protocol.ts';
 import type { Json } from '../../protocol/json.ts';
 import type { SentFile } from '../../protocol/wire.ts';
-import { type PublishOptions, RejectError, type SendContext, type Sql, type Transaction } from '../api.ts';
+import {
+  type Awaitable,
+  after,
+  type PublishOptions,
+  RejectError,
+  type SendContext,
+  type Sql,
+  type Transaction,
+} from '../api.ts';
 import { mediaKey, newMessageId, positionOfId, subjectOf, targetsOf } from './ids.ts';
 import { MEDIA, MESSAGES } from './schema.ts';
 import { LAST_POSITION } from './state.ts';
@@ -24,13 +32,25 @@ export interface NewMessage {
 /** Marks a transaction that has posted its sender's message. Only one message can have the send's key. */
 const IS_KEYED = Symbol('is keyed');
 
-export async function addMessage(
-  tx: Transaction & Partial<SendContext> & { [IS_KEYED]?: true },
+type Poster = Transaction & Partial<SendContext> & { [IS_KEYED]?: true };
+
+export function addMessage(
+  tx: Poster,
   chat: string,
-  { from, body, files, replyTo }: NewMessage,
+  message: NewMessage,
   progress?: Progress,
-): Promise<StoredMessage> {
-  const position = await tx.lookUp(LAST_POSITION, chat, (last) => last + 1);
+): Awaitable<StoredMessage> {
+  const position = tx.lookUp(LAST_POSITION, chat, (last) => last + 1);
+  return after(position, (next) => addMessageAt(tx, chat, next, message, progress));
+}
+
+function addMessageAt(
+  tx: Poster,
+  chat: string,
+  position: number,
+  { from, body, files, replyTo }: NewMessage,
+  progress: Progress | undefined,
+): StoredMessage {
   const sentAt = Date.now();
   const message: StoredMessage = { id: newMessageId(position), position, from, sentAt, body };
   if (files?.length)
@@ -45,8 +65,8 @@ export async function addMessage(
   announce(tx, { type: 'chat.message', chat, message }, { subject, confirms, json: updateJson });
 
   const randomId = (confirms && tx.randomId) || '';
-  await tx.insert(MESSAGES, [chat, position, from, randomId, sentAt, json.length, json]);
-  for (const { media } of files ?? []) await tx.insert(MEDIA, [mediaKey(media), chat, position]);
+  tx.insert(MESSAGES, [chat, position, from, randomId, sentAt, json.length, json]);
+  for (const { media } of files ?? []) tx.insert(MEDIA, [mediaKey(media), chat, position]);
   return message;
 }
 

@@ -61,8 +61,9 @@ async function retractEarlierTexts({ sql, rewriteLog }: MigrationContext): Promi
     const subject = subjectOf(chat, message.position, type);
     if (type === 'chat.message')
       return { subject, data: message.editedAt ? { type, chat, message } : undefined };
-    if (latestEdits.has(stream + subject)) return { data: retracted(chat, id) };
-    latestEdits.add(stream + subject);
+    const edited = `${stream} ${subject}`;
+    if (latestEdits.has(edited)) return { data: retracted(chat, id) };
+    latestEdits.add(edited);
     return { subject };
   });
 }

@@ -1,7 +1,7 @@
 /** What a member can do in a chat. */
-import type { ChatOperation } from '../../chat/protocol.ts';
+import type { ChatOperation, StoredMessage } from '../../chat/protocol.ts';
 import { isCount, isName } from '../../protocol/json.ts';
-import { type Operation, RejectError, RetryError, type SendContext } from '../api.ts';
+import { type Awaitable, after, type Operation, RejectError, RetryError, type SendContext } from '../api.ts';
 import { chatLock, directMembers, isChatId, mediaKey, positionOfId } from './ids.ts';
 import { openDirect } from './membership.ts';
 import {
@@ -11,6 +11,7 @@ import {
   findMessage,
   isPosted,
   messageNotFound,
+  type NewMessage,
   removeMessage,
 } from './messages.ts';
 import { react } from './reactions.ts';
@@ -42,16 +43,16 @@ export function chatOperations(options: ChatOptions) {
   }
 
   return {
-    'chat.send': operation(async (tx, { chat, body, replyTo }: Payload<'chat.send'>) => {
+    'chat.send': operation((tx, { chat, body, replyTo }: Payload<'chat.send'>) => {
       if (body === undefined) throw invalid('A message needs a body.');
       if (replyTo !== undefined && positionOfId(replyTo) === undefined)
         throw invalid("replyTo must be a message's id.");
-      if (options.checkBody) await options.checkBody(body, inChat(tx, chat));
-      if (tx.files.length > 0) await claimFiles(inChat(tx, chat), options);
-      const message = await addMessage(tx, chat, { from: tx.account, body, files: tx.files, replyTo });
-      const { id } = message;
-      if (options.onMessage) await options.onMessage(message, inChat(tx, chat));
-      return { id };
+      const message = { from: tx.account, body, files: tx.files, replyTo };
+      const needsHooks = options.checkBody || options.onMessage || tx.files.length > 0;
+      const added = needsHooks
+        ? addWithHooks(inChat(tx, chat), message, options)
+        : addMessage(tx, chat, message);
+      return after(added, ({ id }) => ({ id }));
     }),
 
     'chat.edit': operation(async (tx, { chat, id, body }: Payload<'chat.edit'>) => {
@@ -106,14 +107,32 @@ function inChat(tx: SendContext, chat: string): ChatContext {
   return Object.assign(tx, { chat });
 }
 
-async function mayWrite(
+async function addWithHooks(
+  tx: ChatContext,
+  message: NewMessage,
+  options: ChatOptions,
+): Promise<StoredMessage> {
+  const { chat } = tx;
+  await options.checkBody?.(message.body, tx);
+  if (tx.files.length > 0) await claimFiles(tx, options);
+  const added = await addMessage(tx, chat, message);
+  await options.onMessage?.({ ...added }, tx);
+  return added;
+}
+
+function mayWrite(tx: SendContext, payload: ChatOperation, options: ChatOptions): Awaitable<boolean> {
+  if (!isChatId(payload.chat)) throw invalid("chat must be a chat's id.");
+  const isMember = tx.lookUp(IS_MEMBER, memberKey(payload.chat, tx.account));
+  return after(isMember, (is) => is || startsDirect(tx, payload, options));
+}
+
+/** Opens the direct chat that this send is the first of, if it may. */
+async function startsDirect(
   tx: SendContext,
   { type, chat }: ChatOperation,
   options: ChatOptions,
 ): Promise<boolean> {
   const { account } = tx;
-  if (!isChatId(chat)) throw invalid("chat must be a chat's id.");
-  if (await tx.lookUp(IS_MEMBER, memberKey(chat, account))) return true;
   const members = directMembers(chat);
   if (type !== 'chat.send' || !members.includes(account)) return false;
   const other = members.find((member) => member !== account) ?? account;

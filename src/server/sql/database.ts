@@ -36,6 +36,7 @@ export interface Connection extends Sql {
   suspend(): void;
   resume(): void;
   script(text: string): Promise<void>;
+  /** If it fails, some of the rows may be in, so the transaction must not commit. */
   insert(table: Table, rows: TableRow[]): Promise<void>;
   /** Excludes other processes' holders of these names until the commit. */
   lock(names: Iterable<string>): Promise<void>;

@@ -171,8 +171,9 @@ function insertTextsOf(table: Table): { one: string; many: string } {
   if (!texts) {
     const columns = Object.keys(table.columns);
     const row = `(${columns.map(() => '?')})`;
+    // To undo a statement that fails half-way, SQLite would first copy each page that it changes.
     const text = (count: number) =>
-      `INSERT INTO ${table.name} (${columns}) VALUES ${Array(count).fill(row)} ${table.onConflict ?? ''}`;
+      `INSERT OR FAIL INTO ${table.name} (${columns}) VALUES ${Array(count).fill(row)} ${table.onConflict ?? ''}`;
     texts = { one: text(1), many: text(ROWS_PER_INSERT) };
     insertTexts.set(table, texts);
   }

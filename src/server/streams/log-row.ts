@@ -55,17 +55,25 @@ export function ownersOf(rows: LogRow[]): Set<string> {
 /** The rows' updates as a JSON list, as `account` sees them, or as anyone who caused none of them does. */
 export function renderRows(rows: LogRow[], account?: string): string {
   const prefix = account === undefined ? undefined : `${JSON.stringify(account)}\t`;
-  const rendered = rows.map(({ updates, owners, count }) => {
-    if (prefix === undefined || !owners.includes(prefix))
-      return count === 1 ? updates : updates.replaceAll('\n', ',');
-    const ownerLines = owners.split('\n');
-    const lines = updates.split('\n').map((line, index) => {
-      const owner = ownerLines[index];
-      return owner?.startsWith(prefix) ? `{${owner.slice(prefix.length)},${line.slice(1)}` : line;
-    });
-    return lines.join(',');
+  // Joined with `+`, the pieces are not copied until they are written to the socket.
+  let json = '';
+  for (const { updates, owners, count } of rows) {
+    if (json) json += ',';
+    if (prefix !== undefined && owners.includes(prefix)) json += renderOwn(updates, owners, prefix);
+    else json += count === 1 ? updates : updates.replaceAll('\n', ',');
+  }
+  return `[${json}]`;
+}
+
+function renderOwn(updates: string, owners: string, prefix: string): string {
+  const ownerLines = owners.split('\n');
+  let json = '';
+  updates.split('\n').forEach((line, index) => {
+    const owner = ownerLines[index];
+    if (json) json += ',';
+    json += owner?.startsWith(prefix) ? `{${owner.slice(prefix.length)},${line.slice(1)}` : line;
   });
-  return `[${rendered.join(',')}]`;
+  return json;
 }
 
 /** The part of a row that follows `pts`. */

@@ -7,6 +7,7 @@ import { LOG, type LogRow, MAX_ROW_LENGTH, toTableRow, trimRow } from './log-row
 import { markJoins } from './members.ts';
 import { streamOfKey } from './names.ts';
 import { applySubjects, type Revision } from './revisions.ts';
+import type { NumberedSubject } from './subjects.ts';
 
 const MAX_ROW_UPDATES = 250;
 const MAX_SLICE_UPDATES = 2000;
@@ -35,7 +36,7 @@ export interface Draft {
   fields: string;
   /** Its line of `LogRow.owners`. */
   owner: string;
-  subject?: string;
+  subject?: NumberedSubject;
   /** It gets no owner, though a send caused it. */
   isForeign?: boolean;
   /** The membership that this update begins or ends. */
@@ -183,7 +184,8 @@ export class Log {
       );
     const rows = await deleteOldest('tabpost_log', 'stream, pts');
     // Subjects go last, so that an update can be revised for as long as it is kept.
-    return rows > 0 || (await deleteOldest('tabpost_subjects', 'stream, subject')) > 0 ? rows : undefined;
+    if (rows > 0) return rows;
+    return (await deleteOldest('tabpost_subjects', 'stream, name, serial, count')) > 0 ? 0 : undefined;
   }
 }
 

@@ -13,18 +13,6 @@ export function checkName(name: unknown, what: string, maxLength = MAX_NAME_LENG
   throw new TabpostError('invalid-name', `${what} must be text of 1 to ${maxLength} characters.`);
 }
 
-/** Room for a name and an id. With its stream's key, that still fits PostgreSQL's index. */
-const MAX_SUBJECT_LENGTH = 2 * MAX_NAME_LENGTH;
-
-export function checkSubject(subject: string): string {
-  if (typeof subject === 'string' && subject.length <= MAX_SUBJECT_LENGTH && !subject.includes('\0'))
-    return subject;
-  throw new TabpostError(
-    'invalid-name',
-    `A subject must be text of at most ${MAX_SUBJECT_LENGTH} characters.`,
-  );
-}
-
 export function keyOfTarget(target: Target): string {
   if ('channel' in target)
     return CHANNEL + checkName(target.channel, 'A channel', MAX_NAME_LENGTH - CHANNEL.length);

@@ -2,22 +2,16 @@
 import type { Json } from '../../protocol/json.ts';
 import { chunk, getOrCreate } from '../collections.ts';
 import type { MigrationContext } from '../handlers.ts';
-import type { Connection, Table } from '../sql/database.ts';
+import type { Connection } from '../sql/database.ts';
 import { LOG, type LogRow, MAX_ROW_LENGTH, toTableRow } from './log-row.ts';
+import { checkSubject, type NumberedSubject, Subjects } from './subjects.ts';
 
 const ROWS_PER_REWRITE = 50;
 const DATA = ',"data":';
 
-const SUBJECTS: Table = {
-  name: 'tabpost_subjects',
-  columns: { stream: 'text', subject: 'text', pts: 'bigint', created_at: 'bigint' },
-  onConflict:
-    'ON CONFLICT (stream, subject) DO UPDATE SET pts = excluded.pts, created_at = excluded.created_at',
-};
-
 export interface Revision {
   key: string;
-  subject: string;
+  subject: NumberedSubject;
   /** The new data. */
   json: string;
 }
@@ -25,7 +19,7 @@ export interface Revision {
 /** An update that has its pts. */
 interface Published {
   key: string;
-  subject?: string;
+  subject?: NumberedSubject;
   pts: number;
 }
 
@@ -33,22 +27,19 @@ type StoredRow = LogRow & { stream: string; created_at: number };
 
 /** Goes through a commit's changes in order, so each revision meets the latest update before it with its subject. */
 export async function applySubjects(connection: Connection, changes: (Published | Revision)[], now: number) {
-  const published = new Map<string, Map<string, number>>();
+  const subjects = new Subjects(connection, now);
   const revised = new Map<string, Map<number, string>>();
   for (const change of changes) {
     const { key, subject } = change;
     if (subject === undefined) continue;
     if ('json' in change) {
-      const pts = published.get(key)?.get(subject) ?? (await findSubject(connection, key, subject));
+      const pts = await subjects.find(key, subject);
       if (pts !== undefined) getOrCreate(revised, key, () => new Map()).set(pts, change.json);
     } else {
-      getOrCreate(published, key, () => new Map()).set(subject, change.pts);
+      subjects.add(key, subject, change.pts);
     }
   }
-  const rows = [...published].flatMap(([key, subjects]) =>
-    Array.from(subjects, (pair) => [key, ...pair, now]),
-  );
-  await connection.insert(SUBJECTS, rows);
+  await subjects.write();
   for (const [key, replacements] of revised) await reviseStream(connection, key, replacements);
 }
 
@@ -68,30 +59,18 @@ export async function rewriteLog(
     if (rows.length === 0) return;
     for (const row of rows) {
       const replacements = new Map<number, string>();
-      const subjects = new Map<string, number>();
+      const subjects = new Subjects(connection, row.created_at);
       for (const line of row.updates.split('\n').reverse()) {
         const { pts, data } = JSON.parse(line) as { pts: number; data: Json };
         const change = await visit(data, row.stream);
         if (change?.data !== undefined) replacements.set(pts, JSON.stringify(change.data));
-        if (change?.subject !== undefined) subjects.set(change.subject, pts);
+        if (change?.subject !== undefined) subjects.add(row.stream, checkSubject(change.subject), pts);
       }
-      await connection.insert(
-        SUBJECTS,
-        Array.from(subjects, (pair) => [row.stream, ...pair, row.created_at]),
-      );
+      await subjects.write();
       if (replacements.size > 0) await reviseRow(connection, row, replacements);
       before = [row.stream, row.pts - row.count + 1];
     }
   }
-}
-
-async function findSubject(
-  connection: Connection,
-  key: string,
-  subject: string,
-): Promise<number | undefined> {
-  const select = 'SELECT pts FROM tabpost_subjects WHERE stream = ? AND subject = ?';
-  return (await connection.all<{ pts: number }>(select, [key, subject]))[0]?.pts;
 }
 
 async function reviseStream(connection: Connection, key: string, replacements: Map<number, string>) {

@@ -1,37 +1,27 @@
 /** One transaction: the dedup keys, effects, results and pts of many jobs commit together or not at all. */
 import type { Failure } from '../../protocol/errors.ts';
 import type { Json } from '../../protocol/json.ts';
+import { isPending } from '../awaitable.ts';
 import { getOrCreate } from '../collections.ts';
 import { INTERNAL, RejectError, RetryError } from '../errors.ts';
-import type { Lookup } from '../handlers.ts';
+import type { Awaitable, Lookup } from '../handlers.ts';
 import type { Stop } from '../handling.ts';
 import { checkDataLength } from '../sizes.ts';
 import type { Connection, Database } from '../sql/database.ts';
 import { type Appended, type Change, isDraft, type Log } from '../streams/log.ts';
 import { ownerLine } from '../streams/log-row.ts';
-import { keepReadable } from '../streams/members.ts';
-import { scoped, streamOfKey } from '../streams/names.ts';
 import type { Task } from '../tasks.ts';
+import { Bills } from './bills.ts';
 import type { Failures } from './failures.ts';
-import { type Job, type KeyedJob, notRun, type PlainJob, postpone } from './job.ts';
-import {
-  answers,
-  readDetail,
-  readOutcomes,
-  type StoredOutcome,
-  toOutcome,
-  writeOutcomes,
-} from './outcomes.ts';
+import { type Job, type KeyedJob, notRun, postpone } from './job.ts';
+import { OutcomeBook } from './outcome-book.ts';
+import { answers, readDetail, type StoredOutcome, toOutcome } from './outcomes.ts';
 import { Savepoint, Workspace } from './savepoint.ts';
 import { namedLock, Step, type StepEnvironment } from './step.ts';
 
 /** Once its jobs have run this long or made this much, a batch commits what it has, so that no reply waits long. */
 const BUDGET_MS = 20;
 const BUDGET_BYTES = 2 * 1024 * 1024;
-/** What a row costs to write, besides its text. */
-const ROW_BYTES = 1024;
-/** A revision rewrites the whole row of the log that it falls in. */
-const REVISION_BYTES = 32 * 1024;
 const OUT_OF_ORDER = { code: 'out-of-order', message: 'An earlier send of this lane must go first.' };
 const KEY_REUSED = { code: 'key-reused', message: 'This key was used for another payload. Use a new key.' };
 
@@ -39,14 +29,6 @@ export interface BatchEnvironment extends StepEnvironment {
   database: Database;
   log: Log;
   failures: Failures;
-}
-
-/** What one account's jobs took. */
-interface Bill {
-  handlerMs: number;
-  bytes: number;
-  /** The length of its updates, by their stream's key. */
-  published: Map<string, number>;
 }
 
 export interface BatchResult {
@@ -59,7 +41,7 @@ export interface BatchResult {
   unrun: Job[];
   appended: Appended[];
   updates: number;
-  bills: Map<string | undefined, Bill>;
+  bills: Bills;
   /** When the last handler was done, and the writing began. */
   handledAt: number;
 }
@@ -67,39 +49,29 @@ export interface BatchResult {
 /** Nothing, if the job is parked. */
 type Reply = (() => void) | undefined;
 
-interface Done<Checked> {
-  value: unknown;
-  checked: Checked;
-  changes: Change[];
-}
-
 export class Batch {
   readonly #environment: BatchEnvironment;
   readonly #jobs: Job[];
   readonly #workspace: Workspace;
+  readonly #outcomes: OutcomeBook;
   readonly #changes: Change[] = [];
   readonly #tasks: Task[] = [];
-  readonly #fresh = new Map<string, StoredOutcome>();
-  readonly #published: { account: string; stored: StoredOutcome; changes: Change[] }[] = [];
-  readonly #bills = new Map<string | undefined, Bill>();
-  #known = new Map<string, StoredOutcome>();
-  #madeBytes = 0;
+  readonly #bills = new Bills();
 
   constructor(environment: BatchEnvironment, connection: Connection, jobs: Job[]) {
     this.#environment = environment;
     this.#jobs = jobs;
     this.#workspace = new Workspace(connection);
+    this.#outcomes = new OutcomeBook(connection);
   }
 
   async run(): Promise<BatchResult> {
-    const { connection } = this.#workspace;
     await this.#prepare();
     const ran = await this.#runJobs();
     const handledAt = Date.now();
     await this.#workspace.flush();
-    const appended = await this.#environment.log.append(connection, this.#changes);
-    await this.#placeOutcomes();
-    await writeOutcomes(connection, this.#fresh.values());
+    const appended = await this.#environment.log.append(this.#workspace.connection, this.#changes);
+    await this.#outcomes.write();
     return {
       ...ran,
       tasks: this.#tasks,
@@ -121,29 +93,27 @@ export class Batch {
     await connection.takeTurn(jobs.some(({ locks }) => locks === undefined));
     // With its account locked, a key that is absent now stays absent until this commits.
     await connection.lock(locksOf(jobs));
-    this.#known = await readOutcomes(connection, keysOf(jobs));
-    const wanted = new Map<Lookup<unknown>, Set<string>>();
-    for (const { prefetch = [] } of jobs)
-      for (const [lookup, key] of prefetch) getOrCreate(wanted, lookup, () => new Set()).add(key);
-    for (const [lookup, keys] of wanted) await this.#workspace.load(lookup, [...keys]);
+    await this.#outcomes.read(jobs);
+    for (const [lookup, keys] of prefetchesOf(jobs)) await this.#workspace.load(lookup, [...keys]);
   }
 
   async #runJobs(): Promise<Pick<BatchResult, 'replies' | 'parked' | 'unrun'>> {
     const [replies, parked, unrun]: [(() => void)[], Job[], Job[]] = [[], [], []];
     const blocked = new Set<string | undefined>();
+    const bills = this.#bills;
     const startedAt = Date.now();
     let now = startedAt;
     for (const job of this.#jobs) {
-      if (now - startedAt > BUDGET_MS || this.#madeBytes > BUDGET_BYTES || blocked.has(job.account)) {
+      if (now - startedAt > BUDGET_MS || bills.madeBytes > BUDGET_BYTES || blocked.has(job.account)) {
         unrun.push(job);
         continue;
       }
-      const [before, madeBefore] = [now, this.#madeBytes];
-      const reply = await (job.attempt ? this.#runKeyed(job) : this.#runPlain(job));
+      bills.begin(job.account);
+      const running = job.attempt ? this.#runKeyed(job) : this.#handle(job);
+      const reply = isPending(running) ? await running : running;
+      const before = now;
       now = Date.now();
-      const bill = this.#billOf(job);
-      bill.handlerMs += now - before;
-      bill.bytes += ROW_BYTES + this.#madeBytes - madeBefore;
+      bills.addTime(now - before);
       if (reply) replies.push(reply);
       else parked.push(job);
       if (!reply && job.account !== undefined) blocked.add(job.account);
@@ -151,29 +121,18 @@ export class Batch {
     return { replies, parked, unrun };
   }
 
-  async #runPlain(job: PlainJob): Promise<Reply> {
-    try {
-      const done = await this.#handle(job, (value) => value);
-      if (!done) return undefined;
-      this.#keepChanges(job, done.changes);
-      return () => job.resolve(done.value);
-    } catch (error) {
-      this.#failBatchIfTransient(error);
-      return () => job.reject(error);
-    }
-  }
-
   /** The four rules under "Sending" in docs/protocol.md. */
-  #runKeyed(job: KeyedJob): Reply | Promise<Reply> {
-    const { account, attempt, id } = job;
+  #runKeyed(job: KeyedJob): Awaitable<Reply> {
+    const { account, attempt } = job;
     const { randomId, after } = attempt;
+    const outcomes = this.#outcomes;
     const isInTurn =
       after === undefined ||
-      (!job.outOfTurn?.has(after) && answers(this.#find(scoped(account, after)), attempt.afterGeneration));
-    const stored = this.#find(id);
+      (!job.outOfTurn?.has(after) && answers(outcomes.find(account, after), attempt.afterGeneration));
+    const stored = outcomes.find(account, randomId);
     const isAnswered = answers(stored, attempt.generation);
     if (!isAnswered && isInTurn && !attempt.cancel && !this.#environment.failures.isExhausted(job))
-      return this.#runOperation(job);
+      return this.#handle(job);
 
     // Another process may have answered the key while this one's handler waited.
     endParked(job);
@@ -183,8 +142,8 @@ export class Batch {
       return this.#repeat(job, stored);
     }
     if (!isInTurn) return retry(job, OUT_OF_ORDER);
-    if (attempt.cancel) return reply(job, this.#store(job, 'cancelled', {}));
-    return reply(job, this.#store(job, 'rejected', { error: INTERNAL }));
+    if (attempt.cancel) return reply(job, outcomes.store(job, 'cancelled', {}));
+    return reply(job, outcomes.store(job, 'rejected', { error: INTERNAL }));
   }
 
   async #repeat(job: KeyedJob, stored: StoredOutcome): Promise<Reply> {
@@ -194,73 +153,33 @@ export class Batch {
       // Not conclusive: this payload has had no effect, but its key has.
       return () => job.settle({ randomId, status: 'rejected', error: KEY_REUSED, conclusive: false }, true);
     }
-    this.#madeBytes += await readDetail(this.#workspace.connection, stored);
+    this.#bills.addBytes(await readDetail(this.#workspace.connection, stored));
     return () => job.settle(toOutcome(randomId, stored, true), isReused);
   }
 
-  async #runOperation(job: KeyedJob): Promise<Reply> {
-    try {
-      const done = await this.#handle(job, (result) => {
-        const json = JSON.stringify(result);
-        if (json !== undefined) this.#madeBytes += checkDataLength(json, 'A result').length;
-        return job.confirmWith ? JSON.stringify(job.confirmWith(result)) : json;
-      });
-      if (!done) return undefined;
-      const stored = this.#store(job, 'sent', { result: done.value as Json | undefined });
-      const owner = ownerLine(job.account, job.attempt.randomId, done.checked);
-      for (const change of done.changes) if (isDraft(change) && !change.isForeign) change.owner = owner;
-      this.#keepChanges(job, done.changes);
-      this.#published.push({ account: job.account, stored, changes: done.changes });
-      return reply(job, stored);
-    } catch (error) {
-      this.#failBatchIfTransient(error);
-      const { database, failures } = this.#environment;
-      if (database.isStatementTimeout(error)) {
-        failures.report(job, error);
-        return () => postpone(job, error);
-      }
-      if (error instanceof RetryError) return retry(job, describe(error), error.waitMs);
-      if (!(error instanceof RejectError)) return () => job.settle(failures.record(job, error), false);
-      return reply(
-        job,
-        this.#store(job, 'rejected', { error: describe(error), result: job.refusalOf?.(error) }),
-      );
-    }
+  /** Runs the job's handler, or lets it go on. One that needs no SQL and waits for nothing is done on return. */
+  #handle(job: Job): Awaitable<Reply> {
+    const step = job.parked ?? new Step(this.#environment, job);
+    const savepoint = new Savepoint(this.#workspace);
+    return !this.#mayWriteUnseen(job) && step.handling.start(savepoint)
+      ? this.#conclude(job, step, savepoint)
+      : this.#follow(job, step, savepoint);
   }
 
-  /**
-   * Runs the job's handler, or lets it go on, and keeps its effects if it returns and `check` accepts its value. If
-   * either throws, the effects are undone. Returns nothing if the job is parked.
-   */
-  async #handle<Checked>(job: Job, check: (value: unknown) => Checked): Promise<Done<Checked> | undefined> {
-    const step = job.parked ?? new Step(this.#environment, job);
+  async #follow(job: Job, step: Step, savepoint: Savepoint): Promise<Reply> {
     job.parked = step;
-    const savepoint = new Savepoint(this.#workspace);
     const stop = await this.#attend(job, step, savepoint);
-    if (stop !== 'settled') await savepoint.undo();
+    if (stop === 'settled') return this.#conclude(job, step, savepoint);
+    await savepoint.undo();
     if (stop === 'waiting') return undefined;
     endParked(job);
-    if (stop === 'spoilt') {
-      job.parked = Object.assign(new Step(this.#environment, job), { mustHold: true });
-      return this.#handle(job, check);
-    }
-    try {
-      const value = step.handling.value();
-      const checked = check(value);
-      await savepoint.keep();
-      this.#tasks.push(...step.tasks);
-      return { value, checked, changes: step.changes };
-    } catch (error) {
-      this.#failBatchIfTransient(error);
-      await savepoint.undo();
-      throw error;
-    }
+    job.parked = Object.assign(new Step(this.#environment, job), { mustHold: true });
+    return this.#handle(job);
   }
 
   async #attend(job: Job, step: Step, savepoint: Savepoint): Promise<Stop> {
     const { connection } = this.#workspace;
-    // On SQLite a handler may write through the app's own handle, unseen by the step.
-    if (!job.usesOnlyTx && this.#environment.database.dialect === 'sqlite') await savepoint.enter();
+    if (this.#mayWriteUnseen(job)) await savepoint.enter();
     for (;;) {
       const stop = await step.handling.attend(savepoint);
       if (stop !== 'waiting' || !(step.mustHold || connection.hasUnseenWrites())) return stop;
@@ -270,52 +189,64 @@ export class Batch {
     }
   }
 
-  /** The database's own trouble is no verdict on the job. */
-  #failBatchIfTransient(error: unknown): void {
-    const { database } = this.#environment;
-    if (database.isTransient(error) && !database.isStatementTimeout(error)) throw error;
+  /** On SQLite a handler may write through the app's own handle. */
+  #mayWriteUnseen({ usesOnlyTx }: Job): boolean {
+    return !usesOnlyTx && this.#environment.database.dialect === 'sqlite';
   }
 
-  #keepChanges(job: Job, changes: Change[]): void {
-    const { published } = this.#billOf(job);
+  /** Keeps the effects of a handler that has returned a value fit to send, and undoes those of any other. */
+  #conclude(job: Job, step: Step, savepoint: Savepoint): Awaitable<Reply> {
+    step.handling.end();
+    job.parked = undefined;
+    try {
+      const value = step.handling.value();
+      const confirmation = job.attempt && this.#toConfirmation(job, value);
+      const keeping = savepoint.keep();
+      if (!isPending(keeping)) return this.#accept(job, step, confirmation);
+      return keeping.then(
+        () => this.#accept(job, step, confirmation),
+        (error) => this.#refuse(job, savepoint, error),
+      );
+    } catch (error) {
+      return this.#refuse(job, savepoint, error);
+    }
+  }
+
+  /** The JSON that the sender's updates carry. */
+  #toConfirmation(job: KeyedJob, result: unknown): string | undefined {
+    const json = JSON.stringify(result);
+    if (json !== undefined) this.#bills.addBytes(checkDataLength(json, 'A result').length);
+    return job.confirmWith ? JSON.stringify(job.confirmWith(result)) : json;
+  }
+
+  #accept(job: Job, { handling, changes, tasks }: Step, confirmation: string | undefined): Reply {
+    const value = handling.value();
+    const owner = job.attempt ? ownerLine(job.account, job.attempt.randomId, confirmation) : '';
+    for (const task of tasks) this.#tasks.push(task);
     for (const change of changes) {
+      if (isDraft(change) && !change.isForeign) change.owner = owner;
       this.#changes.push(change);
-      const length = isDraft(change) ? change.fields.length : change.json.length + REVISION_BYTES;
-      this.#madeBytes += length;
-      if (isDraft(change)) published.set(change.key, (published.get(change.key) ?? 0) + length);
+      this.#bills.addChange(change);
     }
+    if (!job.attempt) return () => job.resolve(value);
+    return reply(job, this.#outcomes.store(job, 'sent', { result: value as Json | undefined }, changes));
   }
 
-  #billOf({ account }: Job): Bill {
-    return getOrCreate(this.#bills, account, () => ({ handlerMs: 0, bytes: 0, published: new Map() }));
-  }
-
-  #find(id: string): StoredOutcome | undefined {
-    return this.#fresh.get(id) ?? this.#known.get(id);
-  }
-
-  #store(
-    { id, attempt, fingerprint }: KeyedJob,
-    status: StoredOutcome['status'],
-    detail: StoredOutcome['detail'],
-  ): StoredOutcome {
-    const stored = { id, status, generation: attempt.generation ?? 0, fingerprint, detail };
-    this.#fresh.set(id, stored);
-    return stored;
-  }
-
-  /** Sets each result's `at`. It must be on a stream that the sender reads, or its entry would wait for ever. */
-  async #placeOutcomes(): Promise<void> {
-    const asked = new Map<string, Set<string>>();
-    for (const { account, changes } of this.#published) {
-      const keys = getOrCreate(asked, account, () => new Set());
-      for (const { key } of changes) keys.add(key);
+  async #refuse(job: Job, savepoint: Savepoint, error: unknown): Promise<Reply> {
+    const { database, failures } = this.#environment;
+    const isTimeout = database.isStatementTimeout(error);
+    // The database's own trouble is no verdict on the job.
+    if (database.isTransient(error) && !isTimeout) throw error;
+    await savepoint.undo();
+    if (!job.attempt) return () => job.reject(error);
+    if (isTimeout) {
+      failures.report(job, error);
+      return () => postpone(job, error);
     }
-    const readable = await keepReadable(this.#workspace.connection, asked);
-    for (const { account, stored, changes } of this.#published) {
-      const last = changes.filter(isDraft).findLast(({ key }) => readable.get(account)?.has(key));
-      if (last) stored.detail.at = { stream: streamOfKey(last.key), pts: last.pts };
-    }
+    if (error instanceof RetryError) return retry(job, describe(error), error.waitMs);
+    if (!(error instanceof RejectError)) return () => job.settle(failures.record(job, error), false);
+    const detail = { error: describe(error), result: job.refusalOf?.(error) };
+    return reply(job, this.#outcomes.store(job, 'rejected', detail));
   }
 }
 
@@ -331,14 +262,11 @@ function* locksOf(jobs: Job[]): Iterable<string> {
   }
 }
 
-function keysOf(jobs: Job[]): Set<string> {
-  const keys = new Set<string>();
-  for (const job of jobs) {
-    if (!job.attempt) continue;
-    keys.add(job.id);
-    if (job.attempt.after !== undefined) keys.add(scoped(job.account, job.attempt.after));
-  }
-  return keys;
+function prefetchesOf(jobs: Job[]): Map<Lookup<unknown>, Set<string>> {
+  const wanted = new Map<Lookup<unknown>, Set<string>>();
+  for (const { prefetch = [] } of jobs)
+    for (const [lookup, key] of prefetch) getOrCreate(wanted, lookup, () => new Set()).add(key);
+  return wanted;
 }
 
 function reply(job: KeyedJob, stored: StoredOutcome): Reply {

@@ -123,8 +123,8 @@ export class Committer {
     const { database, hub, shares } = this.#environment;
     const writingMs = Math.max(0, Date.now() - handledAt - database.linkMs);
     let totalBytes = 0;
-    for (const { bytes } of bills.values()) totalBytes += bytes;
-    for (const [account, { handlerMs, bytes, published }] of bills) {
+    for (const { bytes } of bills.byAccount.values()) totalBytes += bytes;
+    for (const [account, { handlerMs, bytes, published }] of bills.byAccount) {
       let pushedBytes = 0;
       for (const [key, length] of published) pushedBytes += length * hub.audienceOf(key);
       const costMs = handlerMs + (writingMs * bytes) / totalBytes + pushedBytes / PUSHED_BYTES_PER_MS;

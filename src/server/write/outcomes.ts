@@ -11,9 +11,6 @@ const MAX_SHORT_DETAIL_BYTES = 4096;
 const OUTCOMES: Table = {
   name: 'tabpost_outcomes',
   columns: { id: 'text', status: 'text', generation: 'bigint', fingerprint: 'text', detail: 'text' },
-  // Only a rejection is ever replaced, by a later generation.
-  onConflict: `ON CONFLICT (id) DO UPDATE SET status = excluded.status, generation = excluded.generation,
-    fingerprint = excluded.fingerprint, detail = excluded.detail`,
 };
 
 export interface StoredOutcome {
@@ -31,14 +28,13 @@ export function fingerprintOf(content: string | Uint8Array): string {
   return hash('sha256', content, 'base64url').slice(0, 16);
 }
 
-export async function readOutcomes(sql: Sql, ids: Iterable<string>): Promise<Map<string, StoredOutcome>> {
-  const list = [...ids];
-  if (list.length === 0) return new Map();
+export async function readOutcomes(sql: Sql, ids: string[]): Promise<Map<string, StoredOutcome>> {
+  if (ids.length === 0) return new Map();
   const rows = await sql.all<Omit<StoredOutcome, 'detail'> & { detail: string | null }>(
     `SELECT id, status, generation, fingerprint,
        CASE WHEN octet_length(detail) <= ${MAX_SHORT_DETAIL_BYTES} THEN detail END AS detail
      FROM tabpost_outcomes WHERE id = ANY(?)`,
-    [list],
+    [ids],
   );
   return new Map(
     rows.map((row) => [
@@ -58,7 +54,13 @@ export async function readDetail(sql: Sql, stored: StoredOutcome): Promise<numbe
   return row?.detail.length ?? 0;
 }
 
-export function writeOutcomes(connection: Connection, outcomes: Iterable<StoredOutcome>): Promise<void> {
+/** `replaced` are the ids that have a row already. Only a rejection is ever replaced, by a later generation. */
+export async function writeOutcomes(
+  connection: Connection,
+  outcomes: Iterable<StoredOutcome>,
+  replaced: string[],
+): Promise<void> {
+  if (replaced.length > 0) await connection.run('DELETE FROM tabpost_outcomes WHERE id = ANY(?)', [replaced]);
   const rows = Array.from(outcomes, ({ id, status, generation, fingerprint, detail }) => [
     id,
     status,
@@ -66,7 +68,7 @@ export function writeOutcomes(connection: Connection, outcomes: Iterable<StoredO
     fingerprint,
     JSON.stringify(detail),
   ]);
-  return connection.insert(OUTCOMES, rows);
+  await connection.insert(OUTCOMES, rows);
 }
 
 /** Whether a stored outcome answers a send of this generation. The user's retry outlives an earlier rejection. */

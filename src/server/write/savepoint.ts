@@ -1,5 +1,5 @@
 import { getOrCreate } from '../collections.ts';
-import type { Lookup } from '../handlers.ts';
+import type { Awaitable, Lookup } from '../handlers.ts';
 import type { Connection, Table, TableRow } from '../sql/database.ts';
 
 /** What the jobs of one batch share: rows that wait to be inserted together, and the values of lookups. */
@@ -7,6 +7,7 @@ export class Workspace {
   readonly connection: Connection;
   readonly #values = new Map<Lookup<unknown>, Map<string, unknown>>();
   readonly #rows = new Map<Table, TableRow[]>();
+  #flushed: Promise<void> | undefined;
 
   constructor(connection: Connection) {
     this.connection = connection;
@@ -26,10 +27,16 @@ export class Workspace {
     getOrCreate(this.#rows, table, () => []).push(row);
   }
 
+  /** A failure repeats, and so fails the batch: the rows may be those of a job that counts as done. */
   async flush(): Promise<void> {
+    await this.#flushed;
     if (this.#rows.size === 0) return;
-    const tables = [...this.#rows];
+    this.#flushed = this.#insert([...this.#rows]);
     this.#rows.clear();
+    await this.#flushed;
+  }
+
+  async #insert(tables: [Table, TableRow[]][]): Promise<void> {
     for (const [table, rows] of tables) await this.connection.insert(table, rows);
   }
 }
@@ -37,7 +44,7 @@ export class Workspace {
 /** What one job has done in one batch, which can be kept or undone. It costs no SQL until the job runs some. */
 export class Savepoint {
   readonly #workspace: Workspace;
-  readonly #rows: [Table, TableRow][] = [];
+  readonly #rows: { table: Table; row: TableRow }[] = [];
   /** Each puts a lookup's value back as the job found it. */
   readonly #restores: (() => void)[] = [];
   #isOpen = false;
@@ -60,7 +67,7 @@ export class Savepoint {
   }
 
   insert(table: Table, row: TableRow): void {
-    this.#rows.push([table, row]);
+    this.#rows.push({ table, row });
   }
 
   has(lookup: Lookup<unknown>, key: string): boolean {
@@ -68,13 +75,9 @@ export class Savepoint {
   }
 
   /** Returns the value after `change`, if there is one. */
-  lookUp<Value>(
-    lookup: Lookup<Value>,
-    key: string,
-    change?: (value: Value) => Value,
-  ): Value | Promise<Value> {
+  lookUp<Value>(lookup: Lookup<Value>, key: string, change?: (value: Value) => Value): Awaitable<Value> {
     const values = this.#workspace.valuesOf(lookup);
-    if (!values.has(key)) return this.#load(lookup, key).then(() => this.lookUp(lookup, key, change));
+    if (!values.has(key)) return this.#load(lookup, key, change);
     const value = values.get(key) as Value;
     if (!change) return value;
     const changed = change(value);
@@ -83,10 +86,12 @@ export class Savepoint {
     return changed;
   }
 
-  async keep(): Promise<void> {
-    if (this.#isOpen) await this.#workspace.connection.releaseSavepoint();
-    this.#isOpen = false;
-    this.#handOverRows();
+  keep(): Awaitable<void> {
+    if (!this.#isOpen) return this.#handOverRows();
+    return this.#workspace.connection.releaseSavepoint().then(() => {
+      this.#isOpen = false;
+      this.#handOverRows();
+    });
   }
 
   async undo(): Promise<void> {
@@ -95,15 +100,16 @@ export class Savepoint {
     this.#isOpen = false;
   }
 
-  async #load(lookup: Lookup<unknown>, key: string): Promise<void> {
+  async #load<Value>(lookup: Lookup<Value>, key: string, change?: (value: Value) => Value): Promise<Value> {
     await this.enter();
     await this.#workspace.load(lookup, [key]);
     // What was loaded may include this job's own rows.
     this.#restores.push(() => this.#workspace.valuesOf(lookup).delete(key));
+    return this.lookUp(lookup, key, change);
   }
 
   #handOverRows(): void {
-    for (const [table, row] of this.#rows) this.#workspace.buffer(table, row);
+    for (const { table, row } of this.#rows) this.#workspace.buffer(table, row);
     this.#rows.length = 0;
   }
 }

@@ -1,13 +1,14 @@
 import type { Json } from '../../protocol/json.ts';
 import type { SentFile } from '../../protocol/wire.ts';
 import { inThisContext } from '../async-context.ts';
-import type { Lookup, Module, PublishOptions, SendContext, Target } from '../handlers.ts';
+import type { Awaitable, Lookup, Module, PublishOptions, SendContext, Subject, Target } from '../handlers.ts';
 import { Handling, type HandlingSettings, sqlOf } from '../handling.ts';
 import { checkDataLength, toJson } from '../sizes.ts';
 import { type Sql, type Table, type TableRow, transactionEnded } from '../sql/database.ts';
 import type { Change, Draft } from '../streams/log.ts';
 import { addMember, readJoins, removeMember } from '../streams/members.ts';
-import { checkSubject, keyOfTarget } from '../streams/names.ts';
+import { keyOfTarget } from '../streams/names.ts';
+import { checkSubject } from '../streams/subjects.ts';
 import type { Task } from '../tasks.ts';
 import type { Job } from './job.ts';
 import type { Savepoint } from './savepoint.ts';
@@ -61,7 +62,7 @@ export class Step implements SendContext {
     this.tasks.push(inThisContext(task));
   }
 
-  revise(target: Target, subject: string, data: unknown): void {
+  revise(target: Target, subject: Subject, data: unknown): void {
     this.#add({ key: keyOfTarget(target), subject: checkSubject(subject), json: toData(data) });
   }
 
@@ -92,15 +93,18 @@ export class Step implements SendContext {
     return this.handling.call(async (savepoint) => (await savepoint.enter()).lock([namedLock(name)]));
   }
 
-  insert(table: Table, row: TableRow): Promise<void> {
-    return this.handling.callAtOnce((savepoint) => savepoint.insert(table, row));
+  insert(table: Table, row: TableRow): void {
+    this.#checkOpen();
+    const insert = (savepoint: Savepoint) => savepoint.insert(table, row);
+    if (this.handling.freePlace) this.handling.callAtOnce(insert);
+    // It is refused only if the run is given up.
+    else this.handling.call(insert).catch(() => {});
   }
 
-  lookUp<Value>(lookup: Lookup<Value>, key: string, change?: (value: Value) => Value): Promise<Value> {
-    return this.handling.callAtOnce(
-      (savepoint) => savepoint.lookUp(lookup, key, change),
-      (savepoint) => savepoint.has(lookup, key),
-    );
+  lookUp<Value>(lookup: Lookup<Value>, key: string, change?: (value: Value) => Value): Awaitable<Value> {
+    const lookUp = (savepoint: Savepoint) => savepoint.lookUp(lookup, key, change);
+    const { handling } = this;
+    return handling.freePlace?.has(lookup, key) ? handling.callAtOnce(lookUp) : handling.call(lookUp);
   }
 
   async connection(): Promise<unknown> {
