@@ -22,6 +22,8 @@ import { namedLock, Step, type StepEnvironment } from './step.ts';
 /** Once its jobs have run this long or made this much, a batch commits what it has, so that no reply waits long. */
 const BUDGET_MS = 20;
 const BUDGET_BYTES = 2 * 1024 * 1024;
+/** While other accounts have jobs in it, one account's get an equal part of that time, and at least this. */
+const MIN_TURN_MS = 2;
 const OUT_OF_ORDER = { code: 'out-of-order', message: 'An earlier send of this lane must go first.' };
 const KEY_REUSED = { code: 'key-reused', message: 'This key was used for another payload. Use a new key.' };
 
@@ -101,6 +103,7 @@ export class Batch {
     const [replies, parked, unrun]: [(() => void)[], Job[], Job[]] = [[], [], []];
     const blocked = new Set<string | undefined>();
     const bills = this.#bills;
+    const turnMs = Math.max(MIN_TURN_MS, BUDGET_MS / new Set(this.#jobs.map(({ account }) => account)).size);
     const startedAt = Date.now();
     let now = startedAt;
     for (const job of this.#jobs) {
@@ -113,10 +116,10 @@ export class Batch {
       const reply = isPending(running) ? await running : running;
       const before = now;
       now = Date.now();
-      bills.addTime(now - before);
+      const hasHadTurn = bills.addTime(now - before) > turnMs;
       if (reply) replies.push(reply);
       else parked.push(job);
-      if (!reply && job.account !== undefined) blocked.add(job.account);
+      if (hasHadTurn || (!reply && job.account !== undefined)) blocked.add(job.account);
     }
     return { replies, parked, unrun };
   }

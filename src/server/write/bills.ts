@@ -28,8 +28,10 @@ export class Bills {
     this.#bill.bytes += ROW_BYTES;
   }
 
-  addTime(ms: number): void {
+  /** Returns the account's total. */
+  addTime(ms: number): number {
     this.#bill.handlerMs += ms;
+    return this.#bill.handlerMs;
   }
 
   addBytes(bytes: number): void {

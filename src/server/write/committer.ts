@@ -72,12 +72,12 @@ export class Committer {
     for (;;) {
       // Lets every socket that is readable in this turn of the event loop join in.
       await nextLoop();
-      const { jobs, restMs } = this.#queue.take();
-      if (jobs.length === 0) {
+      const { portions, restMs } = this.#queue.take();
+      if (portions.length === 0) {
         if (Number.isFinite(restMs)) this.#restTimer = setTimeout(() => this.#drain(), restMs);
         break;
       }
-      this.#queue.putBack(await this.#commit(jobs));
+      this.#queue.finish(portions, await this.#commit(portions.flat()));
     }
     this.#isDraining = false;
     if (this.#onIdle && this.queued === 0) this.#onIdle();

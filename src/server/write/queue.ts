@@ -31,9 +31,15 @@ export class JobQueue {
     this.#lineOf(job).push(job);
   }
 
-  /** Puts jobs that were taken and not run back at the front of their lines. */
-  putBack(jobs: Job[]): void {
-    for (const job of jobs.toReversed()) this.#lineOf(job).unshift(job);
+  /** Ends a batch. Jobs that it left are first in their lines again, and accounts that it served go to the back. */
+  finish(portions: Job[][], unrun: Job[]): void {
+    for (const job of unrun.toReversed()) this.#lineOf(job).unshift(job);
+    for (const [job] of portions) {
+      const line = this.#lines.get(job?.account) ?? [];
+      if (line[0] === job) continue;
+      this.#lines.delete(job?.account);
+      if (line.length > 0) this.#lines.set(job?.account, line);
+    }
   }
 
   block({ account }: Job): void {
@@ -42,7 +48,7 @@ export class JobQueue {
 
   unblock(job: Job): void {
     this.#blocked.delete(job.account);
-    this.putBack([job]);
+    this.#lineOf(job).unshift(job);
   }
 
   /** Removes and returns the account's jobs that match. */
@@ -54,8 +60,8 @@ export class JobQueue {
     return line.filter(matches);
   }
 
-  /** The next batch. If it is empty, `restMs` is how soon an account that rests may go on. */
-  take(): { jobs: Job[]; restMs: number } {
+  /** The next batch, by account. If it is empty, `restMs` is how soon an account that rests may go on. */
+  take(): { portions: Job[][]; restMs: number } {
     const portions: Job[][] = [];
     const room = { ...BATCH };
     let restMs = Number.POSITIVE_INFINITY;
@@ -66,12 +72,7 @@ export class JobQueue {
       if (ownRestMs > 0) restMs = Math.min(restMs, ownRestMs);
       else portions.push(this.#takePortion(owner, line, room));
     }
-    for (const [job] of portions) {
-      const line = this.#lines.get(job?.account) ?? [];
-      this.#lines.delete(job?.account);
-      if (line.length > 0) this.#lines.set(job?.account, line);
-    }
-    return { jobs: interleave(portions), restMs };
+    return { portions, restMs };
   }
 
   #takePortion(owner: Owner, line: Job[], room: typeof BATCH): Job[] {
@@ -91,16 +92,4 @@ export class JobQueue {
   #lineOf({ account }: Job): Job[] {
     return getOrCreate(this.#lines, account, () => []);
   }
-}
-
-/** A batch that runs out of time stops early. In this order, it has by then served as many accounts as it could. */
-function interleave(portions: Job[][]): Job[] {
-  const rounds: Job[][] = [];
-  for (const portion of portions) {
-    for (const [round, job] of portion.entries()) {
-      rounds[round] ??= [];
-      rounds[round].push(job);
-    }
-  }
-  return rounds.flat();
 }
