@@ -2,4 +2,5 @@
 export { after } from './awaitable.ts';
 export { RejectError, RetryError } from './errors.ts';
 export type * from './handlers.ts';
+export { randomTag } from './random.ts';
 export { type Sql, selectForPairs, type Table, type TableRow } from './sql/database.ts';

@@ -2,7 +2,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { TabpostError } from '../protocol/errors.ts';
 import { isObject, type Json } from '../protocol/json.ts';
-import { shapeOf } from '../protocol/json-shape.ts';
 import { MAX_PAYLOAD_BYTES, MAX_PAYLOAD_DEPTH } from '../protocol/limits.ts';
 import { isLargerThan } from '../protocol/parse-client-frame.ts';
 import type { WireAttempt } from '../protocol/wire.ts';
@@ -26,7 +25,7 @@ export class Router {
     this.#signals = collect(sources.map((source) => source.signals));
   }
 
-  toJob(account: string, attempt: WireAttempt, settle: KeyedJob['settle']): KeyedJob {
+  toJob(account: string, attempt: WireAttempt, sender: Pick<KeyedJob, 'settle' | 'outOfTurn'>): KeyedJob {
     const { payload, files } = attempt;
     const json = JSON.stringify(payload);
     // Media is left out, because a file that expired is uploaded again under the same key.
@@ -40,7 +39,10 @@ export class Router {
       id: scoped(account, attempt.randomId),
       fingerprint: fingerprintOf(json + filesJson),
       size: json.length + filesJson.length,
-      settle,
+      settle: sender.settle,
+      outOfTurn: sender.outOfTurn,
+      context: undefined,
+      parked: undefined,
       run,
       locks,
       prefetch,
@@ -64,7 +66,7 @@ export class Router {
     json: string,
   ): Pick<KeyedJob, 'run' | 'locks' | 'prefetch' | 'usesOnlyTx'> {
     try {
-      checkPayload(json);
+      checkPayload(payload, json);
       const type = typeOf(payload);
       // In a rolling deploy, the next process may know it. The client says when it has waited long enough.
       const operation =
@@ -79,7 +81,7 @@ export class Router {
       return {
         run: (step) => runIfAllowed(operation, step, input),
         locks: operation.locks?.(input).map(String),
-        prefetch: operation.prefetch?.(input, account),
+        prefetch: () => operation.prefetch?.(input, account),
         usesOnlyTx: operation.usesOnlyTx,
       };
     } catch (error) {
@@ -117,16 +119,21 @@ function refuseUnknown(kind: string, name: string, Refusal: typeof RejectError =
   throw new Refusal(`unknown-${kind}`, problem);
 }
 
-function checkPayload(json: string): void {
+function checkPayload(payload: Json, json: string): void {
   if (isLargerThan(json, MAX_PAYLOAD_BYTES)) {
     throw new RejectError(
       'payload-too-large',
       `The payload is over ${MAX_PAYLOAD_BYTES} bytes. Send it as a file.`,
     );
   }
-  if (json.length > 2 * MAX_PAYLOAD_DEPTH && shapeOf(json).depth > MAX_PAYLOAD_DEPTH) {
+  if (isDeeperThan(payload, MAX_PAYLOAD_DEPTH)) {
     throw new RejectError('invalid-payload', `The payload is nested over ${MAX_PAYLOAD_DEPTH} deep.`);
   }
+}
+
+function isDeeperThan(value: unknown, depth: number): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return depth === 0 || Object.values(value).some((child) => isDeeperThan(child, depth - 1));
 }
 
 type Validating = { input?: StandardSchemaV1 };

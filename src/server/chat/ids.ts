@@ -3,8 +3,7 @@ import { directMembers } from '../../chat/protocol.ts';
 import { TabpostError } from '../../protocol/errors.ts';
 import { isName, type Json } from '../../protocol/json.ts';
 import { MAX_NAME_LENGTH } from '../../protocol/limits.ts';
-import { randomId } from '../../protocol/names.ts';
-import type { Subject, Target } from '../api.ts';
+import { randomTag, type Subject, type Target } from '../api.ts';
 
 export { directMembers };
 
@@ -38,7 +37,7 @@ export function chatLock(chat: string): string {
 
 /** A restored backup hands out positions again. The tag keeps a waiting edit or delete off the new message. */
 export function newMessageId(position: number): string {
-  return `${position}-${randomId().slice(0, 8)}`;
+  return `${position}-${randomTag()}`;
 }
 
 export function positionOfId(id: unknown): number | undefined {

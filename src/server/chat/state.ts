@@ -28,9 +28,14 @@ export const IS_MEMBER: Lookup<boolean> = {
   },
 };
 
+/** Sends come in runs from one account to one chat, and a map is far quicker with a string that it has seen. */
+let latest = { chat: '', account: '', key: '\0' };
+
 /** No name has a NUL in it. */
 export function memberKey(chat: string, account: string): string {
-  return `${chat}\0${account}`;
+  if (latest.chat !== chat || latest.account !== account)
+    latest = { chat, account, key: `${chat}\0${account}` };
+  return latest.key;
 }
 
 /** Returns whether anything changed. */

@@ -231,15 +231,14 @@ export class Session implements LinkListener, Subscriber, Revocable {
     let unanswered = granted;
     if (granted > 0) {
       await new Promise<void>((resolve) => {
-        for (const attempt of sends.slice(0, granted)) {
+        const toJob = (attempt: WireAttempt) => {
           const settle = (outcome: Outcome) => {
             this.#report(attempt, outcome);
             if (--unanswered === 0) resolve();
           };
-          const job = router.toJob(this.account, attempt, settle);
-          job.outOfTurn = this.#outOfTurn;
-          committer.submit(job);
-        }
+          return router.toJob(this.account, attempt, { settle, outOfTurn: this.#outOfTurn });
+        };
+        committer.submit(...sends.slice(0, granted).map(toJob));
       });
     }
     for (const attempt of sends.slice(granted)) {

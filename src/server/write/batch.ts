@@ -267,8 +267,8 @@ function* locksOf(jobs: Job[]): Iterable<string> {
 
 function prefetchesOf(jobs: Job[]): Map<Lookup<unknown>, Set<string>> {
   const wanted = new Map<Lookup<unknown>, Set<string>>();
-  for (const { prefetch = [] } of jobs)
-    for (const [lookup, key] of prefetch) getOrCreate(wanted, lookup, () => new Set()).add(key);
+  for (const job of jobs)
+    for (const [lookup, key] of job.prefetch?.() ?? []) getOrCreate(wanted, lookup, () => new Set()).add(key);
   return wanted;
 }
 

@@ -1,5 +1,5 @@
+import { AsyncResource } from 'node:async_hooks';
 import { toError } from '../../protocol/errors.ts';
-import { inThisContext } from '../async-context.ts';
 import { SHUTTING_DOWN, UNAVAILABLE } from '../errors.ts';
 import type { Shares } from '../fairness/shares.ts';
 import type { Monitor } from '../monitor.ts';
@@ -41,13 +41,13 @@ export class Committer {
     return this.#queue.size + this.#parked;
   }
 
-  submit(job: Job): void {
-    if (this.#onIdle) {
-      postpone(job, toError(SHUTTING_DOWN));
-      return;
+  submit(...jobs: Job[]): void {
+    const context = new AsyncResource('tabpost');
+    for (const job of jobs) {
+      job.context = context;
+      if (this.#onIdle) postpone(job, toError(SHUTTING_DOWN));
+      else this.#queue.add(job);
     }
-    job.run = inThisContext(job.run);
-    this.#queue.add(job);
     void this.#drain();
   }
 

@@ -1,3 +1,4 @@
+import type { AsyncResource } from 'node:async_hooks';
 import type { Failure } from '../../protocol/errors.ts';
 import type { Json } from '../../protocol/json.ts';
 import type { Outcome, WireAttempt } from '../../protocol/wire.ts';
@@ -10,7 +11,9 @@ const UNAVAILABLE_WAIT_MS = 250;
 interface Work {
   /** Absent if nothing is known of what it touches. It then runs beside no other process's jobs. */
   locks?: string[];
-  prefetch?: Prefetch[];
+  prefetch?(): Prefetch[] | undefined;
+  /** Its submitter's, in which it runs. */
+  context?: AsyncResource;
   /** Roughly how many bytes it will write. */
   size: number;
   /** It changes the database through its step alone, so it needs no savepoint until it runs SQL. */

@@ -35,7 +35,7 @@ export class Step implements SendContext {
     this.account = job.account ?? '';
     this.randomId = job.attempt?.randomId ?? '';
     this.files = job.attempt?.files ?? [];
-    this.handling = new Handling(handling, () => job.run(this));
+    this.handling = new Handling(handling, () => job.context?.runInAsyncScope(job.run, job, this));
     this.#modules = modules;
   }
 
