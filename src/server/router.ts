@@ -133,7 +133,10 @@ function checkPayload(payload: Json, json: string): void {
 
 function isDeeperThan(value: unknown, depth: number): boolean {
   if (typeof value !== 'object' || value === null) return false;
-  return depth === 0 || Object.values(value).some((child) => isDeeperThan(child, depth - 1));
+  if (depth === 0) return true;
+  for (const child of Array.isArray(value) ? value : Object.values(value))
+    if (isDeeperThan(child, depth - 1)) return true;
+  return false;
 }
 
 type Validating = { input?: StandardSchemaV1 };
@@ -166,8 +169,15 @@ function runIfAllowed<Context>(
 ): unknown {
   const allowed = handler.allow(context, input);
   if (allowed === true) return handler.run(context, input);
-  return Promise.resolve(allowed).then((verdict) => {
-    if (verdict !== true) throw forbidden();
-    return handler.run(context, input);
-  });
+  return runOnceAllowed(allowed, handler, context, input);
+}
+
+async function runOnceAllowed<Context>(
+  allowed: unknown,
+  handler: Handler<Context, unknown>,
+  context: Context,
+  input: unknown,
+): Promise<unknown> {
+  if ((await allowed) !== true) throw forbidden();
+  return handler.run(context, input);
 }

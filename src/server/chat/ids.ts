@@ -1,5 +1,6 @@
 import type { ChatInfo } from '../../chat/protocol.ts';
 import { directMembers } from '../../chat/protocol.ts';
+import { CHANNEL } from '../../protocol/channels.ts';
 import { TabpostError } from '../../protocol/errors.ts';
 import { isName, type Json } from '../../protocol/json.ts';
 import { MAX_NAME_LENGTH } from '../../protocol/limits.ts';
@@ -10,7 +11,7 @@ export { directMembers };
 const DIRECT = 'direct:';
 
 export function isChatId(chat: unknown): chat is string {
-  return isName(chat) && (isDirect(chat) || isName(`channel:${chat}`));
+  return isName(chat) && (isDirect(chat) || chat.length <= MAX_NAME_LENGTH - CHANNEL.length);
 }
 
 export function checkName(name: unknown, what: string): string {
