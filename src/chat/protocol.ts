@@ -102,6 +102,9 @@ export type ChatListUpdate =
   | { type: 'chats.renamed'; chat: ChatInfo }
   | { type: 'chats.left'; id: string };
 
+/** Stands in the log for an update whose text is gone. A later update says what became of the message. */
+export type Retracted = { type: 'chats.retracted'; chat: string; id: MessageId };
+
 /** What the chat list and a quote show of a message. One whose body is over 16 kB has only the first four fields. */
 export type Preview<Body = Json> = Pick<
   StoredMessage<Body>,

@@ -133,6 +133,11 @@ export class Sequencer {
     return this.doubted || !this.#isLive;
   }
 
+  /** A difference is on its way, or the next slice of one is due. */
+  get isCatchingUp(): boolean {
+    return this.fetching || (this.#mustFetch && this.reason === 'slice');
+  }
+
   get #isLive(): boolean {
     return this.cursor !== undefined && !this.fetching && !this.#mustFetch;
   }

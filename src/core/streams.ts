@@ -61,7 +61,7 @@ export class Streams {
     for (const [stream, sequencer] of this.all)
       if (!sequencer.fetching && !this.#early?.has(stream)) sequencer.doubted = false;
     for (const [stream, pts] of Object.entries(behind)) {
-      if (this.#early?.has(stream)) {
+      if (this.#early?.has(stream) || this.all.get(stream)?.isCatchingUp) {
         // Its difference may be older than the check.
         if (this.all.has(stream)) this.hint(stream, pts, now, 'connect');
       } else {

@@ -147,7 +147,9 @@ export class FeedStore implements FeedPosition {
     const { log, at } = position ?? { log: this.log, at: this.#oldest };
     if (log !== this.log || !(at >= this.#oldest && at <= this.at)) return undefined;
     if (at === this.at) return [];
-    return (await this.#records(at)).flatMap((json): FeedItem[] => JSON.parse(json)).slice(at - this.at);
+    const items = (await this.#records(at)).flatMap((json): FeedItem[] => JSON.parse(json));
+    // A worker that finds the quota full clears the cache before it can know that it was replaced.
+    return items.length < this.at - at ? undefined : items.slice(at - this.at);
   }
 
   /** How the latest entries left the outbox, oldest first. */

@@ -160,7 +160,7 @@ export class OpenRecord {
       return this.advance(mayFill, isRacing);
     }
     if (isFillHeld && request?.params === undefined) return Infinity;
-    const canFill = mayFill && this.#wantsFill && this.#host.backend.connection.link;
+    const canFill = mayFill && this.#wantsFill && this.#host.backend.connection.link && !this.#isAheadOfFeed;
     if (!request && !canFill) return Infinity;
     if (!request && this.#refillAt > now()) return this.#refillAt;
     return this.#start(request?.params, isWhole).deadline;
@@ -194,6 +194,15 @@ export class OpenRecord {
   get #wantsFill(): boolean {
     const { view, state, stale, status } = this.record;
     return this.#mustCheck || stale || status === 'loading' || view.isIncomplete?.(state) === true;
+  }
+
+  /** A fill would include updates that the feed has yet to bring. If the server is restored first, it never will. */
+  get #isAheadOfFeed(): boolean {
+    const { view, status, key } = this.record;
+    const { streams, backend } = this.#host;
+    if (!view.idempotent || status !== 'ready' || !backend.hasPts) return false;
+    const sequencer = streams.all.get(view.streamOf?.(key) ?? ANY_STREAM);
+    return sequencer?.cursor !== undefined && sequencer.mayBeBehind;
   }
 
   #isLastPage({ params }: LoadRequest): boolean {
@@ -332,6 +341,7 @@ export class OpenRecord {
       }
       if (!isLate && run.unnamed?.some((entry) => this.#isUnnamed(entry))) return;
       const patch = load.land(loaded, places, params === undefined, account);
+      this.record.stale ||= params === undefined && this.#isAheadOfFeed;
       this.record.revision = randomId();
       this.#lastPage = JSON.stringify(params);
       this.#changed(patch && this.change !== 'state' ? patch : 'state');

@@ -1,12 +1,17 @@
 /** Bugs that the simulation found: the mixes of planted/regressions.ts, and tests for those that no mix meets often. */
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { LiveChat } from '../../src/chat/chat.ts';
+import { Rows } from '../../src/chat/list/rows.ts';
+import { chatListView } from '../../src/chat/list/view.ts';
 import { Timeline } from '../../src/chat/timeline.ts';
 import { Commands } from '../../src/client/commands.ts';
 import { OutboxMirror } from '../../src/client/outbox-mirror.ts';
 import { Outbox } from '../../src/core/outbox.ts';
 import { Streams } from '../../src/core/streams.ts';
+import { ViewRecord } from '../../src/core/view-record.ts';
+import { routeTransport } from '../../src/transports/route.ts';
 import { webSocketTransport } from '../../src/transports/websocket.ts';
+import { OpenRecord } from '../../src/worker/open-record.ts';
 import { bundle } from './bundle.ts';
 import { REGRESSIONS } from './planted/regressions.ts';
 import { findFailure } from './schedule.ts';
@@ -210,6 +215,73 @@ test('a second welcome does not vouch for a cursor whose difference is on its wa
   streams.takeFetches(0);
   streams.resume({}, 0);
   expect(streams.awaits({ stream: 'account', pts: 1 })).toBe(true);
+});
+
+test("a second welcome's head is reached, though the difference that was on its way ends before it", () => {
+  const streams = new Streams([['account', { pts: 1, tag: 'a' }]]);
+  streams.resume({ account: 2 }, 0);
+  streams.takeFetches(0);
+  streams.resume({ account: 3 }, 0);
+  streams.finishFetch('account', { type: 'difference', updates: [{ stream: 'account', pts: 2 }] }, 0, 0);
+  expect(streams.takeFetches(1000).due.map(([stream]) => stream)).toEqual(['account']);
+});
+
+test("a route's welcome names a stream as behind, though a view is reading its snapshot", async () => {
+  const welcome = Promise.withResolvers();
+  const lifetime = new AbortController();
+  onTestFinished(() => {
+    lifetime.abort();
+    vi.unstubAllGlobals();
+  });
+  vi.stubGlobal('location', { href: 'http://app.test/' });
+  vi.stubGlobal('fetch', async (_, { headers }) => {
+    await (new Headers(headers).has('tabpost-listen') ? welcome.promise : new Promise(() => {}));
+    const text = 'data: {"t":"welcome","behind":{"account":0}}\n\n';
+    return new Response(text, { headers: { 'content-type': 'text/event-stream' } });
+  });
+  const cursors = () => ({ account: { pts: 0, tag: 'lost' } });
+  const host = {
+    signal: lifetime.signal,
+    token: async () => {},
+    cursors,
+    opening() {},
+    heads() {},
+    ready: vi.fn(),
+  };
+  const link = routeTransport({ url: '/sync' }).open(host);
+  link.difference('account', undefined).catch(() => {});
+  welcome.resolve();
+  await vi.waitFor(() => expect(host.ready).toHaveBeenCalledWith({ account: 0 }));
+});
+
+test('a fill that was ahead of its stream is made again once that has caught up', async () => {
+  const load = vi.fn(() => ({ state: 1 }));
+  const view = { idempotent: true, initial: () => 0, streamOf: () => 'account', load };
+  const streams = new Streams([['account', { pts: 7, tag: 'a' }]]);
+  const turned = Promise.withResolvers();
+  const host = {
+    streams,
+    signal: new AbortController().signal,
+    backend: { hasPts: true, connection: { link: {} } },
+    tokens: { confirmSignIn() {} },
+    turn: turned.resolve,
+  };
+  const open = new OpenRecord(new ViewRecord(view, 'key', {}), { touch() {} }, host);
+  open.advance(true, false);
+  await turned.promise;
+  open.advance(true, false);
+  open.wake();
+  open.advance(true, false);
+  expect([open.record.status, load.mock.calls.length]).toEqual(['ready', 1]);
+  streams.resume({}, 0);
+  open.advance(true, false);
+  expect(load).toHaveBeenCalledTimes(2);
+});
+
+test('a chat that is not loaded is looked up when its message comes already retracted', () => {
+  const update = { type: 'chats.retracted', chat: 'far', id: '1-a' };
+  expect(chatListView.keyOf(update)).toBeDefined();
+  expect(new Rows({ rows: [], hasGap: false, outside: [] }).apply(update, 'ann').doubtful).toEqual(['far']);
 });
 
 test('a channel is fetched though the snapshot of `seq` has swallowed its `join`', () => {

@@ -108,6 +108,16 @@ test('a new owner has every message, whether or not a checkpoint stored its wind
   expect(await next.since({ log: 'another', at: 299 })).toBeUndefined();
 });
 
+test('a feed that another worker has cleared is not replayed in part', async () => {
+  const database = await open();
+  const feed = await loadFeed(database);
+  await commit(database, (writes) => feed.append(posts(1, 3), writes, 0));
+  await database.commit([['feed']]);
+  await commit(database, (writes) => feed.append(posts(4, 2), writes, 0));
+  expect(await feed.since({ log: feed.log, at: 2 })).toBeUndefined();
+  expect(await feed.since({ log: feed.log, at: 3 })).toEqual(posts(4, 2));
+});
+
 test('a read that fails leaves no hole in a window', async () => {
   const database = await open();
   const feed = await loadFeed(database);

@@ -9,6 +9,7 @@ import {
   directMembers,
   type ListPlace,
   type Preview,
+  type Retracted,
 } from '../protocol.ts';
 
 const MAX_OUTSIDE = 1000;
@@ -25,7 +26,7 @@ export interface RowsUpdate extends ChatRows {
   ids?: string[];
 }
 
-export type ListUpdate = ChatUpdate | ChatListUpdate | RowsUpdate;
+export type ListUpdate = ChatUpdate | ChatListUpdate | RowsUpdate | Retracted;
 
 export interface StoredRows {
   rows: Row[];
@@ -101,6 +102,9 @@ export class Rows {
       const row = this.byId.get(chat.id);
       if (row || update.type === 'chats.joined')
         this.byId.set(chat.id, { ...(row ?? unknownRow(chat)), chat });
+    } else if (update.type === 'chats.retracted') {
+      // The message may have held its chat above a page that was loaded meanwhile, and its delete makes no row.
+      if (!this.byId.has(update.chat)) this.byId.set(update.chat, unknownRow(guessInfo(update.chat)));
     } else if (update.type !== 'chats.list') {
       const isNews = update.type === 'chat.message' && this.#reaches([update.message.sentAt, update.chat]);
       const row = this.byId.get(update.chat) ?? (isNews ? unknownRow(guessInfo(update.chat)) : undefined);

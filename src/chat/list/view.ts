@@ -26,7 +26,7 @@ export const chatListView: ViewDefinition<ListTypes> = {
   keyOf(data) {
     const type = isObject(data) ? data.type : undefined;
     const isOfChat = chatOf(data) !== undefined && type !== 'chat.react';
-    return isOfChat || /^chats\.(joined|renamed|left)$/.test(String(type)) ? LIST_KEY : undefined;
+    return isOfChat || /^chats\.(joined|renamed|left|retracted)$/.test(String(type)) ? LIST_KEY : undefined;
   },
   initial: () => new Rows(),
   apply: (rows, update, { account }) => rows.apply(update, account),

@@ -3,7 +3,7 @@
  * revises the updates that carried the earlier text, so no difference can serve it again.
  */
 import { textOf, withText } from '../../chat/content.ts';
-import type { ChatUpdate, MessageId, Progress, StoredMessage } from '../../chat/protocol.ts';
+import type { ChatUpdate, MessageId, Progress, Retracted, StoredMessage } from '../../chat/protocol.ts';
 import type { Json } from '../../protocol/json.ts';
 import type { SentFile } from '../../protocol/wire.ts';
 import {
@@ -150,8 +150,7 @@ export async function isPosted(tx: Transaction, media: Json): Promise<boolean> {
   return (await tx.sql.all('SELECT 1 FROM tabpost_chat_media WHERE media = ? LIMIT 1', [key])).length > 0;
 }
 
-/** Stands in the log for an update whose text is gone. A later update says what became of the message. */
-export function retracted(chat: string, id: MessageId): Json {
+export function retracted(chat: string, id: MessageId): Retracted {
   return { type: 'chats.retracted', chat, id };
 }
 

@@ -51,8 +51,6 @@ export class RouteLink implements Link {
   readonly #differences = new Differences((wanted, take) =>
     this.#calls.ask({ t: 'differences', wanted }, take),
   );
-  /** Streams whose catch-up is under way. */
-  readonly #catchingUp = new Set<string>();
   #lastMark = WITHHELD;
   #isWelcomed = false;
 
@@ -79,17 +77,8 @@ export class RouteLink implements Link {
     return MAX_DIFFERENCES_PER_FRAME;
   }
 
-  async difference(stream: string, cursor: Cursor | undefined, brief?: boolean): Promise<Difference> {
-    let difference: Difference | undefined;
-    this.#catchingUp.add(stream);
-    try {
-      difference = await againIfCut(() =>
-        this.#differences.fetch({ stream, cursor, brief: brief || undefined }),
-      );
-      return difference;
-    } finally {
-      if (difference?.type !== 'slice') this.#catchingUp.delete(stream);
-    }
+  difference(stream: string, cursor: Cursor | undefined, brief?: boolean): Promise<Difference> {
+    return againIfCut(() => this.#differences.fetch({ stream, cursor, brief: brief || undefined }));
   }
 
   query(name: string, params: Json, place?: QueryPlace): Promise<Json> {
@@ -118,12 +107,8 @@ export class RouteLink implements Link {
 
   #welcome(behind: Heads): void {
     this.#isWelcomed = true;
-    const all = Object.entries(behind);
     this.#route.isSuspect = false;
-    // What a catch-up has been answered may be older than this welcome, so it must go on until it has these heads.
-    const isUnderWay = ([stream]: [string, number]) => this.#catchingUp.has(stream);
-    this.#host.heads(Object.fromEntries(all.filter(isUnderWay)));
-    this.#host.ready(Object.fromEntries(all.filter((each) => !isUnderWay(each))));
+    this.#host.ready(behind);
   }
 
   #report(outcomes: Outcome[]): void {

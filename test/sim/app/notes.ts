@@ -14,6 +14,8 @@ export interface Note {
   about?: string;
   /** Makes it a like of the first of these notes. Each id may be provisional when it is sent. */
   likes?: { id: string }[];
+  /** A server that had forgotten its key has taken it again. That makes no second card. */
+  isRepeat?: boolean;
   /** The `tally` view throws on it. */
   poison?: boolean;
 }

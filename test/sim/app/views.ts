@@ -81,8 +81,8 @@ export const VIEWS: Record<string, AppView> = {
   },
 };
 
-function addNote(card, { mark, likes }: Note, id: string) {
-  if (!likes) return card ?? { id, mark, likes: [] };
+function addNote(card, { mark, likes, isRepeat }: Note, id: string) {
+  if (!likes) return card || isRepeat ? card : { id, mark, likes: [] };
   return card && { ...card, likes: [...card.likes, mark] };
 }
 

@@ -171,6 +171,7 @@ export class RestBackend extends Backend {
     const cursor = { pts, tag: TAG };
     // An opaque cursor reaches no subscriber, so the data tells the checker its place.
     const update = { stream: STREAM, ...cursor, data: { ...note, noteId: note.mark, cursor } };
+    if (updates.some(({ data }) => data.mark === note.mark)) update.data.isRepeat = true;
     const isNamed = randomId && this.namesSends;
     updates.push(isNamed ? { ...update, randomId, result: { id: note.mark } } : update);
     this.world.history.record(streamKey(STREAM, account), update, TAG, randomId && account);
