@@ -2,6 +2,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { TabpostError } from '../protocol/errors.ts';
 import { isObject, type Json } from '../protocol/json.ts';
+import { shapeOf } from '../protocol/json-shape.ts';
 import { MAX_PAYLOAD_BYTES, MAX_PAYLOAD_DEPTH } from '../protocol/limits.ts';
 import { isLargerThan } from '../protocol/parse-client-frame.ts';
 import type { WireAttempt } from '../protocol/wire.ts';
@@ -66,7 +67,7 @@ export class Router {
     json: string,
   ): Pick<KeyedJob, 'run' | 'locks' | 'prefetch' | 'usesOnlyTx'> {
     try {
-      checkPayload(payload, json);
+      checkPayload(json);
       const type = typeOf(payload);
       // In a rolling deploy, the next process may know it. The client says when it has waited long enough.
       const operation =
@@ -119,24 +120,16 @@ function refuseUnknown(kind: string, name: string, Refusal: typeof RejectError =
   throw new Refusal(`unknown-${kind}`, problem);
 }
 
-function checkPayload(payload: Json, json: string): void {
+function checkPayload(json: string): void {
   if (isLargerThan(json, MAX_PAYLOAD_BYTES)) {
     throw new RejectError(
       'payload-too-large',
       `The payload is over ${MAX_PAYLOAD_BYTES} bytes. Send it as a file.`,
     );
   }
-  if (isDeeperThan(payload, MAX_PAYLOAD_DEPTH)) {
+  if (shapeOf(json).depth > MAX_PAYLOAD_DEPTH) {
     throw new RejectError('invalid-payload', `The payload is nested over ${MAX_PAYLOAD_DEPTH} deep.`);
   }
-}
-
-function isDeeperThan(value: unknown, depth: number): boolean {
-  if (typeof value !== 'object' || value === null) return false;
-  if (depth === 0) return true;
-  for (const child of Array.isArray(value) ? value : Object.values(value))
-    if (isDeeperThan(child, depth - 1)) return true;
-  return false;
 }
 
 type Validating = { input?: StandardSchemaV1 };

@@ -38,12 +38,18 @@ export interface Connection extends Sql {
   script(text: string): Promise<void>;
   /** If it fails, some of the rows may be in, so the transaction must not commit. */
   insert(table: Table, rows: TableRow[]): Promise<void>;
+  /** `insert`, for when no savepoint is open. It may share a statement with others, and a later call may throw its error. */
+  insertSoon(table: Table, rows: TableRow[]): Promise<void>;
   /** Excludes other processes' holders of these names until the commit. */
   lock(names: Iterable<string>): Promise<void>;
-  /** Must come first. An exclusive transaction runs beside no other that has called this, in any process. */
-  takeTurn(isExclusive: boolean): Promise<void>;
   /** Reaches every process's watcher, if the transaction commits. */
   notify(messages: () => string[]): Promise<void>;
+}
+
+export interface WriteOptions {
+  mayTakeLong?: boolean;
+  /** An exclusive transaction runs beside no other that has a turn, in any process. */
+  turn?: 'shared' | 'exclusive';
 }
 
 export interface Watcher {
@@ -63,7 +69,7 @@ export interface Database {
   /** See `HandlingSettings`. */
   afterPause(callback: () => void): void;
   /** Runs `work` again if it loses a deadlock. Throws `commit-unknown` if the commit got no answer. */
-  write<T>(work: (connection: Connection) => Promise<T>, options?: { mayTakeLong?: boolean }): Promise<T>;
+  write<T>(work: (connection: Connection) => Promise<T>, options?: WriteOptions): Promise<T>;
   /** `work` sees one committed state. */
   read<T>(work: (sql: Sql) => Promise<T>, options?: { mayTakeLong?: boolean }): Promise<T>;
   /** Whether the error is the database's trouble, and no fault of the statement. */

@@ -23,6 +23,8 @@ export interface PostgresClient {
   off(event: 'error', listener: (error: Error) => void): unknown;
 }
 
+type Statement = [text: string, params: unknown[]];
+
 const BIGINT_TYPE = 20;
 const NOTIFY = 'SELECT pg_notify(?, message) FROM unnest(?::text[]) AS message';
 // DO UPDATE locks an existing row even when its condition is false, and then writes nothing.
@@ -30,8 +32,6 @@ const LOCK = `INSERT INTO tabpost_locks (name) SELECT unnest(?::text[])
   ON CONFLICT (name) DO UPDATE SET name = excluded.name WHERE false`;
 // A row that this transaction added or locked goes on excluding others after it is deleted, until the commit.
 const FORGET_LOCKS = 'DELETE FROM tabpost_locks WHERE name = ANY(?)';
-/** The key of an advisory lock, apart for each schema. */
-const TURN = "hashtext('tabpost turn'), hashtext(current_schema())";
 
 /** Numbers each `?` outside quotes and comments. A text that has `$1` is left alone, so jsonb's `?` stays usable. */
 const numberPlaceholders = cacheByText((text) => {
@@ -50,6 +50,9 @@ export class PostgresConnection implements Connection {
   /** `pg` takes one statement at a time, and a handler may use `Promise.all`. */
   #turn: Promise<unknown> = Promise.resolve();
   readonly #locked = new Set<string>();
+  /** By table. */
+  readonly #deferred = new Map<string, Statement>();
+  #messages: string[] = [];
   #hasEnded = false;
 
   constructor(client: PostgresClient, channel: string) {
@@ -84,14 +87,15 @@ export class PostgresConnection implements Connection {
     await this.#query(text);
   }
 
-  async insert({ name, columns, onConflict = '' }: Table, rows: TableRow[]): Promise<void> {
+  async insert(table: Table, rows: TableRow[]): Promise<void> {
+    if (rows.length > 0) await this.#query(...insertOf(table, rows));
+  }
+
+  async insertSoon(table: Table, rows: TableRow[]): Promise<void> {
     if (rows.length === 0) return;
-    const types = Object.values(columns);
-    await this.#query(
-      `INSERT INTO ${name} (${Object.keys(columns)})
-       SELECT * FROM unnest(${types.map((type) => `?::${type}[]`)}) ${onConflict}`,
-      types.map((_, column) => rows.map((row) => row[column])),
-    );
+    // The parts of one statement don't see each other's rows.
+    if (this.#deferred.has(table.name)) await this.#writeDeferred();
+    this.#deferred.set(table.name, insertOf(table, rows));
   }
 
   async lock(names: Iterable<string>): Promise<void> {
@@ -100,13 +104,10 @@ export class PostgresConnection implements Connection {
     for (const name of sorted) this.#locked.add(name);
   }
 
-  /** To be called before the commit, so that the table of locks stays empty. */
-  async forgetLocks(): Promise<void> {
-    if (this.#locked.size > 0) await this.#query(FORGET_LOCKS, [[...this.#locked]]);
-  }
-
-  async takeTurn(isExclusive: boolean): Promise<void> {
-    await this.#query(`SELECT pg_advisory_xact_lock${isExclusive ? '' : '_shared'}(${TURN})`);
+  /** To be called before the commit. It also keeps the table of locks empty. */
+  async finish(): Promise<void> {
+    if (this.#locked.size > 0) this.#deferred.set('tabpost_locks', [FORGET_LOCKS, [[...this.#locked]]]);
+    await this.#writeDeferred(this.#messages);
   }
 
   lend(beforeUse: () => void): unknown {
@@ -135,10 +136,25 @@ export class PostgresConnection implements Connection {
   resume(): void {}
 
   async notify(messages: () => string[]): Promise<void> {
-    await this.#query(NOTIFY, [this.#channel, messages()]);
+    this.#messages = this.#messages.concat(messages());
+  }
+
+  /** In one statement, since each takes a round trip and a turn of the event loop. */
+  async #writeDeferred(messages: string[] = []): Promise<void> {
+    const statements = [...this.#deferred.values()];
+    this.#deferred.clear();
+    if (statements.length + messages.length === 0) return;
+    const parts = statements.map(([text], index) => `part${index} AS (${text})`);
+    const params = [...statements.flatMap(([, each]) => each), this.#channel, messages];
+    await this.#send(parts.length > 0 ? `WITH ${parts} ${NOTIFY}` : NOTIFY, params);
   }
 
   #query(text: string, params: readonly unknown[] = []): Promise<Result> {
+    if (this.#deferred.size === 0) return this.#send(text, params);
+    return this.#writeDeferred().then(() => this.#send(text, params));
+  }
+
+  #send(text: string, params: readonly unknown[]): Promise<Result> {
     if (this.#hasEnded) throw transactionEnded();
     const numbered = params.length > 0 ? numberPlaceholders(text) : text;
     const result = this.#turn.then(() =>
@@ -147,4 +163,13 @@ export class PostgresConnection implements Connection {
     this.#turn = result.catch(() => {});
     return result;
   }
+}
+
+function insertOf({ name, columns, onConflict = '' }: Table, rows: TableRow[]): Statement {
+  const types = Object.values(columns);
+  return [
+    `INSERT INTO ${name} (${Object.keys(columns)})
+     SELECT * FROM unnest(${types.map((type) => `?::${type}[]`)}) ${onConflict}`,
+    types.map((_, column) => rows.map((row) => row[column])),
+  ];
 }

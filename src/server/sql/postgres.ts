@@ -1,7 +1,7 @@
 import { TabpostError } from '../../protocol/errors.ts';
 import type { Monitor } from '../monitor.ts';
 import { background, sleep } from '../timers.ts';
-import type { Connection, Database, Sql, Watcher } from './database.ts';
+import type { Connection, Database, Sql, Watcher, WriteOptions } from './database.ts';
 import { type PostgresClient, PostgresConnection } from './postgres-connection.ts';
 import { PostgresListener } from './postgres-listener.ts';
 
@@ -42,6 +42,12 @@ const BEGIN_WRITE =
   "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '60s'";
 const BE_STRICT =
   "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'";
+/** The key of an advisory lock, apart for each schema. */
+const TURN = "hashtext('tabpost turn'), hashtext(current_schema())";
+const TAKE_TURN = {
+  shared: `SELECT pg_advisory_xact_lock_shared(${TURN})`,
+  exclusive: `SELECT pg_advisory_xact_lock(${TURN})`,
+};
 const BEGIN_READ = 'BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY';
 
 /** A statement that outlived its handler would keep its connection, unless the app has a limit of its own. */
@@ -93,8 +99,12 @@ export class PostgresDatabase implements Database {
     background(callback, PAUSE_MS);
   }
 
-  async write<T>(work: (connection: Connection) => Promise<T>, { mayTakeLong = false } = {}): Promise<T> {
-    const begin = mayTakeLong ? this.#beginWrite : `${this.#beginWrite}; ${this.#limitStatements}`;
+  async write<T>(
+    work: (connection: Connection) => Promise<T>,
+    { mayTakeLong, turn }: WriteOptions = {},
+  ): Promise<T> {
+    const steps = [this.#beginWrite, !mayTakeLong && this.#limitStatements, turn && TAKE_TURN[turn]];
+    const begin = steps.filter(Boolean).join('; ');
     for (let tries = 1; ; tries++) {
       try {
         return await this.#transact(begin, work, mayTakeLong);
@@ -193,7 +203,7 @@ export class PostgresDatabase implements Database {
     try {
       await client.query(begin);
       const value = await work(connection);
-      await connection.forgetLocks();
+      await connection.finish();
       await connection.end();
       isCommitting = !begin.startsWith(BEGIN_READ);
       const { command } = await client.query('COMMIT');

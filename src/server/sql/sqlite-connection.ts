@@ -75,6 +75,10 @@ export class SqliteConnection implements Connection {
     });
   }
 
+  insertSoon(table: Table, rows: TableRow[]): Promise<void> {
+    return this.insert(table, rows);
+  }
+
   lend(beforeUse: () => void): unknown {
     return lend(this.#handle, () => {
       beforeUse();
@@ -119,10 +123,6 @@ export class SqliteConnection implements Connection {
 
   async lock(): Promise<void> {
     // BEGIN IMMEDIATE has locked the whole database.
-  }
-
-  async takeTurn(): Promise<void> {
-    // Every transaction is exclusive.
   }
 
   async notify(): Promise<void> {

@@ -114,13 +114,13 @@ export class Log {
       appended.push({ key, rows, head: { pts, tag, leaves: before.leaves + leaves } });
       for (const row of rows) logRows.push(toTableRow(key, now, row));
     }
-    await connection.insert(LOG, logRows);
+    await connection.insertSoon(LOG, logRows);
     await applySubjects(connection, changes, now);
     await markJoins(
       connection,
       memberships.map((each) => ({ ...each, since: headOf(each.key).pts + each.draftsBefore })),
     );
-    await connection.insert(
+    await connection.insertSoon(
       STREAMS,
       appended.map(({ key, head }) => [key, head.pts, head.tag, head.leaves]),
     );

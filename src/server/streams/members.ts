@@ -35,7 +35,7 @@ export function markJoins(
     if (isMember) rows.set(id, [id, account, key, since]);
     else rows.delete(id);
   }
-  return connection.insert(JOINS, [...rows.values()]);
+  return connection.insertSoon(JOINS, [...rows.values()]);
 }
 
 /** Of the channels that the account is a member of, the pts when it joined. */

@@ -90,6 +90,6 @@ export class Subjects {
     for (const { key, name, serial, count, pts } of this.#runs.splice(0))
       rows.set(`${key}\0${name}\0${serial} ${count}`, [key, name, serial, count, pts, this.#createdAt]);
     this.#latest.clear();
-    return this.#connection.insert(SUBJECTS, [...rows.values()]);
+    return this.#connection.insertSoon(SUBJECTS, [...rows.values()]);
   }
 }

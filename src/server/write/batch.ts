@@ -72,6 +72,7 @@ export class Batch {
     const ran = await this.#runJobs();
     const handledAt = Date.now();
     await this.#workspace.flush();
+    await this.#outcomes.readAccess();
     const appended = await this.#environment.log.append(this.#workspace.connection, this.#changes);
     await this.#outcomes.write();
     return {
@@ -92,7 +93,6 @@ export class Batch {
   async #prepare(): Promise<void> {
     const { connection } = this.#workspace;
     const jobs = this.#jobs;
-    await connection.takeTurn(jobs.some(({ locks }) => locks === undefined));
     // With its account locked, a key that is absent now stays absent until this commits.
     await connection.lock(locksOf(jobs));
     await this.#outcomes.read(jobs);

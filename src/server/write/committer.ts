@@ -87,20 +87,24 @@ export class Committer {
   async #commit(jobs: Job[]): Promise<Job[]> {
     const { database, hub, peers, monitor } = this.#environment;
     const startedAt = Date.now();
+    const turn = jobs.some(({ locks }) => locks === undefined) ? 'exclusive' : 'shared';
     let keys: string[] = [];
     let batch: Batch | undefined;
     let isCommitting = false;
     let committed: BatchResult;
     try {
-      committed = await database.write(async (connection) => {
-        batch?.abandon();
-        batch = new Batch(this.#environment, connection, jobs);
-        const result = await batch.run();
-        keys = result.appended.map(({ key }) => key);
-        if (keys.length > 0) await connection.notify(() => peers.encodeWakes(keys));
-        isCommitting = true;
-        return result;
-      });
+      committed = await database.write(
+        async (connection) => {
+          batch?.abandon();
+          batch = new Batch(this.#environment, connection, jobs);
+          const result = await batch.run();
+          keys = result.appended.map(({ key }) => key);
+          if (keys.length > 0) await connection.notify(() => peers.encodeWakes(keys));
+          isCommitting = true;
+          return result;
+        },
+        { turn },
+      );
     } catch (error) {
       batch?.abandon();
       // The commit may have landed, and only its answer been lost.

@@ -14,6 +14,8 @@ export class OutcomeBook {
   readonly #fresh = new Set<StoredOutcome>();
   readonly #replaced: string[] = [];
   readonly #published: { account: string; stored: StoredOutcome; changes: Change[] }[] = [];
+  /** By account: those of the streams that it has published to which it may read. */
+  #readable = new Map<string, Set<string>>();
 
   constructor(connection: Connection) {
     this.#connection = connection;
@@ -47,9 +49,14 @@ export class OutcomeBook {
     return stored;
   }
 
+  /** To be called after the last handler. */
+  async readAccess(): Promise<void> {
+    this.#readable = await keepReadable(this.#connection, this.#listStreams());
+  }
+
   /** To be called once the changes have their pts. */
   async write(): Promise<void> {
-    this.#place(await keepReadable(this.#connection, this.#listStreams()));
+    this.#place();
     await writeOutcomes(this.#connection, this.#fresh, this.#replaced);
   }
 
@@ -79,9 +86,9 @@ export class OutcomeBook {
   }
 
   /** Sets each result's `at`. It must be on a stream that the sender reads, or its entry would wait for ever. */
-  #place(readable: Map<string, Set<string>>): void {
+  #place(): void {
     for (const { account, stored, changes } of this.#published) {
-      const keys = readable.get(account);
+      const keys = this.#readable.get(account);
       const last = changes.findLast((change) => isDraft(change) && keys?.has(change.key));
       if (last && isDraft(last)) stored.detail.at = { stream: streamOfKey(last.key), pts: last.pts };
     }

@@ -68,7 +68,7 @@ export async function writeOutcomes(
     fingerprint,
     JSON.stringify(detail),
   ]);
-  await connection.insert(OUTCOMES, rows);
+  await connection.insertSoon(OUTCOMES, rows);
 }
 
 /** Whether a stored outcome answers a send of this generation. The user's retry outlives an earlier rejection. */
