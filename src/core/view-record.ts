@@ -138,6 +138,11 @@ export class ViewRecord {
     this.#host.report(this.failure);
   }
 
+  /** The state has this entry's update, though the record has not taken it from the feed. */
+  include(randomId: string): void {
+    this.#arrived.add(randomId);
+  }
+
   follow(stream: string): void {
     if (!this.view.reset) this.streams.add(stream);
     this.#assumed.delete(stream);

@@ -341,6 +341,9 @@ export class OpenRecord {
       }
       if (!isLate && run.unnamed?.some((entry) => this.#isUnnamed(entry))) return;
       const patch = load.land(loaded, places, params === undefined, account);
+      // A record that was dropped has forgotten whose updates it had taken.
+      for (const { randomId, at } of params === undefined ? this.#host.outbox.entries.values() : [])
+        if (at && at.pts <= (places.get(at.stream) ?? -1)) this.record.include(randomId);
       this.record.stale ||= params === undefined && this.#isAheadOfFeed;
       this.record.revision = randomId();
       this.#lastPage = JSON.stringify(params);

@@ -254,28 +254,40 @@ test("a route's welcome names a stream as behind, though a view is reading its s
   await vi.waitFor(() => expect(host.ready).toHaveBeenCalledWith({ account: 0 }));
 });
 
-test('a fill that was ahead of its stream is made again once that has caught up', async () => {
-  const load = vi.fn(() => ({ state: 1 }));
-  const view = { idempotent: true, initial: () => 0, streamOf: () => 'account', load };
+/** A record of a view on the stream `account`, whose cursor is at 7 and unchecked, once its first fill has landed. */
+async function filled(fields, entries = []) {
+  const load = vi.fn(() => ({ state: 1, at: { account: 7 } }));
+  const view = { initial: () => 0, streamOf: () => 'account', load, ...fields };
   const streams = new Streams([['account', { pts: 7, tag: 'a' }]]);
   const turned = Promise.withResolvers();
   const host = {
     streams,
     signal: new AbortController().signal,
     backend: { hasPts: true, connection: { link: {} } },
+    outbox: { entries },
     tokens: { confirmSignIn() {} },
     turn: turned.resolve,
   };
-  const open = new OpenRecord(new ViewRecord(view, 'key', {}), { touch() {} }, host);
+  const open = new OpenRecord(new ViewRecord(view, 'key', { isInOutbox: () => true }), { touch() {} }, host);
   open.advance(true, false);
   await turned.promise;
   open.advance(true, false);
+  return { open, load, streams };
+}
+
+test('a fill that was ahead of its stream is made again once that has caught up', async () => {
+  const { open, load, streams } = await filled({ idempotent: true });
   open.wake();
   open.advance(true, false);
   expect([open.record.status, load.mock.calls.length]).toEqual(['ready', 1]);
   streams.resume({}, 0);
   open.advance(true, false);
   expect(load).toHaveBeenCalledTimes(2);
+});
+
+test('a confirmed entry is not laid over a fill that has its update', async () => {
+  const entries = [7, 8].map((pts) => ({ randomId: `at ${pts}`, at: { stream: 'account', pts } }));
+  expect((await filled({}, entries)).open.record.arrived).toEqual(['at 7']);
 });
 
 test('a chat that is not loaded is looked up when its message comes already retracted', () => {

@@ -87,6 +87,7 @@ export class Outcomes {
     const world = this.#world;
     const { page, account } = send.tab;
     world.count(`state: entry in doubt (${code})`);
+    if (code === 'storage-lost') send.wasForgotten = true;
     // A new owner can't tell whether the last one sent what it had recorded, and a tab what it missed in a gap.
     if (page.device.locks.changedHandsAt(`tabpost:${account}`) > send.madeAt || code === 'storage-lost')
       return;

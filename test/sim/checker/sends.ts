@@ -36,6 +36,8 @@ export interface Send {
   leftAt?: number;
   /** Its tab left, for good or for bfcache, before it was saved. */
   wasStashed?: boolean;
+  /** Only its tab has kept it. Its update may have come to an owner that has forgotten it since. */
+  wasForgotten?: boolean;
   /** Why `saved` rejected. */
   saveFailed?: string;
   settled?: string;

@@ -16,8 +16,6 @@ export class ViewWatch {
   #shown: string[] = [];
   #status = 'opening';
   #entries = [];
-  /** Entries that only the tab has kept. Their update may have come to an owner that has forgotten them since. */
-  readonly #forgotten = new Set<string>();
 
   constructor(tab: Tab, name: string, list: string, view) {
     this.name = name;
@@ -74,14 +72,13 @@ export class ViewWatch {
   #checkNoneTwice(shown: string[]): void {
     const { sends, backend } = this.#tab.world;
     const effects = this.#notes.map(({ mark }) => mark);
-    for (const { key, error } of this.view.entries)
-      if (error?.code === 'storage-lost') this.#forgotten.add(key);
     for (const mark of shown.filter((each, index) => shown.indexOf(each) < index)) {
       const send = sends.byMark.get(mark);
       if (send?.excuse || (send?.family.retried && backend.forgetsKeys)) continue;
       const entry = this.view.entries.find(({ key }) => key === send?.key);
+      if (entry?.error?.code === 'storage-lost') send.wasForgotten = true;
       // Until its reply comes, nothing says that an update is this entry's.
-      const isUnmatched = entry !== undefined && (!backend.namesSends || this.#forgotten.has(entry.key));
+      const isUnmatched = entry !== undefined && (!backend.namesSends || send.wasForgotten === true);
       if (countOf(shown, mark) > countOf(effects, mark) + Number(isUnmatched))
         this.#fail('shown twice', `has ${mark} twice`);
     }
