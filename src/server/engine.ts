@@ -136,6 +136,7 @@ export class Engine {
       hub,
       peers,
       shares,
+      turns: this.turns,
       monitor,
     });
     this.reader = new Reader(database, shares, handling);

@@ -7,6 +7,7 @@ const MAX_COST_MS = 1000;
 const MAX_REST_MS = PARTS * MAX_COST_MS;
 /** Others who come less often than this are served in their turn, which is all that they would gain from a rest. */
 const ACTIVE_MS = 250;
+const RESERVED_MS = 20;
 const FORGET_EVERY_MS = 60_000;
 
 /**
@@ -28,6 +29,12 @@ export class Shares {
     if (costMs <= 0 || !this.isContended(account)) return;
     const from = Math.max(this.#restsUntil.get(account) ?? 0, now - CREDIT_MS);
     this.#restsUntil.set(account, Math.min(from + PARTS * Math.min(costMs, MAX_COST_MS), now + MAX_REST_MS));
+  }
+
+  /** Long work of the account is about to begin, and is charged only at its end. Nothing else of it is to join in. */
+  reserve(account: string): void {
+    if (this.isContended(account))
+      this.#restsUntil.set(account, Math.max(this.#restsUntil.get(account) ?? 0, Date.now() + RESERVED_MS));
   }
 
   /** Whether another account has worked just now. */

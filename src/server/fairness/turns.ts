@@ -1,8 +1,10 @@
 import { inThisContext } from '../async-context.ts';
+import { sleep } from '../timers.ts';
 import type { Shares } from './shares.ts';
 
 /** How long tasks may run before the event loop gets to poll its sockets again. */
 export const SLICE_MS = 4;
+const GIVE_WAY_MS = 6;
 
 /** An account, which pays for its tasks from its share, or any object whose tasks must keep their order. */
 type Party = string | object;
@@ -14,6 +16,7 @@ export class Turns {
   /** Parties that have a queue and are not resting, in the order of their turns. */
   readonly #ready = new Set<Party>();
   #sliceStart: number | undefined;
+  #urgent: Promise<unknown> | undefined;
 
   constructor(shares: Shares) {
     this.#shares = shares;
@@ -32,6 +35,16 @@ export class Turns {
     }
   }
 
+  /** `work` needs many rounds of the event loop, so it gets some empty ones after each slice that was used up. */
+  async giveWayTo<T>(work: Promise<T>): Promise<T> {
+    this.#urgent = work.catch(() => {});
+    try {
+      return await work;
+    } finally {
+      this.#urgent = undefined;
+    }
+  }
+
   #line(party: Party): void {
     const restMs = this.#restMs(party);
     if (restMs > 0) {
@@ -45,7 +58,7 @@ export class Turns {
   #openSlice(): number {
     if (this.#sliceStart === undefined) {
       this.#sliceStart = Date.now();
-      setImmediate(() => this.#nextSlice());
+      setImmediate(() => this.#endSlice());
     }
     return this.#sliceStart;
   }
@@ -54,12 +67,21 @@ export class Turns {
     return Math.abs(Date.now() - this.#openSlice()) < SLICE_MS;
   }
 
+  async #endSlice(): Promise<void> {
+    if (this.#urgent && !this.#hasTime()) await Promise.race([this.#urgent, sleep(GIVE_WAY_MS)]);
+    this.#nextSlice();
+  }
+
   #nextSlice(): void {
     this.#sliceStart = undefined;
     // A party that lines up again is met again by this loop.
     for (const party of this.#ready) {
       if (!this.#hasTime()) return;
       this.#ready.delete(party);
+      if (this.#restMs(party) > 0) {
+        this.#line(party);
+        continue;
+      }
       const queue = this.#queues.get(party) ?? [];
       this.#perform(party, queue.shift() as () => void);
       if (queue.length > 0) this.#line(party);

@@ -13,7 +13,7 @@ export type Chunks = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 const LINE_FEED = 10;
 /** Longer bodies take turns, and each round of the event loop reads a chunk of this many. */
 const SHORT_BODY_BYTES = 64 * 1024;
-const longBodies = pLimit(16);
+const longBodies = pLimit(2);
 /** Refused ones share one chunk in this time. */
 const REFUSED_CHUNK_MS = 2;
 const refusedBodies = pLimit(1);

@@ -19,7 +19,9 @@ const SILENCE_MS = 90_000;
 const RECEIVED_BYTES_PER_MS = 100_000;
 /** And how much it compresses. */
 const COMPRESSED_BYTES_PER_MS = 40_000;
-/** A socket with more than this of an unfinished frame is not read while its account rests. */
+/** What a socket holds when it is cut off stays in memory until a full collection, so such waste is made slow. */
+const DROPPED_BYTES_PER_MS = 20_000;
+/** A socket with more than this of an unfinished frame is read only in its account's turn. */
 const LONG_FRAME_BYTES = 128 * 1024;
 /** A push that weighs more than this, over all its recipients, is bulk work. */
 const BULK_WEIGHT = 512 * 1024;
@@ -60,7 +62,7 @@ export class Link implements Holder, Source {
   readonly #acknowledge = acknowledger((parts) => this.send({ t: 'ack', parts }));
   #isPaused = false;
   #heardAt = Date.now();
-  #restTimer: Timer | undefined;
+  #awaitsTurn = false;
   #aliveTimer: Timer | undefined;
   #silenceTimer: Timer;
   #isOpen = true;
@@ -190,6 +192,7 @@ export class Link implements Holder, Source {
   }
 
   shed(): void {
+    this.#environment.shares.charge(this.#account, this.heldBytes() / DROPPED_BYTES_PER_MS);
     this.fail(SLOW_READER);
     this.#socket.terminate?.();
   }
@@ -201,7 +204,7 @@ export class Link implements Holder, Source {
     );
     this.end(code);
     // A paused socket would never read the peer's half of the close.
-    if (this.#isPaused || this.#restTimer) this.#socket.resume?.();
+    if (this.#isPaused || this.#awaitsTurn) this.#socket.resume?.();
     this.#socket.close();
   }
 
@@ -209,7 +212,6 @@ export class Link implements Holder, Source {
     if (!this.#isOpen) return;
     const { intake, buffers } = this.#environment;
     this.#isOpen = false;
-    clearTimeout(this.#restTimer);
     clearTimeout(this.#aliveTimer);
     clearTimeout(this.#silenceTimer);
     this.#outflow.clear();
@@ -261,13 +263,16 @@ export class Link implements Holder, Source {
     const { shares } = this.#environment;
     const isLong = this.#joinedBytes + this.#arrivingBytes > LONG_FRAME_BYTES;
     if (this.#account || isLong) shares.charge(this.#account, bytes / RECEIVED_BYTES_PER_MS);
-    const restMs = isLong && this.#isOpen && !this.#restTimer ? shares.restMs(this.#account) : 0;
-    if (restMs === 0) return;
-    this.#socket.pause?.();
-    this.#restTimer = background(() => {
-      this.#restTimer = undefined;
+    if (isLong && this.#isOpen && !this.#awaitsTurn) this.#readInTurn();
+  }
+
+  #readInTurn(): void {
+    this.#awaitsTurn = true;
+    this.#environment.turns.run(this.#account, () => {
+      this.#awaitsTurn = false;
       if (!this.#isPaused) this.#socket.resume?.();
-    }, restMs);
+    });
+    if (this.#awaitsTurn) this.#socket.pause?.();
   }
 
   #checkHeld(): void {

@@ -7,6 +7,7 @@ import {
   transactionEnded,
 } from './database.ts';
 import { lend } from './lend.ts';
+import { toTextArray } from './postgres-array.ts';
 
 interface Result {
   rows: Record<string, unknown>[];
@@ -170,6 +171,9 @@ function insertOf({ name, columns, onConflict = '' }: Table, rows: TableRow[]): 
   return [
     `INSERT INTO ${name} (${Object.keys(columns)})
      SELECT * FROM unnest(${types.map((type) => `?::${type}[]`)}) ${onConflict}`,
-    types.map((_, column) => rows.map((row) => row[column])),
+    types.map((type, column) => {
+      const values = rows.map((row) => row[column] ?? null);
+      return type === 'text' ? toTextArray(values) : values;
+    }),
   ];
 }

@@ -2,6 +2,7 @@ import { AsyncResource } from 'node:async_hooks';
 import { toError } from '../../protocol/errors.ts';
 import { SHUTTING_DOWN, UNAVAILABLE } from '../errors.ts';
 import type { Shares } from '../fairness/shares.ts';
+import type { Turns } from '../fairness/turns.ts';
 import type { Monitor } from '../monitor.ts';
 import type { Peers } from '../peers.ts';
 import type { Hub } from '../streams/hub.ts';
@@ -18,6 +19,7 @@ interface Environment extends BatchEnvironment {
   hub: Hub;
   peers: Peers;
   shares: Shares;
+  turns: Turns;
   monitor: Monitor;
   tasks: Pick<Tasks, 'run'>;
 }
@@ -77,7 +79,9 @@ export class Committer {
         if (Number.isFinite(restMs)) this.#restTimer = setTimeout(() => this.#drain(), restMs);
         break;
       }
-      this.#queue.finish(portions, await this.#commit(portions.flat()));
+      const { database, turns } = this.#environment;
+      const committing = this.#commit(portions.flat());
+      this.#queue.finish(portions, await (database.linkMs > 0 ? turns.giveWayTo(committing) : committing));
     }
     this.#isDraining = false;
     if (this.#onIdle && this.queued === 0) this.#onIdle();

@@ -5,6 +5,7 @@ import type { Job } from './job.ts';
 /** What a batch takes in all, and from one account while others are at work. About 25 and 3 ms of processor time. */
 const BATCH = { jobs: 1000, bytes: 1024 * 1024 };
 const PORTION = { jobs: 100, bytes: 64 * 1024 };
+const LARGE_BYTES = 256 * 1024;
 
 /** The app's own transactions have no account. */
 type Owner = string | undefined;
@@ -83,6 +84,7 @@ export class JobQueue {
       bytes += size;
       if (++count === most.jobs || bytes >= most.bytes) break;
     }
+    if (owner !== undefined && bytes >= LARGE_BYTES) this.#shares.reserve(owner);
     room.jobs -= count;
     // So that one large send does not put off the small ones behind it.
     room.bytes -= Math.min(bytes, BATCH.bytes / 2);
