@@ -133,7 +133,9 @@ const CHAT_ACTIONS: Record<string, Action> = {
     submit(tab, 'react', fields, (mark) => chat.react(key, mark)),
   ),
   delete: onMessage('delete', true, (tab, chat, { key, body }, fields) => {
-    tab.world.sends.byMark.get(body.mark).withdrawn = true;
+    // The row may be that of a failed edit, which goes with it.
+    const { byMark, byKey } = tab.world.sends;
+    for (const send of [byMark.get(body.mark), byKey.get(key)]) if (send) send.withdrawn = true;
     submit(tab, 'delete', fields, () => chat.delete(key));
   }),
   'load older': (tab) => tab.expect('loadOlder', tab.chat().loadOlder(tab.world.random.int(1, 4))),
