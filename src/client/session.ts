@@ -14,7 +14,7 @@ import { WorkerSupervisor } from './worker-supervisor.ts';
 /** After this many missed deadlines in a row, the app is told. The tab still keeps trying. */
 const MAX_STRIKES = 3;
 /** A long burst leaves in pieces of at least this many, so that the worker and the server start while the tab goes on. */
-const EARLY_FLUSH = 128;
+const EARLY_FLUSH = 512;
 
 /** The errors of a transaction that certainly saved nothing. */
 const ABORTS = ['storage-full', 'storage-unavailable'];

@@ -19,6 +19,9 @@ import type { Views } from './views.ts';
 const MAX_UNSTORED = 1000;
 /** With more streams than this, a new channel that no view shows starts from a brief snapshot. */
 const MANY_STREAMS = 32;
+/** After this many confirmations at once, the rest of their burst has this long to come and share their transaction. */
+const MIN_BURST = 64;
+const BURST_MS = 40;
 
 interface BackendHost {
   readonly account: string;
@@ -43,6 +46,8 @@ export class Backend {
   readonly #owner: BackendHost;
   /** The present link's. */
   #lifecycle: Lifecycle | undefined;
+  /** Set while the rest of a burst's confirmations is awaited. */
+  #burstTimer: ReturnType<typeof setTimeout> | undefined;
 
   constructor(owner: BackendHost, open: Transport['open']) {
     this.#owner = owner;
@@ -135,7 +140,7 @@ export class Backend {
       (...args: Args) => {
         if (lifecycle.signal.aborted) return;
         handle(...args);
-        owner.turn();
+        this.#turnAfterBurst();
       };
     return {
       ...lifecycle,
@@ -167,6 +172,16 @@ export class Backend {
       }),
       signalled: event((data) => owner.tabs.broadcast({ t: 'signal', data })),
     };
+  }
+
+  #turnAfterBurst(): void {
+    if (!this.#burstTimer || !this.#owner.outbox.lanes.busy) this.#endBurst();
+  }
+
+  #endBurst(): void {
+    clearTimeout(this.#burstTimer);
+    this.#burstTimer = undefined;
+    this.#owner.turn();
   }
 
   async #fetch(link: Link, stream: string, sequencer: Sequencer, isBrief: boolean): Promise<void> {
@@ -238,6 +253,7 @@ export class Backend {
       if (entry) confirmed.push(entry);
     }
     this.#expectUpdates(confirmed);
+    if (confirmed.length >= MIN_BURST) this.#burstTimer ??= setTimeout(() => this.#endBurst(), BURST_MS);
     if (confirmed.length > 0)
       this.#owner.tabs.broadcast({
         t: 'sent',
