@@ -65,11 +65,8 @@ export class OutboxMirror implements Outbox {
     const blobs = [...(options.files ?? [])];
     const draft = makeDraft(lane, payload, blobs, options);
     const { waiting, bytes } = status();
-    const { commands, staging } = session;
-    if (
-      waiting + commands.count + staging.count >= MAX_ENTRIES ||
-      bytes + commands.bytes + staging.bytes + draft.size > MAX_OUTBOX_BYTES
-    ) {
+    const { unsaved } = session;
+    if (waiting + unsaved.count >= MAX_ENTRIES || bytes + unsaved.bytes + draft.size > MAX_OUTBOX_BYTES) {
       throw new TabpostError(
         'outbox-full',
         `The outbox holds at most ${MAX_ENTRIES} entries or ${MAX_OUTBOX_BYTES} bytes. Wait, or discard some.`,
@@ -132,8 +129,9 @@ export class OutboxMirror implements Outbox {
     const handles = this.#handles.get(key) ?? [];
     this.#remove(key);
     for (const handle of handles) {
-      if (into) this.#follow(into, handle);
-      else handle.settle({ state: state === 'merged' ? 'unknown' : state, result });
+      // One whose command is not saved yet goes on, since the entry may be back by then.
+      const isOver = !into && handle.settle({ state: state === 'merged' ? 'unknown' : state, result });
+      if (!isOver) this.#follow(into ?? key, handle);
     }
   }
 
@@ -189,8 +187,8 @@ export class OutboxMirror implements Outbox {
       handle.finishSaving(error);
       const followed = this.held.get(handle.follows)?.entry;
       this.#settleHandles(handle.follows, followed ?? { state: 'unknown' });
-      // A retry that was not saved leaves its entry as it was. Or the entry has gone, and its handles with it.
-      if (!followed || error) handle.settle({ state: 'unknown', error });
+      // A retry that was not saved leaves its entry as it was.
+      if (error) handle.settle({ state: 'unknown', error });
     });
     return handle;
   }

@@ -82,6 +82,12 @@ export class Session {
     return this.#phase.is === 'closed';
   }
 
+  /** The commands that the owner has yet to save, and the size of their payloads. */
+  get unsaved(): { count: number; bytes: number } {
+    const { commands, staging } = this;
+    return { count: commands.count + staging.count, bytes: commands.bytes + staging.bytes };
+  }
+
   start(): void {
     if (!navigator.locks) {
       this.#advance({ t: 'givenUp', error: INSECURE });

@@ -12,6 +12,7 @@ export const VIEWS = 'chats';
 
 interface Listing {
   streams: string[];
+  /** 0 until it is stored. */
   length: number;
 }
 
@@ -126,6 +127,7 @@ export class ViewCache {
     let count = 0;
     let length = 0;
     for (const [key, listing] of [...this.#listings].reverse()) {
+      const isStored = listing.length > 0;
       if (written.has(key)) listing.length = written.get(key)?.length ?? Infinity;
       const fits = length + listing.length <= MAX_VIEW_LENGTH && (count < MAX_RECORDS || this.open.has(key));
       if (fits) {
@@ -134,7 +136,8 @@ export class ViewCache {
       } else {
         this.#listings.delete(key);
         this.complete = false;
-        written.set(key, undefined);
+        if (isStored) written.set(key, undefined);
+        else written.delete(key);
       }
     }
     for (const [key, json] of written) writes.push([VIEWS, recordKey(name, key), json]);

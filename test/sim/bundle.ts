@@ -25,6 +25,7 @@ export const SMALL_LIMITS: Record<string, { small: number; folder?: string; cons
   BULK_LENGTH: { small: 500, folder: 'transports/route' },
   MAX_HELD: { small: 2 },
   MAX_FETCHES: { small: 1 },
+  MIN_BURST: { small: 1 },
   PART_LENGTH: { small: 200, folder: 'protocol/parts' },
   FIRST_WINDOW: { small: 400 },
   BURST_CREDIT: { small: 0, folder: 'transports' },

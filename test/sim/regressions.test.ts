@@ -108,7 +108,7 @@ describe('a send names its parent by id once its tab knows that, since a full di
     const offers = [];
     const command = (body, answer) => offers.push({ ...body, answer });
     const mirror = new OutboxMirror({
-      session: { command, commands: { count: 0, bytes: 0 }, staging: { count: 0, bytes: 0 } },
+      session: { command, unsaved: { count: 0, bytes: 0 } },
       status: () => ({ waiting: 0, bytes: 0 }),
       pendingDelayMs: () => 0,
       changed() {},
@@ -142,6 +142,23 @@ test('an entry that a tab first sees as sent has its real id, and leaves after a
   expect(mirror.entries).toMatchObject([{ state: 'sent', id: 7 }]);
   mirror.reconcile([], []);
   expect(mirror.entries).toEqual([]);
+});
+
+test("a retry's handle follows an entry that leaves and comes back before the retry is saved", async () => {
+  const command = vi.fn();
+  const mirror = new OutboxMirror({
+    session: { command, tab: 'this' },
+    pendingDelayMs: () => 0,
+    changed() {},
+  });
+  const entry = { randomId: 'a', lane: 'a', payload: {}, state: 'failed', tab: 'other' };
+  mirror.merge([entry]);
+  const { settled } = mirror.retry('a');
+  mirror.reconcile([], []);
+  mirror.merge([{ ...entry, state: 'queued' }]);
+  command.mock.calls[0][1]();
+  mirror.settle({ randomId: 'a', state: 'sent' });
+  expect(await Promise.race([settled, 'waiting'])).toBe('sent');
 });
 
 test('an edit that arrives in the same turn as the discard of its message is cancelled with it', () => {

@@ -87,7 +87,11 @@ export class Outcomes {
     const world = this.#world;
     const { page, account } = send.tab;
     world.count(`state: entry in doubt (${code})`);
-    if (code === 'storage-lost') send.wasForgotten = true;
+    if (code === 'storage-lost') {
+      send.wasForgotten = true;
+      // It no longer says `failed`, and its retry counts generations from the start.
+      this.#of(send).failedTo = -1;
+    }
     // A new owner can't tell whether the last one sent what it had recorded, and a tab what it missed in a gap.
     if (page.device.locks.changedHandsAt(`tabpost:${account}`) > send.madeAt || code === 'storage-lost')
       return;
