@@ -33,3 +33,12 @@ export async function withDeadline<T>(work: T | Promise<T>, limitMs: number, wha
     clearTimeout(timer);
   }
 }
+
+/** Resolves with `work`, or after `limitMs` without it. */
+export async function atMost(work: Promise<unknown>, limitMs: number): Promise<void> {
+  let timer: Timer | undefined;
+  const limit = new Promise((resolve) => {
+    timer = setTimeout(resolve, limitMs);
+  });
+  await Promise.race([work, limit]).finally(() => clearTimeout(timer));
+}

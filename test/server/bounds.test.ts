@@ -94,7 +94,18 @@ it.each([
   for (const bytes of [2_000_000, 4_000_000]) eve.handle.arriving(bytes);
   expect([eve.socket.pause.mock.calls.length, eve.socket.resume.mock.calls.length]).toEqual([1, 0]);
   vi.advanceTimersByTime(200);
-  expect(eve.socket.resume).toHaveBeenCalledOnce();
+  await vi.waitFor(() => expect(eve.socket.resume).toHaveBeenCalledOnce());
+});
+
+it('reads no more of a long frame once the event loop has been held, though nobody else is at work', async () => {
+  const eve = await (await start()).connect('eve');
+  Object.assign(eve.socket, { pause: vi.fn(), resume: vi.fn() });
+  useFakeClock();
+  eve.handle.arriving(200_000);
+  vi.setSystemTime(Date.now() + 10);
+  eve.handle.arriving(400_000);
+  expect([eve.socket.pause.mock.calls.length, eve.socket.resume.mock.calls.length]).toEqual([1, 0]);
+  await vi.waitFor(() => expect(eve.socket.resume).toHaveBeenCalledOnce());
 });
 
 describe('small messages', () => {

@@ -37,6 +37,64 @@ describe.runIf(hasPostgres("the server's tests on PostgreSQL"))('PostgreSQL', ()
   for (const suite of SUITES) suite(openPool);
   processes(async () => ({ databaseUrl: await postgres.freshUrl() }));
 
+  describe('an operation whose statement is slow', () => {
+    /** Its statement waits for a lock that the test holds until `release`. */
+    async function start() {
+      const url = await postgres.freshUrl();
+      const gate = await (await openPool(url)).connect();
+      onTestFinished(() => gate.release(true));
+      const key = 'hashtext(current_schema())';
+      const run = ({ sql }) => sql.all(`SELECT pg_advisory_xact_lock_shared(${key})`).then(() => 'done');
+      const operations = {
+        slow: { locks: ({ name }) => [name], allow: () => true, run },
+        alone: { allow: () => true, run: () => 'done' },
+      };
+      const app = await startApp(await openPool(url), { operations });
+      const [ann, bob, eve] = await Promise.all(['ann', 'bob', 'eve'].map((name) => app.connect(name)));
+      const waiting = `SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted`;
+      return {
+        app,
+        ann,
+        bob,
+        eve,
+        hold: () => gate.query(`SELECT pg_advisory_lock(${key})`),
+        begun: () => vi.waitUntil(async () => (await gate.query(waiting)).rowCount > 0, PATIENCE),
+        release: () => gate.query(`SELECT pg_advisory_unlock(${key})`),
+      };
+    }
+
+    it('holds up only its own account, those that name its locks, and those that name none', async () => {
+      const { app, ann, bob, eve, hold, begun, release } = await start();
+      await hold();
+      const held = [eve.send({ type: 'slow', name: 'mine' })];
+      await begun();
+      held.push(eve.send(note('after')), bob.send({ type: 'alone' }));
+      for (const text of ['one', 'two']) expect((await ann.send(note(text))).status).toBe('sent');
+      expect(app.outcomes.map(({ account }) => account)).toEqual(['ann', 'ann']);
+      await release();
+      expect((await Promise.all(held)).map(({ status }) => status)).toEqual(['sent', 'sent', 'sent']);
+      await expect.poll(app.notes, PATIENCE).toEqual(['one', 'two', 'after']);
+    });
+
+    it("shares no batch with another account's send the next time", async () => {
+      const { ann, eve, hold, begun, release } = await start();
+      await hold();
+      const first = eve.send({ type: 'slow', name: 'mine' });
+      await begun();
+      await ann.send(note('one'));
+      await new Promise((resolve) => setTimeout(resolve, 100));
+      await release();
+      await first;
+      await new Promise((resolve) => setTimeout(resolve, 1500));
+
+      await hold();
+      const [second, other] = [eve.send({ type: 'slow', name: 'mine' }), ann.send(note('two'))];
+      expect((await other).status).toBe('sent');
+      await release();
+      expect((await second).status).toBe('sent');
+    });
+  });
+
   it('runs a send once when two servers get it at the same time', async () => {
     const apps = await startPair();
     const clients = await Promise.all(apps.map((app) => app.connect('ann')));

@@ -1,5 +1,5 @@
 import { inThisContext } from '../async-context.ts';
-import { sleep } from '../timers.ts';
+import { atMost } from '../timers.ts';
 import type { Shares } from './shares.ts';
 
 /** How long tasks may run before the event loop gets to poll its sockets again. */
@@ -68,7 +68,7 @@ export class Turns {
   }
 
   async #endSlice(): Promise<void> {
-    if (this.#urgent && !this.#hasTime()) await Promise.race([this.#urgent, sleep(GIVE_WAY_MS)]);
+    if (this.#urgent && !this.#hasTime()) await atMost(this.#urgent, GIVE_WAY_MS);
     this.#nextSlice();
   }
 

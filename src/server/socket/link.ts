@@ -60,9 +60,10 @@ export class Link implements Holder, Source {
   /** Of a message that is arriving. */
   #arrivingBytes = 0;
   readonly #acknowledge = acknowledger((parts) => this.send({ t: 'ack', parts }));
-  #isPaused = false;
+  #isThrottled = false;
   #heardAt = Date.now();
   #awaitsTurn = false;
+  #isReading = true;
   #aliveTimer: Timer | undefined;
   #silenceTimer: Timer;
   #isOpen = true;
@@ -178,10 +179,9 @@ export class Link implements Holder, Source {
   }
 
   throttle(isFull: boolean): void {
-    this.#isPaused = isFull;
+    this.#isThrottled = isFull;
     this.#keepAlive();
-    if (isFull) this.#socket.pause?.();
-    else this.#socket.resume?.();
+    this.#pauseOrResume();
   }
 
   heldBytes(): number {
@@ -203,8 +203,7 @@ export class Link implements Holder, Source {
       JSON.stringify({ t: 'error', error: { code, message }, waitMs } satisfies ServerFrame),
     );
     this.end(code);
-    // A paused socket would never read the peer's half of the close.
-    if (this.#isPaused || this.#awaitsTurn) this.#socket.resume?.();
+    this.#pauseOrResume();
     this.#socket.close();
   }
 
@@ -270,9 +269,18 @@ export class Link implements Holder, Source {
     this.#awaitsTurn = true;
     this.#environment.turns.run(this.#account, () => {
       this.#awaitsTurn = false;
-      if (!this.#isPaused) this.#socket.resume?.();
+      this.#pauseOrResume();
     });
-    if (this.#awaitsTurn) this.#socket.pause?.();
+    this.#pauseOrResume();
+  }
+
+  /** A closed socket is read, or the peer's half of the close would never arrive. */
+  #pauseOrResume(): void {
+    const mayRead = !this.#isOpen || !(this.#isThrottled || this.#awaitsTurn);
+    if (mayRead === this.#isReading) return;
+    this.#isReading = mayRead;
+    if (mayRead) this.#socket.resume?.();
+    else this.#socket.pause?.();
   }
 
   #checkHeld(): void {
@@ -283,7 +291,7 @@ export class Link implements Holder, Source {
 
   /** Whether the client may be waiting for the server. */
   #isBusy(): boolean {
-    return this.#inbox.weight + this.#joinedParts > 0 || this.#isPaused;
+    return this.#inbox.weight + this.#joinedParts > 0 || this.#isThrottled;
   }
 
   #keepAlive(): void {
@@ -298,7 +306,7 @@ export class Link implements Holder, Source {
 
   #checkSilence(): void {
     // Silence is not the client's doing while the server isn't reading.
-    const silentMs = this.#isPaused ? 0 : Math.max(0, Date.now() - this.#heardAt);
+    const silentMs = this.#isThrottled ? 0 : Math.max(0, Date.now() - this.#heardAt);
     if (silentMs >= SILENCE_MS) this.fail(SILENT);
     else this.#silenceTimer = background(() => this.#checkSilence(), SILENCE_MS - silentMs);
   }

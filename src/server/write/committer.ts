@@ -7,13 +7,16 @@ import type { Monitor } from '../monitor.ts';
 import type { Peers } from '../peers.ts';
 import type { Hub } from '../streams/hub.ts';
 import type { Tasks } from '../tasks.ts';
-import { nextLoop, type Timer } from '../timers.ts';
+import { atMost, nextLoop, type Timer } from '../timers.ts';
 import { Batch, type BatchEnvironment, type BatchResult } from './batch.ts';
 import { type Job, postpone } from './job.ts';
 import { JobQueue } from './queue.ts';
 
 /** Roughly what this process can write to its sockets in a millisecond. */
 const PUSHED_BYTES_PER_MS = 200_000;
+/** On PostgreSQL, a batch that takes longer is left to go on, and the next runs beside it. */
+const SLOW_MS = 50;
+const MAX_OPEN_BATCHES = 3;
 
 interface Environment extends BatchEnvironment {
   hub: Hub;
@@ -70,21 +73,27 @@ export class Committer {
   async #drain(): Promise<void> {
     if (this.#isDraining) return;
     this.#isDraining = true;
+    const { database, turns } = this.#environment;
     clearTimeout(this.#restTimer);
     for (;;) {
       // Lets every socket that is readable in this turn of the event loop join in.
       await nextLoop();
+      if (this.#queue.openBatches >= MAX_OPEN_BATCHES) break;
       const { portions, restMs } = this.#queue.take();
       if (portions.length === 0) {
         if (Number.isFinite(restMs)) this.#restTimer = setTimeout(() => this.#drain(), restMs);
         break;
       }
-      const { database, turns } = this.#environment;
-      const committing = this.#commit(portions.flat());
-      this.#queue.finish(portions, await (database.linkMs > 0 ? turns.giveWayTo(committing) : committing));
+      const running = this.#run(portions);
+      await (database.dialect === 'sqlite' ? running : turns.giveWayTo(atMost(running, SLOW_MS)));
     }
     this.#isDraining = false;
-    if (this.#onIdle && this.queued === 0) this.#onIdle();
+    if (this.#onIdle && this.queued + this.#queue.openBatches === 0) this.#onIdle();
+  }
+
+  async #run(portions: Job[][]): Promise<void> {
+    this.#queue.finish(portions, await this.#commit(portions.flat()));
+    void this.#drain();
   }
 
   /** Returns the jobs that are still to run. */
@@ -136,7 +145,9 @@ export class Committer {
       let pushedBytes = 0;
       for (const [key, length] of published) pushedBytes += length * hub.audienceOf(key);
       const costMs = handlerMs + (writingMs * bytes) / totalBytes + pushedBytes / PUSHED_BYTES_PER_MS;
-      if (account !== undefined) shares.charge(account, costMs);
+      if (account === undefined) continue;
+      shares.charge(account, costMs);
+      this.#queue.noteSlowness(account, handlerMs > SLOW_MS);
     }
   }
 

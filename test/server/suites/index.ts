@@ -1,3 +1,4 @@
+import { bulkRows } from './bulk-rows.ts';
 import { catchUps } from './catch-ups.ts';
 import { chatList } from './chat-list.ts';
 import { chats } from './chats.ts';
@@ -16,6 +17,7 @@ import { waiting } from './waiting.ts';
 export const SUITES = [
   sending,
   streams,
+  bulkRows,
   riders,
   catchUps,
   chats,

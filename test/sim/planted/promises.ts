@@ -106,6 +106,6 @@ export const PROMISE_BUGS: Bugs = {
   },
   'server-forgets-keys': {
     focus: ['link is cut'],
-    patches: [[' ?? this.#known.get(id)', '']],
+    patches: [['if (found.size === 0) return;', 'return;']],
   },
 };

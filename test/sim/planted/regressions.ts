@@ -50,7 +50,7 @@ export const REGRESSIONS: Bugs = {
   },
   'retry-of-a-lost-entry-hangs': {
     focus: ['site data is cleared', 'retry', 'database is newer'],
-    patches: [['if (!followed || error) handle.settle', 'if (false) handle.settle']],
+    patches: [['if (!isOver) this.#follow(into ?? key, handle);', 'if (into) this.#follow(into, handle);']],
     rule: 'no agreement',
   },
   'restart-blanks-every-view': {
