@@ -1,6 +1,7 @@
 /** Bugs that the simulation found: the mixes of planted/regressions.ts, and tests for those that no mix meets often. */
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { LiveChat } from '../../src/chat/chat.ts';
+import { chatList } from '../../src/chat/list/chat-list.ts';
 import { Rows } from '../../src/chat/list/rows.ts';
 import { chatListView } from '../../src/chat/list/view.ts';
 import { Timeline } from '../../src/chat/timeline.ts';
@@ -305,6 +306,18 @@ test('a fill that was ahead of its stream is made again once that has caught up'
 test('a confirmed entry is not laid over a fill that has its update', async () => {
   const entries = [7, 8].map((pts) => ({ randomId: `at ${pts}`, at: { stream: 'account', pts } }));
   expect((await filled({}, entries)).open.record.arrived).toEqual(['at 7']);
+});
+
+test("a tab asks for a doubtful row that the owner's longer list has no doubt of", async () => {
+  vi.useFakeTimers();
+  onTestFinished(() => vi.useRealTimers());
+  const state = new Rows({ rows: [{ chat: { id: 'far' }, doubtful: true }], hasGap: false, outside: [] });
+  const load = vi.fn(async () => state.remove('far'));
+  const view = { state, value: [], load, subscribe: (listener) => listener() };
+  chatList({ view: () => view, status: { connection: 'online' }, onStatus() {} }).subscribe(() => {});
+  expect(load).not.toHaveBeenCalled();
+  await vi.runAllTimersAsync();
+  expect(load.mock.calls).toEqual([[{ ids: ['far'] }]]);
 });
 
 test('a chat that is not loaded is looked up when its message comes already retracted', () => {

@@ -9,6 +9,8 @@ import { chatListView, LIST_KEY, type ListTypes, PAGE_CHATS } from './view.ts';
 
 const RETRY_MS = 5000;
 
+const pause = () => new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+
 /** The account's chats, in one tab. It is followed while it has a subscriber. */
 export interface ChatList<Body = Json> {
   /** An immutable snapshot, the most recently active first. */
@@ -32,6 +34,7 @@ class LiveChatList implements ChatList {
   readonly #client: Client;
   readonly #view: View<ListTypes>;
   #isAsking = false;
+  #isWaiting = false;
 
   constructor(client: Client) {
     this.#client = client;
@@ -51,9 +54,9 @@ class LiveChatList implements ChatList {
   }
 
   readonly subscribe = (listener: () => void): (() => void) => {
-    const stopStatus = this.#client.onStatus(() => void this.#askForMissing());
+    const stopStatus = this.#client.onStatus(() => this.#complete());
     const stopView = this.#view.subscribe(() => {
-      void this.#askForMissing();
+      this.#complete();
       listener();
     });
     return () => {
@@ -67,15 +70,31 @@ class LiveChatList implements ChatList {
     if (after) await this.#view.load({ after });
   };
 
+  #complete(): void {
+    const { state } = this.#view;
+    if (state.hasGap || this.#client.status.connection !== 'online') return;
+    if (!this.#isAsking) void this.#askForMissing();
+    if (!this.#isWaiting && state.doubtful.length > 0) void this.#askForDoubtful();
+  }
+
+  /** The owner fetches its own doubtful rows. But only the top of its list is stored and sent, so a tab's can differ. */
+  async #askForDoubtful(): Promise<void> {
+    this.#isWaiting = true;
+    await pause();
+    const ids = this.#view.state.doubtful.slice(0, PAGE_CHATS);
+    if (ids.length > 0) await this.#view.load({ ids }).catch(() => undefined);
+    this.#isWaiting = false;
+    this.#complete();
+  }
+
   /** A chat far down the list is listed once it has an entry. Only the server knows its name and what is unread. */
   async #askForMissing(): Promise<void> {
     const { state } = this.#view;
-    if (this.#isAsking || state.hasGap || this.#client.status.connection !== 'online') return;
     const missing = this.chats.filter(({ id, member }) => member && !state.byId.has(id));
     if (missing.length === 0) return;
     this.#isAsking = true;
     const ids = missing.slice(0, PAGE_CHATS).map(({ id }) => id);
-    await this.#view.load({ ids }).catch(() => new Promise((resolve) => setTimeout(resolve, RETRY_MS)));
+    await this.#view.load({ ids }).catch(pause);
     this.#isAsking = false;
   }
 }
