@@ -51,9 +51,29 @@ async function openUser(port: number, n: number) {
   return { send, close: client.close };
 }
 
+/** Node loads its `Request` and web streams at their first use, which holds the event loop for 80 ms. */
+async function useRoute(port: number) {
+  const hello = {
+    t: 'hello',
+    version: 1,
+    account: 'user0',
+    token: 'user0',
+    device: 'd',
+    epoch: 1,
+    cursors: {},
+  };
+  const init = {
+    method: 'POST',
+    headers: { 'content-type': 'application/json' },
+    body: JSON.stringify(hello),
+  };
+  await (await fetch(`http://127.0.0.1:${port}/sync`, init)).text();
+}
+
 function measure(load: string, databaseUrl?: string) {
   const work = async ({ port, ask }) => {
     const users = await openMany(USERS, (n) => openUser(port, n));
+    await useRoute(port);
     await chat(users, WARM_UP_MS);
     const quietMs = await chat(users, QUIET_MS);
     await ask('watch');

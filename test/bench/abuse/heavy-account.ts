@@ -10,10 +10,15 @@ import { newId } from '../../server/support/client.ts';
 import { range } from '../server/harness.ts';
 import { HEAVY, LOADS } from './loads.ts';
 
+/** 1 Gbit/s. With no limit, filling this process's own send buffers takes a core that it would not share with a server. */
+const LINK_BYTES_PER_MS = 125_000;
+const PIECE_BYTES = 256 * 1024;
+
 const [port, name] = process.argv.slice(2);
 const { sockets, hello, run, request } = LOADS[name];
 /** Frames that the server has taken or answered, which shows that the load is real. */
 let frames = 0;
+let linkFreeAt = 0;
 
 function helloText(fields) {
   const hello = {
@@ -85,6 +90,12 @@ async function keepRunning(n: number) {
   }
 }
 
+/** Resolves when the link has had time for this much more. */
+function carried(bytes: number) {
+  linkFreeAt = Math.max(linkFreeAt, performance.now()) + bytes / LINK_BYTES_PER_MS;
+  return sleep(linkFreeAt - performance.now());
+}
+
 async function keepRequesting() {
   const headers = { 'content-type': PACKED_BODY, accept: PACKED_STREAM };
   for (;;) {
@@ -95,8 +106,14 @@ async function keepRequesting() {
     );
     posting.on('response', (response) => response.on('error', () => {}).resume());
     posting.write(`${helloText({ frames: [] })}\n`);
-    posting[isEndless ? 'write' : 'end'](packed, () => frames++);
-    await new Promise((resolve) => posting.on('close', resolve));
+    const closed = new Promise((resolve) => posting.on('close', resolve));
+    for (let start = 0; start < packed.length && !posting.destroyed; start += PIECE_BYTES) {
+      const piece = packed.subarray(start, start + PIECE_BYTES);
+      await carried(piece.length);
+      posting.write(piece, () => frames++);
+    }
+    if (!isEndless) posting.end();
+    await closed;
     await sleep(10);
   }
 }
