@@ -40,6 +40,7 @@ export class SyncServer<S extends Schema = Schema> {
   readonly #lifetime = new AbortController();
   readonly #route: RouteHost = {
     allows: (request) => this.#allowsOrigin(request, isSiteAllowed),
+    inTurn: (task) => this.#engine.turns.run(task, task),
     accept: (socket, request, options) => this.accept(socket, request, options),
   };
   #pruneTimer: Timer;

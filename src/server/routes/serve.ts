@@ -30,6 +30,8 @@ export interface RouteResponse {
 
 export interface RouteHost {
   allows(request: UpgradeRequest): boolean;
+  /** Runs `task` once the event loop has time. Many requests may arrive in one of its rounds. */
+  inTurn(task: () => void): void;
   accept(socket: ServerSocket, request: UpgradeRequest, options: AcceptOptions): SocketHandle;
 }
 
@@ -55,7 +57,9 @@ const UNREADABLE = { code: 'invalid-request', message: "The request's body could
 
 export async function serveRoute(host: RouteHost, request: RouteRequest): Promise<RouteResponse> {
   if (!host.allows(request)) return refusal(403, FORBIDDEN_ORIGIN);
-  const response = await respond(host, request);
+  const response = await new Promise<RouteResponse>((resolve) =>
+    host.inTurn(() => resolve(respond(host, request))),
+  );
   const { origin } = request.headers;
   const cors = origin && {
     'access-control-allow-origin': origin,

@@ -44,7 +44,7 @@ export async function serveRoute(exchange: Exchange, sync): Promise<void> {
   const { world, device } = context;
   const server = realm.scope;
   const { body } = await world.product.serveRoute(
-    { allows: () => true, accept: (...connection) => sync.accept(...connection) },
+    { inTurn: (task) => task(), allows: () => true, accept: (...connection) => sync.accept(...connection) },
     {
       method: request.method,
       // Without `Accept`, nothing is compressed.
