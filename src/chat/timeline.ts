@@ -114,7 +114,7 @@ export class Timeline {
   #takeNewest(page: Page, messages: IncomingMessage[]): void {
     const from = page.more && this.before !== undefined ? this.indexOfId(messages[0]?.id) : undefined;
     if (from) {
-      for (const message of this.#messages.splice(from)) this.#forget(message);
+      this.#dropFrom(from);
     } else {
       this.#dropBefore(this.#messages.length);
       this.#more = page.more;
@@ -148,8 +148,13 @@ export class Timeline {
     } else {
       const index = this.#search(position);
       const isOutside = index === 0 && this.more;
-      if (!isOutside && this.#indexOf(position) === undefined)
-        this.#messages.splice(index, 0, this.#admit(message, randomId, position));
+      if (this.#indexOf(position) === undefined) {
+        if (!isOutside) this.#messages.splice(index, 0, this.#admit(message, randomId, position));
+      } else if (this.#messages[index]?.id !== id && !this.isCounted) {
+        // A page was ahead of the updates, and the server has since been restored to before it.
+        this.#dropFrom(index);
+        this.#append(message, randomId);
+      }
     }
   }
 
@@ -213,6 +218,10 @@ export class Timeline {
       else high = middle;
     }
     return low;
+  }
+
+  #dropFrom(index: number): void {
+    for (const message of this.#messages.splice(index)) this.#forget(message);
   }
 
   #dropBefore(index: number): void {

@@ -77,3 +77,14 @@ test('a backend may write null for no reactions', () => {
   );
   expect(messages).toMatchObject([{ reactions: [{ emoji: '+', users: ['bob'] }] }]);
 });
+
+test("a restored server's message takes the place of the lost ones that a page had brought", () => {
+  const at = (position, id) => ({ id, position, from: 'ann', sentAt: 0, body: id });
+  const timeline = new Timeline(10).addPage({
+    messages: [at(1, 'a'), at(2, 'lost'), at(3, 'lost too')],
+    more: false,
+  });
+  for (const message of [at(1, 'a'), at(2, 'b')])
+    timeline.apply({ type: 'chat.message', chat: 'c', message });
+  expect(timeline.messages.map(({ id }) => id)).toEqual(['a', 'b']);
+});

@@ -59,6 +59,11 @@ export class Outcomes {
       const send = world.sends.byKey.get(key);
       if (!send || send.excuse) continue;
       if (state === 'sent') world.sends.checkSent(send);
+      if (error?.code === 'storage-lost') {
+        send.wasForgotten = true;
+        // It no longer says `failed`, and its retry counts generations from the start.
+        this.#of(send).failedTo = -1;
+      }
       // An entry has no generation while only its tab has it. Its handle is checked then.
       if (generation === undefined) continue;
       if (state === 'failed') this.#failed(send, generation, error.code);
@@ -87,11 +92,6 @@ export class Outcomes {
     const world = this.#world;
     const { page, account } = send.tab;
     world.count(`state: entry in doubt (${code})`);
-    if (code === 'storage-lost') {
-      send.wasForgotten = true;
-      // It no longer says `failed`, and its retry counts generations from the start.
-      this.#of(send).failedTo = -1;
-    }
     // A new owner can't tell whether the last one sent what it had recorded, and a tab what it missed in a gap.
     if (page.device.locks.changedHandsAt(`tabpost:${account}`) > send.madeAt || code === 'storage-lost')
       return;
