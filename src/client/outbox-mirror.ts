@@ -169,7 +169,6 @@ export class OutboxMirror implements Outbox {
     // The command first, so that it leaves before subscribers render.
     const handle = this.#command(draft.randomId, { t: 'send', draft, blobs });
     this.#put(offered(draft, blobs, localId));
-    for (const randomId of parentsOf(draft)) this.#resolve(randomId);
     return handle;
   }
 
@@ -235,12 +234,14 @@ export class OutboxMirror implements Outbox {
     const last = this.held.get(key)?.entry;
     this.held.set(key, held);
     if (entry === last) return;
-    for (const randomId of parentsOf(entry))
+    const parents = parentsOf(entry);
+    for (const randomId of parents)
       this.#referrers.set(randomId, (this.#referrers.get(randomId) ?? new Set<string>()).add(key));
     if (entry.state === 'sending' && last?.state !== 'sending') this.#startIconTimer(key);
     this.#settleHandles(key, entry);
     this.#changed(last, entry);
     if (entry.state === 'sent') this.#resolve(key);
+    for (const randomId of parents) this.#resolve(randomId);
   }
 
   #remove(key: string): void {

@@ -122,6 +122,20 @@ describe('a send names its parent by id once its tab knows that, since a full di
     expect(offers[2].draft).toMatchObject({ randomId: edit.key, payload: { id: 7 }, parent: undefined });
   });
 
+  test('when a new owner has it as it was before the parent was confirmed', () => {
+    const mirror = new OutboxMirror({ pendingDelayMs: () => 0, changed() {} });
+    const parent = { randomId: 'message', field: 'id', bound: true };
+    const stored = [{ randomId: 'message' }, { randomId: 'edit', parent }].map((fields) => ({
+      ...fields,
+      state: 'queued',
+      payload: {},
+    }));
+    mirror.merge(stored);
+    mirror.take('message', { t: 'confirmed', result: { id: 7 } });
+    mirror.merge(stored);
+    expect(mirror.held.get('edit').entry.payload).toEqual({ id: 7 });
+  });
+
   test('when a chat that is still opening shows the parent, which has left the outbox', () => {
     const send = vi.fn();
     const entries = [{ key: 'message', id: 7, state: 'sent', payload: { type: 'chat.send' } }];
