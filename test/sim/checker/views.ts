@@ -52,7 +52,15 @@ export class ViewWatch {
     const { value, status, error } = this.view;
     const title = `${this.name} of ${this.list}`;
     // The newest build is the one whose page was loaded last, by the clock.
-    if (error?.code === 'unknown-view' && this.#tab.world.clocksJump) return undefined;
+    const { page, world } = this.#tab;
+    const isRolledBack = world.tabs.some(
+      (other) =>
+        other.isOpen &&
+        other.sharesOutboxWith(this.#tab) &&
+        other.page.build < 1 &&
+        other.page.timeOrigin > page.timeOrigin,
+    );
+    if (error?.code === 'unknown-view' && (world.clocksJump || isRolledBack)) return undefined;
     if (status !== 'ready' || error) return `has ${title} as ${status} (${error?.message})`;
     const shown = this.#app.marksOf(value);
     const expected = this.#app.expected(this.#notes, value);
