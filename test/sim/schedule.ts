@@ -11,6 +11,8 @@ import { Tab } from './tab.ts';
 import { World } from './world.ts';
 
 const MAX_STEPS = 300_000;
+/** Beside those, for the heartbeats of a schedule that has to wait an hour. */
+const MAX_STEPS_PER_MS = 0.2;
 
 export interface RunOptions {
   /** See `drawPlan`. */
@@ -46,7 +48,8 @@ class Schedule {
         director.setImmediate(this.#waiting.wake);
         this.#waiting = undefined;
       }
-      if (scheduler.steps > MAX_STEPS) world.fail('livelock', `still busy after ${MAX_STEPS} steps`);
+      if (scheduler.steps > MAX_STEPS + MAX_STEPS_PER_MS * world.now)
+        world.fail('livelock', `still busy after ${scheduler.steps} steps`);
       return this.#done || world.failure !== undefined;
     };
     director.setImmediate(() =>
