@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { note, range, startApp } from '../support/app.ts';
+import { range, startApp } from '../support/app.ts';
 
 const ANN = { account: 'ann' };
 const NOTES = { name: 'notes', columns: { n: 'bigint', text: 'text' } };
@@ -20,9 +20,10 @@ export function bulkRows(openDatabase) {
         allow: () => true,
         run: (tx) => void ['a', 'b'].map((text) => tx.insert(NOTES, [1, text])),
       };
-      const app = await startApp(await openDatabase(), { operations: { clash } });
+      const keep = { ...clash, run: ({ sql }) => sql.run("INSERT INTO notes VALUES (2, 'kept')") };
+      const app = await startApp(await openDatabase(), { operations: { clash, keep } });
       const [eve, ann] = await Promise.all([app.connect('eve'), app.connect('ann')]);
-      const outcomes = await Promise.all([eve.send({ type: 'clash' }), ann.send(note('kept'))]);
+      const outcomes = await Promise.all([eve.send({ type: 'clash' }), ann.send({ type: 'keep' })]);
       expect(outcomes.map(({ status }) => status)).toEqual(['retry', 'sent']);
       expect(await app.notes()).toEqual(['kept']);
     });

@@ -58,7 +58,7 @@ export class ViewWatch {
         other.isOpen &&
         other.sharesOutboxWith(this.#tab) &&
         other.page.build < 1 &&
-        other.page.timeOrigin > page.timeOrigin,
+        other.page.timeOrigin >= page.timeOrigin,
     );
     if (error?.code === 'unknown-view' && (world.clocksJump || isRolledBack)) return undefined;
     if (status !== 'ready' || error) return `has ${title} as ${status} (${error?.message})`;
