@@ -317,6 +317,18 @@ test('a fill that was ahead of its stream is made again once that has caught up'
   expect(load).toHaveBeenCalledTimes(2);
 });
 
+test("a stream's first snapshot joins a record that was filled from the snapshots of others", () => {
+  const view = { initial: () => [], apply: (list, item) => [...list, item] };
+  const record = new ViewRecord(
+    view,
+    'key',
+    {},
+    { state: [], status: 'ready', streams: ['seq'], exact: ['seq'] },
+  );
+  record.take({ stream: 'account', reset: 'first', snapshot: ['note'] });
+  expect(record.state).toEqual(['note']);
+});
+
 test('a confirmed entry is not laid over a fill that has its update', async () => {
   const entries = [7, 8].map((pts) => ({ randomId: `at ${pts}`, at: { stream: 'account', pts } }));
   expect((await filled({}, entries)).open.record.arrived).toEqual(['at 7']);
