@@ -110,7 +110,8 @@ export class Session {
     listen('storage', ({ key, newValue }) => {
       if (newValue === null || !isStashKey(this.#options.account, key)) return;
       this.commands.noticeStash();
-      this.#flushSoon();
+      // A tab that is leaving would write its own stash again, and two of them would never stop.
+      if (this.#phase.is === 'joined') this.#flushSoon();
     });
     this.#enter();
   }

@@ -59,7 +59,7 @@ export class Outcomes {
       const send = world.sends.byKey.get(key);
       if (!send || send.excuse) continue;
       if (state === 'sent') world.sends.checkSent(send);
-      if (error?.code === 'storage-lost') {
+      if (error?.code === 'storage-lost' && (world.recordsAreDropped || world.feedIsShort)) {
         send.wasForgotten = true;
         // It no longer says `failed`, and its retry counts generations from the start.
         this.#of(send).failedTo = -1;

@@ -84,9 +84,10 @@ export class ViewWatch {
       const send = sends.byMark.get(mark);
       if (send?.excuse || (send?.family.retried && backend.forgetsKeys)) continue;
       const entry = this.view.entries.find(({ key }) => key === send?.key);
-      if (entry?.error?.code === 'storage-lost') send.wasForgotten = true;
       // Until its reply comes, nothing says that an update is this entry's.
-      const isUnmatched = entry !== undefined && (!backend.namesSends || send.wasForgotten === true);
+      const isUnmatched =
+        entry !== undefined &&
+        (!backend.namesSends || send.wasForgotten === true || entry.error?.code === 'storage-lost');
       if (countOf(shown, mark) > countOf(effects, mark) + Number(isUnmatched))
         this.#fail('shown twice', `has ${mark} twice`);
     }

@@ -90,6 +90,11 @@ export const REGRESSIONS: Bugs = {
     focus: ['mirror', 'tab opens, sends and enters bfcache', ...OPAQUE],
     patches: [['position || this.savedCommands.get(tab) > 0', 'position']],
   },
+  'leaving-tabs-stash-for-ever': {
+    focus: ['tab opens, sends and enters bfcache'],
+    patches: [["if (this.#phase.is === 'joined') this.#flushSoon();", 'this.#flushSoon();']],
+    rule: 'livelock',
+  },
   'reset-missed-while-rejoining': {
     focus: [
       'mirror',
