@@ -14,7 +14,7 @@ const HEALTHY_MS = 10_000;
 const SUCCESSION_RETRY: Backoff = { firstMs: 30_000, growth: 2, maxMs: 3_600_000 };
 
 type Relayed =
-  | { t: 'who' }
+  | ({ t: 'who' } & Deploy)
   | ({ t: 'owner'; owner: string } & Deploy)
   | { t: 'yield'; owner: string }
   | { t: 'up'; owner: string; tab: string; messages: TabMessage[] }
@@ -61,10 +61,11 @@ export class Election {
   }
 
   attach(tab: string, recipient: Recipient, pageStartedAt = 0): void {
-    this.#deploy.startedAt = Math.max(this.#deploy.startedAt, pageStartedAt);
+    this.#notePage(pageStartedAt);
     this.#tabs.set(tab, new Set(this.#tabs.get(tab)).add(recipient));
-    if (this.#owner) recipient(this.#owner.id, [{ t: 'owner', deploy: this.#deploy }]);
-    else this.#relay({ t: 'who' });
+    // Every tab is told, since this page may be the one that makes the others outdated.
+    if (this.#owner) this.#announce(this.#owner);
+    else this.#askWho();
   }
 
   detach(tab: string, recipient: Recipient): void {
@@ -138,6 +139,7 @@ export class Election {
 
   #hear(message: Relayed): void {
     const owner = this.#owner;
+    if (message.t === 'who' && message.build === this.#deploy.build) this.#notePage(message.startedAt);
     if (message.t === 'down') {
       this.#deliverLocally(message);
     } else if (message.t === 'owner') {
@@ -160,7 +162,7 @@ export class Election {
     const tryAgain = () => {
       this.#nextSuccession = undefined;
       this.#failures = 0;
-      this.#relay({ t: 'who' });
+      this.#askWho();
     };
     this.#nextSuccession ??= setTimeout(tryAgain, backoffMs(SUCCESSION_RETRY, ++this.#successions, 0));
   }
@@ -169,6 +171,14 @@ export class Election {
     if (this.#relayedTabs.has(tab)) return;
     this.#relayedTabs.add(tab);
     watchLife(tab, () => this.#relayedTabs.delete(tab));
+  }
+
+  #notePage(startedAt: number): void {
+    this.#deploy.startedAt = Math.max(this.#deploy.startedAt, startedAt);
+  }
+
+  #askWho(): void {
+    this.#relay({ t: 'who', ...this.#deploy });
   }
 
   #announce({ id }: Owner): void {

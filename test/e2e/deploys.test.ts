@@ -79,6 +79,22 @@ test.for(['', 'noFallback', 'noSharedWorker'])(
   },
 );
 
+test.for(['', 'noSharedWorker'])(
+  'old tabs are told of a new page that finds its build running already (%s)',
+  async (mode, { world }) => {
+    deploy(world, 'A');
+    const old = await world.online();
+    deploy(world, 'B');
+    await world.killWorker();
+    expect(await old.evaluate(() => chat.send({ text: 'old' }).settled)).toBe('sent');
+    await expectEverywhere(world, [old], ['B old']);
+
+    const deployed = await world.online(mode);
+    await until(old, () => client.status.outdated);
+    expect(await isOutdated(deployed)).toBe(false);
+  },
+);
+
 test('a page whose worker script cannot be loaded again goes on with the worker that runs', async ({
   world,
 }) => {

@@ -93,7 +93,7 @@ async function keepRunning(n: number) {
 /** Resolves when the link has had time for this much more. */
 function carried(bytes: number) {
   linkFreeAt = Math.max(linkFreeAt, performance.now()) + bytes / LINK_BYTES_PER_MS;
-  return sleep(linkFreeAt - performance.now());
+  return sleep(Math.max(0, linkFreeAt - performance.now()));
 }
 
 async function keepRequesting() {
