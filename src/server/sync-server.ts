@@ -5,6 +5,7 @@ import type { Schema } from '../protocol/schema.ts';
 import type { Cursor, Difference } from '../protocol/wire.ts';
 import { Engine } from './engine.ts';
 import { SHUTTING_DOWN } from './errors.ts';
+import { NEWCOMERS } from './fairness/turns.ts';
 import type { Awaitable, Target, Transaction } from './handlers.ts';
 import type { IdempotentResponse } from './idempotent/response.ts';
 import { type IdempotentHandler, type IdempotentRequest, runIdempotent } from './idempotent/run.ts';
@@ -40,7 +41,7 @@ export class SyncServer<S extends Schema = Schema> {
   readonly #lifetime = new AbortController();
   readonly #route: RouteHost = {
     allows: (request) => this.#allowsOrigin(request, isSiteAllowed),
-    inTurn: (task) => this.#engine.turns.run(task, task),
+    inTurn: (task) => this.#engine.turns.run(NEWCOMERS, task),
     accept: (socket, request, options) => this.accept(socket, request, options),
   };
   #pruneTimer: Timer;

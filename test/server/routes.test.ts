@@ -419,3 +419,26 @@ test('reads long bodies in turns, so that the event loop goes round meanwhile', 
   expect(chunks).toBeLessThan(250);
   await Promise.all(responses);
 });
+
+test('a crowd of new requests does not go ahead of an account that is signed in', async () => {
+  const { app } = await start();
+  const ann = await app.connect('ann');
+  let begun = 0;
+  const post = () => {
+    const request = new Request('http://127.0.0.1/sync', plain(hello('eve')));
+    // Stands in for a framework that builds the body's stream at its first use.
+    Object.defineProperty(request, 'bodyUsed', {
+      get() {
+        begun += 1;
+        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2);
+        return false;
+      },
+    });
+    return allFrames(app.sync.fetch(request));
+  };
+  const answers = range(200).map(post);
+  await ann.send(note('hi'));
+  expect(begun).toBeLessThan(100);
+  await Promise.all(answers);
+  expect(begun).toBe(200);
+});

@@ -9,6 +9,9 @@ const GIVE_WAY_MS = 6;
 /** An account, which pays for its tasks from its share, or any object whose tasks must keep their order. */
 type Party = string | object;
 
+/** Everyone whose credentials have yet to be checked. However many they are, they get every other turn. */
+export const NEWCOMERS: Party = {};
+
 /** Runs synchronous tasks: at once while the event loop has time, and otherwise one for each party in turn. */
 export class Turns {
   readonly #shares: Shares;
@@ -77,16 +80,17 @@ export class Turns {
     // A party that lines up again is met again by this loop.
     for (const party of this.#ready) {
       if (!this.#hasTime()) return;
-      this.#ready.delete(party);
-      if (this.#restMs(party) > 0) {
-        this.#line(party);
-        continue;
-      }
-      const queue = this.#queues.get(party) ?? [];
-      this.#perform(party, queue.shift() as () => void);
-      if (queue.length > 0) this.#line(party);
-      else this.#queues.delete(party);
+      this.#giveTurn(party);
+      if (this.#ready.has(NEWCOMERS) && this.#hasTime()) this.#giveTurn(NEWCOMERS);
     }
+  }
+
+  #giveTurn(party: Party): void {
+    this.#ready.delete(party);
+    const queue = this.#queues.get(party) ?? [];
+    if (this.#restMs(party) === 0) this.#perform(party, queue.shift() as () => void);
+    if (queue.length > 0) this.#line(party);
+    else this.#queues.delete(party);
   }
 
   #perform(party: Party, task: () => void): void {

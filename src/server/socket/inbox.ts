@@ -5,6 +5,7 @@ import { parseClientFrame } from '../../protocol/parse-client-frame.ts';
 import type { ClientFrame } from '../../protocol/wire.ts';
 import type { Engine } from '../engine.ts';
 import { RATE_LIMITED } from '../errors.ts';
+import { NEWCOMERS } from '../fairness/turns.ts';
 
 /** What a message costs besides its length: in memory while it waits, and in time when it is read or written. */
 export const MESSAGE_WEIGHT = 2048;
@@ -83,7 +84,7 @@ export class Inbox {
 
   /** Sockets without an account share one turn for heavy frames, and so hold up no ordinary hello. */
   get #party(): string | object {
-    return this.account || this.isHeavy ? this.account : this;
+    return this.account || this.isHeavy ? this.account : NEWCOMERS;
   }
 
   #refusalOf({ structure }: JsonShape): Failure | undefined {
