@@ -420,25 +420,45 @@ test('reads long bodies in turns, so that the event loop goes round meanwhile', 
   await Promise.all(responses);
 });
 
-test('a crowd of new requests does not go ahead of an account that is signed in', async () => {
-  const { app } = await start();
-  const ann = await app.connect('ann');
-  let begun = 0;
-  const post = () => {
-    const request = new Request('http://127.0.0.1/sync', plain(hello('eve')));
-    // Stands in for a framework that builds the body's stream at its first use.
-    Object.defineProperty(request, 'bodyUsed', {
-      get() {
-        begun += 1;
-        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2);
-        return false;
-      },
+describe('a crowd of new requests', () => {
+  /** The getter stands in for a framework that takes `costMs` to build a body's stream at its first use. */
+  function crowd(app, { costMs, headers = {} }) {
+    const begun = [];
+    const answers = range(200).map((index) => {
+      const init = plain(hello('eve'));
+      const request = new Request('http://127.0.0.1/sync', {
+        ...init,
+        headers: { ...init.headers, ...headers },
+      });
+      Object.defineProperty(request, 'bodyUsed', {
+        get() {
+          begun.push(index);
+          Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, costMs);
+          return false;
+        },
+      });
+      return allFrames(app.sync.fetch(request));
     });
-    return allFrames(app.sync.fetch(request));
-  };
-  const answers = range(200).map(post);
-  await ann.send(note('hi'));
-  expect(begun).toBeLessThan(100);
-  await Promise.all(answers);
-  expect(begun).toBe(200);
+    return { begun, answered: Promise.all(answers) };
+  }
+
+  test('does not go ahead of an account that is signed in', async () => {
+    const { app } = await start();
+    const ann = await app.connect('ann');
+    const { begun, answered } = crowd(app, { costMs: 2, headers: { 'content-length': '100' } });
+    await new Promise((resolve) => setImmediate(resolve));
+    await ann.send(note('hi'));
+    expect(begun.length).toBeLessThan(100);
+    await answered;
+    expect(begun).toEqual(range(200));
+  });
+
+  test('has few bodies of unknown length begun in one round of the event loop', async () => {
+    const { app } = await start();
+    const { begun, answered } = crowd(app, { costMs: 0 });
+    await new Promise((resolve) => setImmediate(resolve));
+    expect(begun.length).toBeLessThan(5);
+    await answered;
+    expect(begun).toEqual(range(200));
+  });
 });

@@ -28,6 +28,12 @@ export const bodyIsGone = () =>
     "The app has read the request's body already. Mount the route before that.",
   );
 
+/** A framework reads ahead as soon as a body is asked for, so one that may be long waits for a turn first. */
+export async function turnToBegin(contentLength: unknown): Promise<void> {
+  const isShort = Number(contentLength) <= SHORT_BODY_BYTES;
+  if (!isShort) await longBodies(nextLoop);
+}
+
 /** Resolves at the body's end. The function that it gives resolves when every frame has had its answer. */
 export async function receiveBody(
   chunks: Chunks,

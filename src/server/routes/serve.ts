@@ -11,7 +11,7 @@ import {
 } from '../../protocol/route.ts';
 import type { AcceptOptions, ServerSocket, SocketHandle } from '../socket/socket.ts';
 import type { UpgradeRequest } from '../types.ts';
-import { type Chunks, receiveBody } from './body.ts';
+import { type Chunks, receiveBody, turnToBegin } from './body.ts';
 import { keepListening } from './listen.ts';
 import { EventReply } from './reply.ts';
 
@@ -57,6 +57,7 @@ const UNREADABLE = { code: 'invalid-request', message: "The request's body could
 
 export async function serveRoute(host: RouteHost, request: RouteRequest): Promise<RouteResponse> {
   if (!host.allows(request)) return refusal(403, FORBIDDEN_ORIGIN);
+  await turnToBegin(request.headers['content-length']);
   const response = await new Promise<RouteResponse>((resolve) =>
     host.inTurn(() => resolve(respond(host, request))),
   );
