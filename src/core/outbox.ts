@@ -69,9 +69,12 @@ export class Outbox {
     }
   }
 
-  /** `settled` is asked about the draft's parents that have already left the outbox. */
+  /** `settled` is asked about the draft's parents that have already left the outbox, and about a draft in doubt. */
   add(draft: Draft, tab: string, createdAt: number, settled?: FindSettlement): Entry | undefined {
+    const endOf = (randomId: string) => settled?.(randomId) ?? this.#justRemoved(randomId);
     if (this.entries.has(draft.randomId)) return undefined;
+    // A merged send goes out under another key, so the server would not know this one for a repeat.
+    if (draft.doubt && endOf(draft.randomId)?.state === 'merged') return undefined;
     const order = this.#nextOrder;
     const entry: Entry = { state: 'queued', tab, order, createdAt, generation: 0, attempts: 0, ...draft };
     if (this.#merge(entry)) return undefined;
@@ -79,7 +82,7 @@ export class Outbox {
     this.#insert(entry);
     this.update(entry);
     for (const randomId of parentsOf(draft)) {
-      const ending = this.entries.get(randomId) ?? settled?.(randomId) ?? this.#justRemoved(randomId);
+      const ending = this.entries.get(randomId) ?? endOf(randomId);
       if (ending?.state === 'sent') this.#resolve(entry, randomId, ending.result);
       else if (ending?.state === 'cancelled' || ending?.state === 'merged') this.#orphan(entry, randomId);
       // An unknown parent is one whose saving failed. Its tab may offer it again, which brings this entry back too.

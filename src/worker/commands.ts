@@ -63,8 +63,8 @@ export async function applyCommands(
     const blobs = command.blobs ?? (areFiles ? cleared.slice(0, draft.files?.length) : undefined);
     if (command.n > saved || command.blobs) for (const removal of clears) local.set(removal, writes);
     if (command.n > saved) {
-      // The tab may not have heard yet that the parent has left the outbox.
-      if (parentsOf(draft).some((parent) => !outbox.entries.has(parent)))
+      // The tab may not have heard yet that the parent has left the outbox, or the send itself if it is offered again.
+      if (draft.doubt || parentsOf(draft).some((parent) => !outbox.entries.has(parent)))
         settlements ??= new Map((await feed.settlements()).map((each) => [each.randomId, each]));
       const createdAt = stashed ? Math.min(time, draft.shownAt) : time;
       const entry = outbox.add(draft, tab, createdAt, (parent) => settlements?.get(parent));

@@ -143,3 +143,31 @@ test('a tab passes on a confirmation that the last owner told it of and never st
   });
   await eventually(() => expect(feed).toEqual([{ randomId: 'a', state: 'sent', result: { id: 7 } }]));
 });
+
+test('a send that its tab offers again is not added beside the entry that it was merged into', async () => {
+  const { election } = makeElection('merged', true);
+  const heard = [];
+  let owner;
+  election.attach('tab', (from, messages) => {
+    owner = from;
+    heard.push(...messages);
+  });
+  async function ask(message, answer) {
+    election.post(owner, 'tab', [message]);
+    await eventually(() => expect(heard).toContainEqual(expect.objectContaining(answer)));
+  }
+  const hello = (id) => ask({ t: 'hello', id, version: TAB_PROTOCOL_VERSION }, { t: 'welcome', id });
+  function send(n, randomId, fields) {
+    const draft = { randomId, lane: 'a', payload: { text: randomId }, size: 20, shownAt: 0, ...fields };
+    return ask({ t: 'commands', tab: 'tab', commands: [{ t: 'send', draft, n }] }, { t: 'saved', n });
+  }
+  await eventually(() => expect(owner).toBeDefined());
+  await hello(1);
+  await send(1, 'first', { mergeKey: 'edit' });
+  await send(2, 'second', { mergeKey: 'edit' });
+  // The tab was told that saving had failed, and its user has pressed Retry.
+  await send(3, 'second', { frozen: true, doubt: { accepted: { at: 0 } } });
+  await hello(2);
+  const { entries } = heard.findLast(({ t }) => t === 'welcome');
+  expect(entries).toMatchObject([{ randomId: 'first', payload: { text: 'second' } }]);
+});
