@@ -184,3 +184,16 @@ it('gives an account a third of the time while others are at work, and all of it
   expect(1000 / (Date.now() - startedAt)).toBeCloseTo(1 / 3, 1);
   expect(shares.restMs('ann')).toBe(0);
 });
+
+it('makes an account rest after a large answer, though making it took no time', async () => {
+  const large = { allow: () => true, run: () => MEGABYTE.repeat(10) };
+  const app = await start({ queries: { large } });
+  const [ann, eve] = [await app.connect('ann'), await app.connect('eve')];
+  vi.useFakeTimers({ toFake: ['Date'] });
+  onTestFinished(() => vi.useRealTimers());
+  await ann.send(note('hi'));
+  const restMs = vi.spyOn(Shares.prototype, 'restMs');
+  onTestFinished(() => restMs.mockRestore());
+  await eve.query('large');
+  expect(restMs.mock.contexts[0].restMs('eve')).toBeGreaterThan(100);
+});

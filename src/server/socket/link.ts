@@ -17,6 +17,8 @@ const ALIVE_MS = 1500;
 const SILENCE_MS = 90_000;
 /** Roughly how much this process takes off its sockets in a millisecond. */
 const RECEIVED_BYTES_PER_MS = 100_000;
+/** How much of an answer it writes, with the collection of the copies that this leaves. */
+const ANSWERED_BYTES_PER_MS = 150_000;
 /** And how much it compresses. */
 const COMPRESSED_BYTES_PER_MS = 40_000;
 /** What a socket holds when it is cut off stays in memory until a full collection, so such waste is made slow. */
@@ -163,12 +165,14 @@ export class Link implements Holder, Source {
 
   /** Sends the answer to a query. */
   async sendAnswer(text: string): Promise<void> {
+    this.#payForAnswer(text);
     const body = text.length > PART_LENGTH ? await this.#compress(text, false) : text;
     this.#send({ body, credit: creditOf(body), isUrgent: true });
   }
 
   /** Sends a piece of a catch-up. See `Pacer.room` for `credit`. */
   async sendBulk(text: string, credit: number): Promise<void> {
+    this.#payForAnswer(text);
     this.#send({ body: await this.#compress(text, credit >= FAST_WINDOW), credit });
   }
 
@@ -255,6 +259,10 @@ export class Link implements Holder, Source {
 
   #unsentBytes(): number {
     return this.#outflow.length + (this.#socket.bufferedAmount ?? 0);
+  }
+
+  #payForAnswer({ length }: string): void {
+    this.#environment.shares.charge(this.#account, length / ANSWERED_BYTES_PER_MS);
   }
 
   /** Sockets without an account pay together, and only for long frames. */
