@@ -192,6 +192,7 @@ export class BaseClient<S extends Schema, Module extends ModuleTypes> {
       this.#subscriptions.jump(position);
     }
     this.#outbox.merge(entries);
+    this.#views.matchArrivals(missed ?? []);
     this.#local.take(local, true);
     this.#subscriptions.resume();
   }

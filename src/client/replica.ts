@@ -78,12 +78,17 @@ export class Replica {
     this.#changed();
   }
 
+  /** The state has this entry's update, if it follows updates. */
+  arrive(key: string): void {
+    if (!this.isFollowing || !this.#entries.has(key)) return;
+    this.#arrived.add(key);
+    this.#shown = undefined;
+    this.#changed();
+  }
+
   apply({ data, randomId }: Patch[number]): void {
     if (!this.isFollowing) return;
-    if (randomId && this.#entries.has(randomId)) {
-      this.#arrived.add(randomId);
-      this.#shown = undefined;
-    }
+    if (randomId) this.arrive(randomId);
     const origin = { account: this.#account, randomId };
     const next = this.#attempt(() => this.view.apply(this.#state, data, origin));
     if (next !== undefined) this.#state = next;

@@ -1,6 +1,7 @@
 import { type FeedItem, isReset, isUpdate } from '../core/feed.ts';
 import type { OutboxEntry } from '../core/outbox-entry.ts';
 import { type AnyView, keysOf, type Report } from '../core/view.ts';
+import type { Patch } from '../core/view-load.ts';
 import type { Json } from '../protocol/json.ts';
 import type { ViewAddress, ViewNews } from '../worker/api.ts';
 import type { OutboxMirror } from './outbox-mirror.ts';
@@ -81,12 +82,13 @@ export class Views {
       replica.isFollowing = false;
       this.#ask(replica);
     }
-    for (const { view, replicas } of this.#used.values()) {
-      for (const item of replicas.size > 0 ? items : []) {
-        if (isUpdate(item))
-          for (const key of keysOf(view, item.data, this.#host.report)) replicas.get(key)?.apply(item);
-      }
-    }
+    this.#route(items, (replica, update) => replica.apply(update));
+  }
+
+  /** For entries that the tab has learned of only after it followed these items. */
+  matchArrivals(items: FeedItem[]): void {
+    const own = items.filter((item) => isUpdate(item) && this.#host.outbox.held.has(item.randomId ?? ''));
+    this.#route(own, (replica, { randomId = '' }) => replica.arrive(randomId));
   }
 
   take(news: ViewNews[]): void {
@@ -107,6 +109,18 @@ export class Views {
   /** The account has signed out. */
   clear(): void {
     for (const replica of this.#replicas()) replica.clear();
+  }
+
+  #route(items: FeedItem[], visit: (replica: Replica, update: Patch[number]) => void): void {
+    for (const { view, replicas } of this.#used.values()) {
+      for (const item of replicas.size > 0 ? items : []) {
+        if (!isUpdate(item)) continue;
+        for (const key of keysOf(view, item.data, this.#host.report)) {
+          const replica = replicas.get(key);
+          if (replica) visit(replica, item);
+        }
+      }
+    }
   }
 
   #replicas(): Replica[] {

@@ -157,7 +157,9 @@ export class Disk {
   clear(): void {
     for (const transaction of this.#running(() => true)) this.#abort(transaction, 'AbortError');
     this.closeConnections();
-    this.#factory._databases.clear();
+    // One that is yet to be created holds nothing, and its `open` would otherwise go on with a database that has no name.
+    for (const [name, { version }] of this.#factory._databases)
+      if (version > 0) this.#factory._databases.delete(name);
     this.#isAtQuota = false;
   }
 

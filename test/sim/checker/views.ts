@@ -84,6 +84,9 @@ export class ViewWatch {
       const send = sends.byMark.get(mark);
       if (send?.excuse || (send?.family.retried && backend.forgetsKeys)) continue;
       const entry = this.view.entries.find(({ key }) => key === send?.key);
+      // An entry has no generation while only its tab has it.
+      const isStranded = entry?.state === 'unknown' && entry.generation === undefined;
+      if (isStranded && this.#tab.world.diskFills) send.wasForgotten = true;
       // Until its reply comes, nothing says that an update is this entry's.
       const isUnmatched =
         entry !== undefined &&
