@@ -9,6 +9,7 @@ import { NEWCOMERS } from './fairness/turns.ts';
 import type { Awaitable, Target, Transaction } from './handlers.ts';
 import type { IdempotentResponse } from './idempotent/response.ts';
 import { type IdempotentHandler, type IdempotentRequest, runIdempotent } from './idempotent/run.ts';
+import { BodyTurns } from './routes/body-turns.ts';
 import { serveFetch } from './routes/fetch.ts';
 import { serveNode } from './routes/node.ts';
 import type { RouteHost } from './routes/serve.ts';
@@ -40,6 +41,7 @@ export class SyncServer<S extends Schema = Schema> {
   readonly #forget = (session: Session) => void this.#sessions.delete(session);
   readonly #lifetime = new AbortController();
   readonly #route: RouteHost = {
+    bodyTurns: new BodyTurns(),
     allows: (request) => this.#allowsOrigin(request, isSiteAllowed),
     inTurn: (task) => this.#engine.turns.run(NEWCOMERS, task),
     accept: (socket, request, options) => this.accept(socket, request, options),

@@ -58,6 +58,7 @@ const ENTRY = `
   export { httpTransport, longPolling, routeTransport, serverSentEvents, startWorker, webSocketTransport } from 'tabpost/worker';
   export { createChatModule, createSyncServer, RejectError, RetryError } from 'tabpost/server';
   export { serveRoute } from './src/server/routes/serve.ts';
+  export { BodyTurns } from './src/server/routes/body-turns.ts';
   export { default as RawDatabase } from '${FAKE}/lib/Database.js';
   export { default as FakeEvent } from '${FAKE}/lib/FakeEvent.js';
   export { IDBFactory as FDBFactory, IDBDatabase as FDBDatabase, IDBTransaction as FDBTransaction } from '${FAKE}/index.js';

@@ -1,22 +1,15 @@
 /** Feeds a request's body to a session. */
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
-import pLimit from 'p-limit';
 import { TabpostError } from '../../protocol/errors.ts';
 import { MAX_FRAME_BYTES, MAX_FRAMES_PER_HELLO } from '../../protocol/limits.ts';
 import type { SocketHandle } from '../socket/socket.ts';
-import { nextLoop, sleep } from '../timers.ts';
+import type { BodyTurns } from './body-turns.ts';
 import type { EventReply } from './reply.ts';
 
 export type Chunks = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 
 const LINE_FEED = 10;
-/** Longer bodies take turns, and each round of the event loop reads a chunk of this many. */
-const SHORT_BODY_BYTES = 64 * 1024;
-const longBodies = pLimit(2);
-/** Refused ones share one chunk in this time. */
-const REFUSED_CHUNK_MS = 2;
-const refusedBodies = pLimit(1);
 const gunzipAsync = promisify(gunzip);
 
 const tooLarge = () =>
@@ -28,18 +21,13 @@ export const bodyIsGone = () =>
     "The app has read the request's body already. Mount the route before that.",
   );
 
-/** A framework reads ahead as soon as a body is asked for, so one that may be long waits for a turn first. */
-export async function turnToBegin(contentLength: unknown): Promise<void> {
-  const isShort = Number(contentLength) <= SHORT_BODY_BYTES;
-  if (!isShort) await longBodies(nextLoop);
-}
-
 /** Resolves at the body's end. The function that it gives resolves when every frame has had its answer. */
 export async function receiveBody(
   chunks: Chunks,
   isPacked: boolean,
   handle: SocketHandle,
   reply: EventReply,
+  turns: BodyTurns,
 ): Promise<() => Promise<void>> {
   const held: Uint8Array[] = [];
   let bytes = 0;
@@ -54,7 +42,7 @@ export async function receiveBody(
   for await (const chunk of chunks) {
     bytes += chunk.length;
     if (bytes > MAX_FRAME_BYTES) throw tooLarge();
-    if (bytes > SHORT_BODY_BYTES) await takeTurn(reply);
+    await turns.next(bytes, reply);
     // A refused request is still read to its end, or the browser might never look at the refusal.
     if (!reply.isOpen) continue;
     const end = isPacked && !isGreeted ? chunk.indexOf(LINE_FEED) : -1;
@@ -81,11 +69,6 @@ export async function receiveBody(
     }
     await handle.answered();
   };
-}
-
-async function takeTurn(reply: EventReply): Promise<void> {
-  await reply.resumed;
-  await (reply.isOpen ? longBodies(nextLoop) : refusedBodies(sleep, REFUSED_CHUNK_MS));
 }
 
 async function unpack(packed: Buffer): Promise<string[]> {

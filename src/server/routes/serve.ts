@@ -11,7 +11,8 @@ import {
 } from '../../protocol/route.ts';
 import type { AcceptOptions, ServerSocket, SocketHandle } from '../socket/socket.ts';
 import type { UpgradeRequest } from '../types.ts';
-import { type Chunks, receiveBody, turnToBegin } from './body.ts';
+import { type Chunks, receiveBody } from './body.ts';
+import type { BodyTurns } from './body-turns.ts';
 import { keepListening } from './listen.ts';
 import { EventReply } from './reply.ts';
 
@@ -29,6 +30,7 @@ export interface RouteResponse {
 }
 
 export interface RouteHost {
+  bodyTurns: BodyTurns;
   allows(request: UpgradeRequest): boolean;
   /** Runs `task` once the event loop has time. Many requests may arrive in one of its rounds. */
   inTurn(task: () => void): void;
@@ -57,7 +59,7 @@ const UNREADABLE = { code: 'invalid-request', message: "The request's body could
 
 export async function serveRoute(host: RouteHost, request: RouteRequest): Promise<RouteResponse> {
   if (!host.allows(request)) return refusal(403, FORBIDDEN_ORIGIN);
-  await turnToBegin(request.headers['content-length']);
+  await host.bodyTurns.begin(request.headers['content-length']);
   const response = await new Promise<RouteResponse>((resolve) =>
     host.inTurn(() => resolve(respond(host, request))),
   );
@@ -89,7 +91,7 @@ async function respond(
 
   let answered: () => Promise<void>;
   try {
-    answered = await receiveBody(body(), type === PACKED_BODY, handle, reply);
+    answered = await receiveBody(body(), type === PACKED_BODY, handle, reply, host.bodyTurns);
   } catch (error) {
     reply.terminate();
     const failure = error instanceof TabpostError ? error : UNREADABLE;

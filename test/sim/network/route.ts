@@ -44,7 +44,12 @@ export async function serveRoute(exchange: Exchange, sync): Promise<void> {
   const { world, device } = context;
   const server = realm.scope;
   const { body } = await world.product.serveRoute(
-    { inTurn: (task) => task(), allows: () => true, accept: (...connection) => sync.accept(...connection) },
+    {
+      bodyTurns: new world.product.BodyTurns(),
+      inTurn: (task) => task(),
+      allows: () => true,
+      accept: (...connection) => sync.accept(...connection),
+    },
     {
       method: request.method,
       // Without `Accept`, nothing is compressed.
