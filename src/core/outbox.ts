@@ -73,8 +73,9 @@ export class Outbox {
   add(draft: Draft, tab: string, createdAt: number, settled?: FindSettlement): Entry | undefined {
     const endOf = (randomId: string) => settled?.(randomId) ?? this.#justRemoved(randomId);
     if (this.entries.has(draft.randomId)) return undefined;
-    // A merged send goes out under another key, so the server would not know this one for a repeat.
-    if (draft.doubt && endOf(draft.randomId)?.state === 'merged') return undefined;
+    // Its tab has retried it before hearing that it was sent, or merged into an entry with another key.
+    const earlierEnd = draft.doubt && endOf(draft.randomId);
+    if (earlierEnd && earlierEnd.state !== 'cancelled') return undefined;
     const order = this.#nextOrder;
     const entry: Entry = { state: 'queued', tab, order, createdAt, generation: 0, attempts: 0, ...draft };
     if (this.#merge(entry)) return undefined;

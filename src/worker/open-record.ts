@@ -11,6 +11,7 @@ import { ACCOUNT, isChannel } from '../protocol/channels.ts';
 import { type Failure, TabpostError, toError, toFailure } from '../protocol/errors.ts';
 import type { Json } from '../protocol/json.ts';
 import { randomId } from '../protocol/names.ts';
+import type { Heads } from '../protocol/wire.ts';
 import type { ViewCache } from '../storage/view-cache.ts';
 import type { QueryPlace } from '../transports/transport.ts';
 import type { ViewNews } from './api.ts';
@@ -53,6 +54,8 @@ interface Run {
   controller: AbortController;
   deadline: number;
   loaded?: AnyLoaded;
+  /** Where the streams were in the state that an idempotent view's load shows. */
+  seenTo?: Heads;
   /** The sends whose item it may include, under an id that is not known yet. */
   unnamed?: Entry[];
   failure?: Failure;
@@ -253,14 +256,16 @@ export class OpenRecord {
   }
 
   async #load(
-    { params, controller }: Pick<Run, 'params' | 'controller'>,
+    run: Pick<Run, 'params' | 'controller' | 'seenTo'>,
     cursors: ReturnType<Streams['cursors']>,
     past?: number,
   ): Promise<AnyLoaded | undefined> {
     const { account, backend, tokens, streams, signal } = this.#host;
+    const { params, controller } = run;
     const { view, key, state } = this.record;
     if (isProvisional(key)) return { updates: [] };
     const places: QueryPlace[] = [];
+    const mustPlace = !view.idempotent || past !== undefined;
     const query = async <Result>(name: string, given: unknown = null) => {
       const place = {
         streams:
@@ -272,7 +277,7 @@ export class OpenRecord {
       return (await backend.query(
         name,
         given as Json,
-        view.idempotent && past === undefined ? undefined : place,
+        mustPlace || view.streamOf ? place : undefined,
       )) as Result;
     };
     const loaded = await view.load?.(key, params, {
@@ -284,7 +289,10 @@ export class OpenRecord {
       signal: AbortSignal.any([signal, controller.signal]),
     });
     await tokens.confirmSignIn();
-    return loaded && places.length === 1 ? { at: places[0]?.at, ...loaded } : loaded;
+    const at = places.length === 1 ? places[0]?.at : undefined;
+    // An idempotent view's load lands without waiting for the feed.
+    if (!mustPlace) run.seenTo = at;
+    return loaded && mustPlace ? { at, ...loaded } : loaded;
   }
 
   async #refill({ controller }: Run, isWhole: boolean): Promise<AnyLoaded> {
@@ -344,7 +352,10 @@ export class OpenRecord {
       // A record that was dropped has forgotten whose updates it had taken.
       for (const { randomId, at } of params === undefined ? this.#host.outbox.entries.values() : [])
         if (at && at.pts <= (places.get(at.stream) ?? -1)) this.record.include(randomId);
-      this.record.stale ||= params === undefined && this.#isAheadOfFeed;
+      const isAhead = Object.entries(run.seenTo ?? {}).some(
+        ([stream, pts]) => pts > (streams.all.get(stream)?.cursor?.pts ?? pts),
+      );
+      this.record.stale ||= params === undefined && (isAhead || this.#isAheadOfFeed);
       this.record.revision = randomId();
       this.#lastPage = JSON.stringify(params);
       this.#changed(patch && this.change !== 'state' ? patch : 'state');

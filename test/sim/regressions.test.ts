@@ -63,6 +63,18 @@ describe('a send that its tab offers again', () => {
     expect(later).toHaveBeenCalledWith(error, false);
   });
 
+  test.each([
+    ['sent', 0],
+    ['cancelled', 1],
+  ])('that the owner knows as %s makes %i entries', (state, count) => {
+    const outbox = makeOutbox();
+    outbox.add(draft('message', { doubt: { accepted: { at: 0 } } }), 'tab', 0, (randomId) => ({
+      randomId,
+      state,
+    }));
+    expect(outbox.entries.size).toBe(count);
+  });
+
   test('is not changed by an edit if its lost copy may have been sent', () => {
     const outbox = makeOutbox();
     const message = outbox.add(draft('message', { frozen: true }), 'tab', 0);
@@ -287,15 +299,20 @@ test("a route's welcome names a stream as behind, though a view is reading its s
 });
 
 /** A record of a view on the stream `account`, whose cursor is at 7 and unchecked, once its first fill has landed. */
-async function filled(fields, entries = []) {
+async function filled(fields, entries = [], isChecked = false) {
   const load = vi.fn(() => ({ state: 1, at: { account: 7 } }));
   const view = { initial: () => 0, streamOf: () => 'account', load, ...fields };
   const streams = new Streams([['account', { pts: 7, tag: 'a' }]]);
+  if (isChecked) streams.resume({}, 0);
   const turned = Promise.withResolvers();
   const host = {
     streams,
     signal: new AbortController().signal,
-    backend: { hasPts: true, connection: { link: {} } },
+    backend: {
+      hasPts: true,
+      connection: { link: {} },
+      query: (_name, _params, place) => Object.assign(place, { at: { account: 8 } }),
+    },
     outbox: { entries },
     tokens: { confirmSignIn() {} },
     turn: turned.resolve,
@@ -315,6 +332,13 @@ test('a fill that was ahead of its stream is made again once that has caught up'
   streams.resume({}, 0);
   open.advance(true, false);
   expect(load).toHaveBeenCalledTimes(2);
+});
+
+test('a fill whose answer is past the cursor lands at once, and is made again', async () => {
+  const load = (_key, _params, { query }) => query('newest').then(() => ({ state: 1 }));
+  const { record } = (await filled({ idempotent: true, load }, [], true)).open;
+  expect([record.status, record.stale]).toEqual(['ready', true]);
+  expect((await filled({ idempotent: true }, [], true)).open.record.stale).toBe(false);
 });
 
 test("a stream's first snapshot joins a record that was filled from the snapshots of others", () => {
