@@ -140,6 +140,7 @@ test("a socket's login frame is never kept, an echo in other words is no alarm, 
   ).concat(`<script>
     const socket = new WebSocket('/xmpp');
     socket.onopen = () => { socket.send('<auth>SECRET-password</auth>'); document.title = 'open' };
+    socket.onmessage = ({ data }) => { window.answer = data };
   </script>`);
   const heard = [];
   new WebSocketServer({ server: site.server }).on('connection', (socket) =>
@@ -153,7 +154,8 @@ test("a socket's login frame is never kept, an echo in other words is no alarm, 
   const { popup, page } = await world.learn(site, (page) => open(page).then(() => say(page, 'hello there')));
   await open(await page.reload().then(() => page));
   await say(page, '/me waves');
-  await expect.poll(() => heard.length).toBe(4);
+  // An answer that came after the next frame would show that the link was alive then.
+  await page.waitForFunction(() => window.answer === '<action/>');
   await say(page, 'swallowed whole');
   await expect
     .poll(() => queueOf(popup, 'May not have arrived'))
