@@ -12,7 +12,7 @@ import { eventually, startOwner } from '../support/owner.ts';
 const confirm = (host, attempts) =>
   host.outcomes(attempts.map(({ randomId }) => ({ status: 'sent', randomId })));
 
-async function start({ answer = confirm, options = {}, views = [], ...policy } = {}) {
+async function start({ answer = confirm, query = undefined, options = {}, views = [], ...policy } = {}) {
   const rig = { attempts: [], host: undefined };
   const open = (host) => {
     rig.host = host;
@@ -22,6 +22,7 @@ async function start({ answer = confirm, options = {}, views = [], ...policy } =
         rig.attempts = rig.attempts.concat(attempts);
         answer(host, attempts);
       },
+      query,
     };
   };
   const { owner, tab, feed, send } = await startOwner({
@@ -115,6 +116,28 @@ test('a source with an opaque cursor loses nothing and keeps its order while a r
   await rig.owner.read(() => {});
   expect(received()).toEqual([]);
   await eventually(() => expect(received()).toEqual(['mine', 'theirs']));
+  expect(rig.attempts).toHaveLength(2);
+});
+
+test('an answer that names a send whose reply was lost waits for its retry, and no other does', async () => {
+  const pages = {
+    other: () => [],
+    own: () => rig.attempts.slice(0, 1).map(({ randomId }) => ({ randomId })),
+  };
+  const rig = await start({ query: async (name) => pages[name]() });
+  const source = await rig.watch();
+  await source.setFaults({ loseNextReply: true, autoRetry: false });
+  await rig.send(['lost']);
+  await eventually(() => expect(rig.attempts).toHaveLength(1));
+
+  const answered = [];
+  const ask = (name) => rig.owner.backend.query(name, null).then(() => answered.push(name));
+  const own = ask('own');
+  await ask('other');
+  await eventually(() => expect(statesIn(source)).toEqual(['unknown']));
+  expect(answered).toEqual(['other']);
+  await source.act({ t: 'retry', randomIds: [rig.attempts[0].randomId] });
+  await own;
   expect(rig.attempts).toHaveLength(2);
 });
 

@@ -55,12 +55,16 @@ export class FaultyLink {
         difference &&
         (async (stream, cursor, brief) => {
           const answer = await this.#request(() => difference(stream, cursor, brief));
-          await new Promise<void>((deliver) =>
-            this.#tell({ confirmations: confirmationsIn(answer), stream, deliver }),
-          );
+          await this.#withhold(confirmationsIn(answer), stream);
           return answer;
         }),
-      query: query && ((...args) => this.#request(() => query(...args))),
+      query:
+        query &&
+        (async (...args) => {
+          const answer = await this.#request(() => query(...args));
+          await this.#withhold(this.#hiddenIn(answer));
+          return answer;
+        }),
       signal: signal && ((data) => this.#post(() => signal(data))),
       fetchLimit,
       probe,
@@ -197,6 +201,21 @@ export class FaultyLink {
     if (passed.length > 0) this.#host.updates(passed);
   }
 
+  /** Resolves once an answer may be given. It is lost if the connection ends first. */
+  async #withhold(confirmations: Withheld['confirmations'], stream?: string): Promise<void> {
+    const item = { confirmations, stream };
+    await new Promise<void>((deliver) => this.#tell({ ...item, deliver }));
+    if (this.#betrayed(item)) throw toError(ENDED);
+  }
+
+  /** A page of history names its messages' sends. Its shape is the app's, so any mention counts. */
+  #hiddenIn(answer: unknown): Withheld['confirmations'] {
+    const { hidden } = this.#simulator;
+    if (hidden.size === 0) return [];
+    const text = JSON.stringify(answer ?? null);
+    return [...hidden.keys()].filter((randomId) => text.includes(randomId)).map((randomId) => ({ randomId }));
+  }
+
   #tell(item: Withheld): void {
     const overtakes = item.ordered && this.#withheld.some(({ stream }) => stream === item.stream);
     if ((this.#betrayed(item) || overtakes) && !this.#host.signal.aborted) this.#withheld.push(item);
@@ -204,7 +223,7 @@ export class FaultyLink {
   }
 
   /** The first send with a lost reply that the item would confirm. */
-  #betrayed({ confirmations }: Withheld): string | undefined {
+  #betrayed({ confirmations }: Pick<Withheld, 'confirmations'>): string | undefined {
     const { hidden } = this.#simulator;
     if (hidden.size === 0) return undefined;
     return confirmations.find(({ randomId }) => hidden.has(randomId ?? ''))?.randomId;
