@@ -16,6 +16,8 @@ const CHECKPOINT_LENGTH = 512 * 1024;
 const WRITTEN_LENGTH_PER_ITEM = 4096;
 /** It waits this long, so that a burst or a catch-up writes each record once, and after the tabs have been told. */
 const CHECKPOINT_DELAY_MS = 200;
+/** A turn with this many items starts the wait again, since more are likely to follow. `KEEP_LENGTH` ends it. */
+const BULK_ITEMS = 100;
 /** How much stays available for replay. */
 const KEEP_ITEMS = 10_000;
 const KEEP_LENGTH = 8 * 1024 * 1024;
@@ -109,7 +111,8 @@ export class FeedStore implements FeedPosition {
     const addedLength = this.#length - length;
     const dueItems = Math.max(CHECKPOINT_ITEMS, this.#writtenLength / WRITTEN_LENGTH_PER_ITEM);
     if (this.at - at >= dueItems || addedLength >= CHECKPOINT_LENGTH) {
-      this.checkpointAt = Math.min(this.checkpointAt, now + CHECKPOINT_DELAY_MS);
+      const isBulk = items.length >= BULK_ITEMS;
+      this.checkpointAt = Math.min(isBulk ? Infinity : this.checkpointAt, now + CHECKPOINT_DELAY_MS);
     }
     const isUrgent = addedLength >= KEEP_LENGTH || [...this.views.values()].some((cache) => cache.isUrgent);
     if (isUrgent || this.checkpointAt <= now) await this.#checkpoint(writes);

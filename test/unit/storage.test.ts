@@ -108,6 +108,19 @@ test('a new owner has every message, whether or not a checkpoint stored its wind
   expect(await next.since({ log: 'another', at: 299 })).toBeUndefined();
 });
 
+test('a catch-up writes its chat once it is over, and a steady trickle does not put that off', async () => {
+  const database = await open();
+  const feed = await loadFeed(database);
+  const writesChat = async (items, now) =>
+    (await commit(database, (writes) => feed.append(items, writes, now))).some(
+      ([store]) => store === 'chats',
+    );
+  for (let slice = 0; slice < 10; slice++)
+    expect(await writesChat(posts(1 + slice * 300, 300), slice * 100)).toBe(false);
+  expect(await writesChat(posts(3001, 1), 1000)).toBe(false);
+  expect(await writesChat(posts(3002, 1), 1100)).toBe(true);
+});
+
 test('a feed that another worker has cleared is not replayed in part', async () => {
   const database = await open();
   const feed = await loadFeed(database);
