@@ -272,6 +272,17 @@ describe('bad bodies', () => {
     expect(bytes).toBeLessThan(MAX_FRAME_BYTES + 4 * chunk.length);
   });
 
+  test('a preflight does not wait behind those of unknown length', async () => {
+    const { call } = await start();
+    let answered = 0;
+    const posts = range(200).map(() =>
+      call(plain({}, { 'content-type': 'text/plain' })).then(() => answered++),
+    );
+    expect((await call({ method: 'OPTIONS' })).status).toBe(204);
+    expect(answered).toBeLessThan(posts.length / 2);
+    await Promise.all(posts);
+  });
+
   test('one that the app has read already is named as the cause', async () => {
     const { app } = await start();
     const request = new Request('http://app.test/sync', plain(hello('ann')));

@@ -59,7 +59,7 @@ const UNREADABLE = { code: 'invalid-request', message: "The request's body could
 
 export async function serveRoute(host: RouteHost, request: RouteRequest): Promise<RouteResponse> {
   if (!host.allows(request)) return refusal(403, FORBIDDEN_ORIGIN);
-  await host.bodyTurns.begin(request.headers['content-length']);
+  if (request.method === 'POST') await host.bodyTurns.begin(request.headers['content-length']);
   const response = await new Promise<RouteResponse>((resolve) =>
     host.inTurn(() => resolve(respond(host, request))),
   );
