@@ -17,9 +17,11 @@ import type { Failure } from '../protocol/errors.ts';
 import type { Json } from '../protocol/json.ts';
 
 export type Held =
-  /** `offered`: on its way to the owner. `stranded`: only this tab has it, and a retry offers it again. */
-  | { custody: 'offered' | 'stranded'; entry: OutboxEntry; blobs: Blob[] | undefined }
-  | { custody: 'saved'; entry: OutboxEntry; blobs?: undefined };
+  /** On its way to the owner. `draft` is the one in its command. */
+  | { custody: 'offered'; entry: OutboxEntry; blobs: Blob[] | undefined; draft: Draft }
+  /** Only this tab has it, and a retry offers it again. */
+  | { custody: 'stranded'; entry: OutboxEntry; blobs: Blob[] | undefined; draft?: undefined }
+  | { custody: 'saved'; entry: OutboxEntry; blobs?: undefined; draft?: undefined };
 
 export type EntryEvent =
   | { t: 'stored'; stored: Entry }
@@ -34,7 +36,12 @@ export type EntryEvent =
 
 export function offered(draft: Draft, blobs: Blob[] | undefined, localId: number): Held {
   const key = draft.randomId;
-  return { custody: 'offered', blobs, entry: { key, id: idFor(key), localId, state: 'sending', ...draft } };
+  return {
+    custody: 'offered',
+    blobs,
+    draft,
+    entry: { key, id: idFor(key), localId, state: 'sending', ...draft },
+  };
 }
 
 /** Returns `held` itself if nothing that is shown has changed. */

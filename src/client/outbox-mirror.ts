@@ -1,6 +1,6 @@
-import type { Draft, Entry, Settlement } from '../core/entry.ts';
+import type { Entry, Settlement } from '../core/entry.ts';
 import { byOrder, isStopped, type OutboxEntry } from '../core/outbox-entry.ts';
-import { idOf, parentsOf } from '../core/parents.ts';
+import { idOf, parentsOf, withParentId } from '../core/parents.ts';
 import { type Failure, TabpostError, toError } from '../protocol/errors.ts';
 import type { Json } from '../protocol/json.ts';
 import type { CommandBody, Status } from '../worker/api.ts';
@@ -73,14 +73,20 @@ export class OutboxMirror implements Outbox {
       );
     }
     if (options.clears) draft.clears = Array.from(options.clears, (key) => local.write(key));
-    return this.#offer(draft, blobs.length > 0 ? blobs : undefined, this.#nextLocalId++);
+    return this.#offer(
+      { t: 'send', draft, blobs: blobs.length > 0 ? blobs : undefined },
+      this.#nextLocalId++,
+    );
   }
 
   retry(key: string): SendHandle {
     const held = this.held.get(key);
     for (const parent of held ? parentsOf(held.entry) : []) if (this.#isStranded(parent)) this.retry(parent);
     return held?.custody === 'stranded'
-      ? this.#offer(toDraft(held.entry), held.blobs, held.entry.localId)
+      ? this.#offer(
+          { t: 'send', draft: toDraft(held.entry), blobs: held.blobs, isRetry: true },
+          held.entry.localId,
+        )
       : this.#command(key, { t: 'retry', randomId: key });
   }
 
@@ -165,9 +171,10 @@ export class OutboxMirror implements Outbox {
     for (const key of this.held.keys()) this.#remove(key);
   }
 
-  #offer(draft: Draft, blobs: Blob[] | undefined, localId: number): SendHandle {
+  #offer(body: CommandBody & { t: 'send' }, localId: number): SendHandle {
+    const { draft, blobs } = body;
     // The command first, so that it leaves before subscribers render.
-    const handle = this.#command(draft.randomId, { t: 'send', draft, blobs });
+    const handle = this.#command(draft.randomId, body);
     this.#put(offered(draft, blobs, localId));
     return handle;
   }
@@ -206,14 +213,18 @@ export class OutboxMirror implements Outbox {
 
   /**
    * The owner does the same, but a view would meanwhile show a parent and its children under different ids. And by the
-   * time that a stranded entry is offered again, a full disk may have made the owner forget how its parent ended.
+   * time that an entry is offered, or offered again, a full disk may have made the owner forget how its parent ended.
    */
   #resolve(randomId: string): void {
     const id: Json | undefined = idOf(this.held.get(randomId)?.entry.result);
     const referrers = this.#referrers.get(randomId);
     if (id === undefined || !referrers) return;
     this.#referrers.delete(randomId);
-    for (const key of referrers) this.take(key, { t: 'parentSent', randomId, id });
+    for (const key of referrers) {
+      const draft = this.held.get(key)?.draft;
+      if (draft) Object.assign(draft, withParentId(draft, randomId, id));
+      this.take(key, { t: 'parentSent', randomId, id });
+    }
   }
 
   #follow(key: string, handle: Handle): void {

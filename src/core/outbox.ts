@@ -70,12 +70,17 @@ export class Outbox {
   }
 
   /** `settled` is asked about the draft's parents that have already left the outbox, and about a draft in doubt. */
-  add(draft: Draft, tab: string, createdAt: number, settled?: FindSettlement): Entry | undefined {
+  add(
+    draft: Draft,
+    tab: string,
+    createdAt: number,
+    settled?: FindSettlement,
+    isRetry = false,
+  ): Entry | undefined {
     const endOf = (randomId: string) => settled?.(randomId) ?? this.#justRemoved(randomId);
     if (this.entries.has(draft.randomId)) return undefined;
-    // Its tab has retried it before hearing that it was sent, or merged into an entry with another key.
-    const earlierEnd = draft.doubt && endOf(draft.randomId);
-    if (earlierEnd && earlierEnd.state !== 'cancelled') return undefined;
+    // Its tab has retried it before hearing how it ended, and will report that end.
+    if (draft.doubt && endOf(draft.randomId)) return undefined;
     const order = this.#nextOrder;
     const entry: Entry = { state: 'queued', tab, order, createdAt, generation: 0, attempts: 0, ...draft };
     if (this.#merge(entry)) return undefined;
@@ -86,10 +91,10 @@ export class Outbox {
       const ending = this.entries.get(randomId) ?? endOf(randomId);
       if (ending?.state === 'sent') this.#resolve(entry, randomId, ending.result);
       else if (ending?.state === 'cancelled' || ending?.state === 'merged') this.#orphan(entry, randomId);
-      // An unknown parent is one whose saving failed. Its tab may offer it again, which brings this entry back too.
+      // An unknown parent is one whose saving failed. The user's retry of it brings this entry back too.
       else if (!ending || ending.state === 'failed') this.stop(entry, PARENT_FAILED);
     }
-    if (entry.state === 'queued') this.#retryDependents(entry, createdAt);
+    if (entry.state === 'queued') this.#bringDependents(entry, createdAt, isRetry);
     return entry;
   }
 
@@ -130,7 +135,7 @@ export class Outbox {
       this.update(entry, { state: 'queued', createdAt: now });
       entry.error = entry.uploadError = entry.unsupportedSince = entry.cancelling = undefined;
       this.lanes.enqueue(entry);
-      this.#retryDependents(entry, now);
+      this.#bringDependents(entry, now, true);
     }
     this.lanes.reconsider(entry, true);
   }
@@ -347,11 +352,12 @@ export class Outbox {
     return [...this.#changes.removed.values()].find((settlement) => settlement.randomId === randomId);
   }
 
-  #retryDependents(entry: Entry, now: number): void {
+  /** Those that were reported as failed come back only with the user's retry. */
+  #bringDependents(entry: Entry, now: number, isRetry: boolean): void {
     for (const dependent of this.#dependentsOf(entry)) {
       const hasFailedParent = parentsOf(dependent).some((id) => this.entries.get(id)?.state === 'failed');
       if (dependent.state !== 'failed') this.#keepBehind(dependent, entry);
-      else if (!hasFailedParent) this.retry(dependent, now);
+      else if (isRetry && !hasFailedParent) this.retry(dependent, now);
     }
   }
 

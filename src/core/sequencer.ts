@@ -133,6 +133,11 @@ export class Sequencer {
     return this.doubted || !this.#isLive;
   }
 
+  /** Whether a load could show updates that have yet to come in order. */
+  get lags(): boolean {
+    return this.cursor !== undefined && (this.mayBeBehind || this.head > this.cursor.pts);
+  }
+
   /** A difference is on its way, or the next slice of one is due. */
   get isCatchingUp(): boolean {
     return this.fetching || (this.#mustFetch && this.reason === 'slice');

@@ -36,6 +36,12 @@ export class Streams {
     return this.#changes.items.length;
   }
 
+  /** See `Sequencer.lags`. Until the connection has checked the cursors, any stream may. */
+  get anyLags(): boolean {
+    for (const sequencer of this.#behind.values()) if (sequencer.lags) return true;
+    return this.#early !== undefined;
+  }
+
   cursors(): Record<string, Cursor> {
     return Object.fromEntries(
       [...this.all].flatMap(([stream, { cursor }]) => (cursor && !cursor.withheld ? [[stream, cursor]] : [])),

@@ -28,8 +28,11 @@ export interface Status {
 }
 
 export type CommandBody =
-  /** `error` marks a send that its tab had already shown as failed. `staged` is what the call `stage` gave. */
-  | { t: 'send'; draft: Draft; blobs?: Blob[]; staged?: string[]; error?: Failure }
+  /**
+   * `error` marks a send that its tab had already shown as failed, and `isRetry` one that the user has retried since.
+   * `staged` is what the call `stage` gave.
+   */
+  | { t: 'send'; draft: Draft; blobs?: Blob[]; staged?: string[]; error?: Failure; isRetry?: boolean }
   | { t: 'set'; local: LocalValue; staged?: string[] }
   | { t: 'retry' | 'cancel' | 'discard'; randomId: string }
   /** The tab heard the confirmation from an owner that died before storing it. */

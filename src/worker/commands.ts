@@ -67,7 +67,7 @@ export async function applyCommands(
       if (draft.doubt || parentsOf(draft).some((parent) => !outbox.entries.has(parent)))
         settlements ??= new Map((await feed.settlements()).map((each) => [each.randomId, each]));
       const createdAt = stashed ? Math.min(time, draft.shownAt) : time;
-      const entry = outbox.add(draft, tab, createdAt, (parent) => settlements?.get(parent));
+      const entry = outbox.add(draft, tab, createdAt, (parent) => settlements?.get(parent), command.isRetry);
       if (entry && !tabs.living.has(tab)) entry.restored = true;
       if (entry && error) outbox.stop(entry, error);
     }

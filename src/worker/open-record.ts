@@ -11,7 +11,6 @@ import { ACCOUNT, isChannel } from '../protocol/channels.ts';
 import { type Failure, TabpostError, toError, toFailure } from '../protocol/errors.ts';
 import type { Json } from '../protocol/json.ts';
 import { randomId } from '../protocol/names.ts';
-import type { Heads } from '../protocol/wire.ts';
 import type { ViewCache } from '../storage/view-cache.ts';
 import type { QueryPlace } from '../transports/transport.ts';
 import type { ViewNews } from './api.ts';
@@ -31,7 +30,10 @@ const SENDING_POLL_MS = 100;
 export interface LoadHost {
   readonly account: string;
   readonly signal: AbortSignal;
-  readonly streams: Pick<Streams, 'all' | 'cursors' | 'doubt' | 'hint' | 'restart' | 'isRestarting'>;
+  readonly streams: Pick<
+    Streams,
+    'all' | 'cursors' | 'doubt' | 'hint' | 'anyLags' | 'restart' | 'isRestarting'
+  >;
   readonly backend: Pick<Backend, 'connection' | 'query' | 'hasPts'>;
   readonly outbox: Pick<Outbox, 'lanes' | 'entries'>;
   readonly tokens: Pick<Tokens, 'get' | 'confirmSignIn'>;
@@ -54,8 +56,6 @@ interface Run {
   controller: AbortController;
   deadline: number;
   loaded?: AnyLoaded;
-  /** Where the streams were in the state that an idempotent view's load shows. */
-  seenTo?: Heads;
   /** The sends whose item it may include, under an id that is not known yet. */
   unnamed?: Entry[];
   failure?: Failure;
@@ -163,7 +163,8 @@ export class OpenRecord {
       return this.advance(mayFill, isRacing);
     }
     if (isFillHeld && request?.params === undefined) return Infinity;
-    const canFill = mayFill && this.#wantsFill && this.#host.backend.connection.link && !this.#isAheadOfFeed;
+    const mustWait = this.#isAheadOfFeed && !record.view.isIncomplete?.(record.state);
+    const canFill = mayFill && this.#wantsFill && this.#host.backend.connection.link && !mustWait;
     if (!request && !canFill) return Infinity;
     if (!request && this.#refillAt > now()) return this.#refillAt;
     return this.#start(request?.params, isWhole).deadline;
@@ -204,8 +205,7 @@ export class OpenRecord {
     const { view, status, key } = this.record;
     const { streams, backend } = this.#host;
     if (!view.idempotent || status !== 'ready' || !backend.hasPts) return false;
-    const sequencer = streams.all.get(view.streamOf?.(key) ?? ANY_STREAM);
-    return sequencer?.cursor !== undefined && sequencer.mayBeBehind;
+    return view.reset ? streams.anyLags : streams.all.get(view.streamOf?.(key) ?? ANY_STREAM)?.lags === true;
   }
 
   #isLastPage({ params }: LoadRequest): boolean {
@@ -256,16 +256,14 @@ export class OpenRecord {
   }
 
   async #load(
-    run: Pick<Run, 'params' | 'controller' | 'seenTo'>,
+    { params, controller }: Pick<Run, 'params' | 'controller'>,
     cursors: ReturnType<Streams['cursors']>,
     past?: number,
   ): Promise<AnyLoaded | undefined> {
     const { account, backend, tokens, streams, signal } = this.#host;
-    const { params, controller } = run;
     const { view, key, state } = this.record;
     if (isProvisional(key)) return { updates: [] };
     const places: QueryPlace[] = [];
-    const mustPlace = !view.idempotent || past !== undefined;
     const query = async <Result>(name: string, given: unknown = null) => {
       const place = {
         streams:
@@ -274,11 +272,7 @@ export class OpenRecord {
         past,
       };
       places.push(place);
-      return (await backend.query(
-        name,
-        given as Json,
-        mustPlace || view.streamOf ? place : undefined,
-      )) as Result;
+      return (await backend.query(name, given as Json, place)) as Result;
     };
     const loaded = await view.load?.(key, params, {
       account,
@@ -290,9 +284,11 @@ export class OpenRecord {
     });
     await tokens.confirmSignIn();
     const at = places.length === 1 ? places[0]?.at : undefined;
-    // An idempotent view's load lands without waiting for the feed.
-    if (!mustPlace) run.seenTo = at;
-    return loaded && mustPlace ? { at, ...loaded } : loaded;
+    if (!view.idempotent || past !== undefined) return loaded && { at, ...loaded };
+    // It lands without waiting for the feed, which only learns how far it has to go.
+    for (const [stream, pts] of Object.entries(at ?? {}))
+      if (streams.all.has(stream)) streams.hint(stream, pts, now(), 'reply');
+    return loaded;
   }
 
   async #refill({ controller }: Run, isWhole: boolean): Promise<AnyLoaded> {
@@ -352,10 +348,7 @@ export class OpenRecord {
       // A record that was dropped has forgotten whose updates it had taken.
       for (const { randomId, at } of params === undefined ? this.#host.outbox.entries.values() : [])
         if (at && at.pts <= (places.get(at.stream) ?? -1)) this.record.include(randomId);
-      const isAhead = Object.entries(run.seenTo ?? {}).some(
-        ([stream, pts]) => pts > (streams.all.get(stream)?.cursor?.pts ?? pts),
-      );
-      this.record.stale ||= params === undefined && (isAhead || this.#isAheadOfFeed);
+      this.record.stale ||= params === undefined && this.#isAheadOfFeed;
       this.record.revision = randomId();
       this.#lastPage = JSON.stringify(params);
       this.#changed(patch && this.change !== 'state' ? patch : 'state');

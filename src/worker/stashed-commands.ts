@@ -87,6 +87,7 @@ const COMMANDS = [
     n: isCount,
     draft: isDraft,
     error: optional(shaped<Failure>({ code: isString, message: isString })),
+    isRetry: optional(isBoolean),
   }),
   shaped<Omit<Command & { t: 'set' }, 'staged'>>({ t: oneOf(['set']), n: isCount, local: isLocalValue }),
   shaped<Command & { t: 'retry' }>({

@@ -12,6 +12,7 @@ import { Streams } from '../../src/core/streams.ts';
 import { ViewRecord } from '../../src/core/view-record.ts';
 import { routeTransport } from '../../src/transports/route.ts';
 import { webSocketTransport } from '../../src/transports/websocket.ts';
+import { applyCommands } from '../../src/worker/commands.ts';
 import { OpenRecord } from '../../src/worker/open-record.ts';
 import { bundle } from './bundle.ts';
 import { REGRESSIONS } from './planted/regressions.ts';
@@ -63,16 +64,24 @@ describe('a send that its tab offers again', () => {
     expect(later).toHaveBeenCalledWith(error, false);
   });
 
-  test.each([
-    ['sent', 0],
-    ['cancelled', 1],
-  ])('that the owner knows as %s makes %i entries', (state, count) => {
+  test.each(['sent', 'cancelled'])('that the owner knows as %s makes no entry', (state) => {
     const outbox = makeOutbox();
     outbox.add(draft('message', { doubt: { accepted: { at: 0 } } }), 'tab', 0, (randomId) => ({
       randomId,
       state,
     }));
-    expect(outbox.entries.size).toBe(count);
+    expect(outbox.entries.size).toBe(0);
+  });
+
+  test.each([
+    [true, 'queued'],
+    [undefined, 'failed'],
+  ])('with isRetry %s leaves an edit that failed for want of it %s', async (isRetry, state) => {
+    const outbox = makeOutbox();
+    const failed = outbox.add(edit, 'other', 0);
+    const owner = { outbox, savedCommands: { get: () => 0, set() {} }, tabs: { living: new Set() } };
+    await applyCommands(owner, 'tab', [{ t: 'send', n: 1, draft: draft('message'), isRetry }], false, []);
+    expect(failed.state).toBe(state);
   });
 
   test('is not changed by an edit if its lost copy may have been sent', () => {
@@ -108,7 +117,7 @@ describe('a send that its tab offers again', () => {
     const waiting = outbox.add(edit, 'tab', 0);
     outbox.retry(waiting, 0);
     expect(waiting).toMatchObject({ state: 'failed', error: { code: 'parent-failed' } });
-    outbox.add(draft('message'), 'tab', 0);
+    outbox.add(draft('message'), 'tab', 0, undefined, true);
     outbox.confirm('message', { id: 7 }, undefined);
     expect(outbox.lanes.take(0, { checks: false }).attempts).toMatchObject([
       { randomId: 'edit', payload: { id: 7 } },
@@ -117,7 +126,7 @@ describe('a send that its tab offers again', () => {
 });
 
 describe('a send names its parent by id once its tab knows that, since a full disk makes the owner forget', () => {
-  test('when it is offered again', () => {
+  function sendWithEdit() {
     const offers = [];
     const command = (body, answer) => offers.push({ ...body, answer });
     const mirror = new OutboxMirror({
@@ -128,6 +137,17 @@ describe('a send names its parent by id once its tab knows that, since a full di
     });
     const message = mirror.send('a', {});
     const edit = mirror.send('a', {}, { parent: { randomId: message.key, field: 'id', bound: true } });
+    return { offers, mirror, message, edit };
+  }
+
+  test('when its command still waits for an owner', () => {
+    const { offers, mirror, message } = sendWithEdit();
+    mirror.settle({ randomId: message.key, state: 'sent', result: { id: 7 } });
+    expect(offers[1].draft).toMatchObject({ payload: { id: 7 }, parent: undefined });
+  });
+
+  test('when it is offered again', () => {
+    const { offers, mirror, message, edit } = sendWithEdit();
     offers[1].answer({ code: 'storage-full', message: '' }, false);
     mirror.settle({ randomId: message.key, state: 'sent', result: { id: 7 } });
     mirror.retry(edit.key);
@@ -339,6 +359,13 @@ test('a fill whose answer is past the cursor lands at once, and is made again', 
   const { record } = (await filled({ idempotent: true, load }, [], true)).open;
   expect([record.status, record.stale]).toEqual(['ready', true]);
   expect((await filled({ idempotent: true }, [], true)).open.record.stale).toBe(false);
+});
+
+test('a fill that spans streams is made again if any of them was behind', async () => {
+  const spanning = { idempotent: true, streamOf: undefined, reset: (state) => state };
+  const load = (_key, _params, { query }) => query('page').then(() => ({ state: 1 }));
+  expect((await filled({ ...spanning, load }, [], true)).open.record.stale).toBe(true);
+  expect((await filled(spanning, [], true)).open.record.stale).toBe(false);
 });
 
 test("a stream's first snapshot joins a record that was filled from the snapshots of others", () => {

@@ -200,7 +200,9 @@ export class Sends {
           !target.landed ||
           target.excuse ||
           family.discarded ||
-          (target.withdrawn && (family.retried || this.#world.feedIsShort)),
+          (target.withdrawn && (family.retried || this.#world.feedIsShort)) ||
+          // A full disk made the owner forget its end before its tab had heard, so nobody knows its id.
+          (target.withdrawn && target.settled === 'unknown' && this.#world.diskFills),
       );
       const isWithdrawn =
         [send, ...this.#otherEdits(send)].some(({ withdrawn }) => withdrawn) ||
