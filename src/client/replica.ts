@@ -99,7 +99,8 @@ export class Replica {
     if (state !== undefined) this.#restart(decodeState(this.view, JSON.parse(state)), true);
     for (const update of patch) this.apply(update);
     if (this.isFollowing) {
-      this.#arrived = new Set(arrived);
+      // An owner that lacks the view names none.
+      if (arrived) this.#arrived = new Set(arrived);
       this.#shown = undefined;
       this.revision = revision;
     }

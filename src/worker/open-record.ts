@@ -12,7 +12,7 @@ import { type Failure, TabpostError, toError, toFailure } from '../protocol/erro
 import type { Json } from '../protocol/json.ts';
 import { randomId } from '../protocol/names.ts';
 import type { ViewCache } from '../storage/view-cache.ts';
-import type { QueryPlace } from '../transports/transport.ts';
+import type { Link, QueryPlace } from '../transports/transport.ts';
 import type { ViewNews } from './api.ts';
 import type { Backend } from './backend.ts';
 import { now } from './clock.ts';
@@ -56,6 +56,8 @@ interface Run {
   controller: AbortController;
   deadline: number;
   loaded?: AnyLoaded;
+  /** The one that was open when it was answered. By the next, the server may have another history. */
+  link?: Link;
   /** The sends whose item it may include, under an id that is not known yet. */
   unnamed?: Entry[];
   failure?: Failure;
@@ -241,6 +243,7 @@ export class OpenRecord {
         ([stream, place]) => [stream, this.#host.backend.hasPts ? place : String(place)] as const,
       );
       run.loaded = { ...loaded, at: Object.fromEntries(at) };
+      run.link = this.#host.backend.connection.link;
       // Any other view's load waits for the updates that it includes.
       const { idempotent, makesId } = this.record.view;
       if (idempotent && makesId)
@@ -319,13 +322,14 @@ export class OpenRecord {
 
   #finish(run: Run): void {
     const { load, loaded, params, deadline } = run;
-    const { streams, account } = this.#host;
+    const { streams, account, backend } = this.#host;
     const isLate = now() >= deadline;
     try {
       // A refusal may be from before the join that a reset has told of since.
       const isOldRefusal = run.failure?.code === 'forbidden' && load.isVoid({});
       if (run.failure && !isOldRefusal) throw toError(run.failure);
-      if (isOldRefusal || (loaded && load.isVoid(loaded))) {
+      const hasLostLink = run.link !== undefined && run.link !== backend.connection.link;
+      if (isOldRefusal || hasLostLink || (loaded && load.isVoid(loaded))) {
         this.#mustCheck ||= isOldRefusal;
         this.#run = undefined;
         // News brings another turn, in which a record that waited for this one's slot can start.

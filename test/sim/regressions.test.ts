@@ -7,6 +7,7 @@ import { chatListView } from '../../src/chat/list/view.ts';
 import { Timeline } from '../../src/chat/timeline.ts';
 import { Commands } from '../../src/client/commands.ts';
 import { OutboxMirror } from '../../src/client/outbox-mirror.ts';
+import { Replica } from '../../src/client/replica.ts';
 import { Outbox } from '../../src/core/outbox.ts';
 import { Streams } from '../../src/core/streams.ts';
 import { ViewRecord } from '../../src/core/view-record.ts';
@@ -341,7 +342,7 @@ async function filled(fields, entries = [], isChecked = false) {
   open.advance(true, false);
   await turned.promise;
   open.advance(true, false);
-  return { open, load, streams };
+  return { open, load, streams, host };
 }
 
 test('a fill that was ahead of its stream is made again once that has caught up', async () => {
@@ -366,6 +367,23 @@ test('a fill that spans streams is made again if any of them was behind', async 
   const load = (_key, _params, { query }) => query('page').then(() => ({ state: 1 }));
   expect((await filled({ ...spanning, load }, [], true)).open.record.stale).toBe(true);
   expect((await filled(spanning, [], true)).open.record.stale).toBe(false);
+});
+
+test('a load that waits for its updates is dropped with its link, since the server may be restored', async () => {
+  const { open, streams, host } = await filled({ load: () => ({ state: 1, at: { account: 8 } }) }, [], true);
+  host.backend.connection.link = {};
+  streams.push([{ stream: 'account', pts: 8, data: null }], 0);
+  open.advance(false, false);
+  expect(open.record).toMatchObject({ status: 'loading', state: 0 });
+});
+
+test('an entry whose update has come stays hidden when a rollback brings an owner that lacks the view', () => {
+  const replica = new Replica({ initial: () => 0, apply: (count) => count + 1 }, 'key', 'ann');
+  replica.take({ status: 'ready', state: '0', arrived: [] });
+  replica.show('sent', { key: 'sent' });
+  replica.apply({ data: 1, randomId: 'sent' });
+  replica.take({ status: 'loading', error: { code: 'unknown-view', message: '' } });
+  expect([replica.state, replica.entries]).toEqual([1, []]);
 });
 
 test("a stream's first snapshot joins a record that was filled from the snapshots of others", () => {
