@@ -165,8 +165,11 @@ export class OpenRecord {
       return this.advance(mayFill, isRacing);
     }
     if (isFillHeld && request?.params === undefined) return Infinity;
-    const mustWait = this.#isAheadOfFeed && !record.view.isIncomplete?.(record.state);
-    const canFill = mayFill && this.#wantsFill && this.#host.backend.connection.link && !mustWait;
+    const canFill =
+      mayFill &&
+      this.#wantsFill &&
+      this.#host.backend.connection.link &&
+      (!this.#isAheadOfFeed || record.view.isIncomplete?.(record.state));
     if (!request && !canFill) return Infinity;
     if (!request && this.#refillAt > now()) return this.#refillAt;
     return this.#start(request?.params, isWhole).deadline;
