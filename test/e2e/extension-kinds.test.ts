@@ -272,6 +272,8 @@ test("of an app's own queue, only the message that it handed over is called deli
   site.down();
   await say(page, 'this is my message number 1', 'this is my message number 2');
   await expect.poll(() => queueOf(popup)).toEqual(['this is my message number 1: Waiting']);
+  // The extension sees the emptied field on timers of this page, and a page runs its timers in order.
+  await page.evaluate(() => new Promise((resolve) => setTimeout(resolve, 300)));
   await page.close();
   site.up();
   await expect.poll(() => awayOf(popup)).toEqual(['this is my message number 1: Delivered']);
