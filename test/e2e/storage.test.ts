@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { expect } from 'vitest';
 import { enterBfcache } from '../support/bfcache.ts';
 import { expectEverywhere, test } from '../support/fixtures.ts';
-import { send, states, until } from '../support/world.ts';
+import { send, states, until, untilFollowing } from '../support/world.ts';
 
 const failureOf = (tab, text) =>
   tab.evaluate(
@@ -181,6 +181,7 @@ test('received data that fills the quota gives way, is downloaded once, and send
   await storageCommand(world, tab, 'Storage.overrideQuotaForOrigin', { quotaSize: 2_000_000 });
   await tab.evaluate(() => app.start());
   await until(tab, () => chat.status === 'ready');
+  await untilFollowing(tab);
   for (let i = 0; i < 8; i++) {
     const noise = Array.from({ length: 10 }, () => ({ text: randomBytes(60_000).toString('base64') }));
     await world.server.post('general', 'bob', noise);

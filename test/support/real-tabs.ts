@@ -2,7 +2,7 @@
 import { launch } from 'puppeteer-core';
 import { test as base, expect } from 'vitest';
 import { CHROMIUM_ARGS, chromiumPath } from './browser.ts';
-import { World } from './world.ts';
+import { untilFollowing, World } from './world.ts';
 
 export const WORKERS = [
   ['a SharedWorker', ''],
@@ -49,8 +49,9 @@ export async function openTab(world: World, query = '', connection = 'online') {
   return page;
 }
 
-export function whenLoaded(page, connection = 'online') {
-  return seen(page, () => globalThis.chat?.loaded && client.status.connection).toBe(connection);
+export async function whenLoaded(page, connection = 'online') {
+  await seen(page, () => globalThis.chat?.loaded && client.status.connection).toBe(connection);
+  if (connection === 'online') await untilFollowing(page);
 }
 
 /** The first is hidden, and without SharedWorker it is also the one whose worker is the owner. */

@@ -39,7 +39,7 @@ export class World {
   async online(query = '', site = this.site) {
     const page = await this.open(query, site);
     await until(page, () => client.status.connection === 'online' && !/opening|loading/.test(chat.status));
-    while (!(await page.evaluate(hasSnapshots))) await setTimeout(10);
+    await untilFollowing(page);
     return page;
   }
 
@@ -82,7 +82,15 @@ export class World {
   }
 }
 
-/** The open chat is loaded ahead of the snapshots, and nothing public tells of those in a tab that opens later. */
+/**
+ * Waits until what the server does next reaches the tab as updates. On a new device the open chat is ready sooner, and
+ * until the first snapshots are stored a post is history: it may be cut to a page, and is not announced.
+ */
+export async function untilFollowing(page) {
+  while (!(await page.evaluate(hasSnapshots))) await setTimeout(10);
+}
+
+/** Nothing public tells of the snapshots in a tab that opens after them. */
 function hasSnapshots() {
   return new Promise((resolve) => {
     indexedDB.open(`tabpost:${client.account}`).onsuccess = ({ target: { result: database } }) => {
