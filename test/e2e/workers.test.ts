@@ -63,6 +63,9 @@ test('a worker that is alive but stuck is replaced, and cannot write when it wak
   await send(tabs[0], 'during');
   await send(tabs[1], 'also during');
   await expectEverywhere(world, tabs, ['before', 'during', 'also during']);
+  // A new owner may repeat an attempt of the one that it replaced, so only those from here on are counted.
+  await until(tabs[0], () => client.outbox.entries.length === 0);
+  const beforeWaking = world.wire.attempts.length;
   wake.resolve('');
   await world.inWorker('1');
   await send(tabs[0], 'after');
@@ -72,7 +75,7 @@ test('a worker that is alive but stuck is replaced, and cannot write when it wak
     ['before', 'during', 'also during', 'after'],
   );
   await oneSocket(world);
-  expect(world.wire.attempts).toHaveLength(4);
+  expect(world.wire.attempts.slice(beforeWaking).map(({ payload }) => payload.body.text)).toEqual(['after']);
 });
 
 test('a worker that restarts on the same port is noticed', async ({ world }) => {
