@@ -1,10 +1,11 @@
-import { expose, type Remote, wrap } from 'comlink';
+import { expose } from 'comlink';
 import { type Backoff, backoffMs } from '../core/backoff.ts';
 import { type Failure, toFailure } from '../protocol/errors.ts';
 import { announceLife, watchLife } from '../protocol/liveness.ts';
 import { randomId, TAB_PROTOCOL_VERSION } from '../protocol/names.ts';
-import type { PageInfo, TabApi, TabMessage, WorkerApi, WorkerInfo } from '../worker/api.ts';
+import type { PageInfo, TabApi, TabMessage, WorkerInfo } from '../worker/api.ts';
 import type { ConnectOptions } from './options.ts';
+import { type RemoteWorker, remoteWorker } from './remote-worker.ts';
 
 /** A worker that is just dying accepts a connection and never answers, so the first deadlines are short. */
 const ATTACH_DEADLINE: Backoff = { firstMs: 700, growth: 2, maxMs: 60_000 };
@@ -36,7 +37,7 @@ export class WorkerSupervisor {
   readonly #alive: Promise<void>;
   /** Aborts when the tab gives up on its present worker. */
   #current = new AbortController();
-  #api: Remote<WorkerApi> | undefined;
+  #api: RemoteWorker | undefined;
   #silences = 0;
   #failures = 0;
   #renewedAt = -Infinity;
@@ -85,7 +86,6 @@ export class WorkerSupervisor {
     if (this.#visit.aborted) return;
     this.#current.abort();
     this.#current = new AbortController();
-    this.#api = undefined;
     this.attached = false;
     this.responsive = true;
     this.#events.replaced();
@@ -116,12 +116,16 @@ export class WorkerSupervisor {
     signal.addEventListener('abort', () => clearTimeout(deadline));
     const worker = construct();
     const port = 'port' in worker ? worker.port : worker;
-    signal.addEventListener('abort', () => ('close' in port ? port.close() : port.terminate()));
+    signal.addEventListener('abort', () => {
+      this.#api = undefined;
+      if ('close' in port) port.close();
+      else port.terminate();
+    });
     const tabApi: TabApi = {
       deliver: (owner, messages) => void (signal.aborted || this.#events.deliver(owner, messages)),
     };
     expose(tabApi, port);
-    const api = wrap<WorkerApi>(port);
+    const api = remoteWorker(port, signal);
     this.#api = api;
     // A tab outlives the ports that it gives up on, and their workers must stop delivering to them.
     const lease = randomId();
@@ -141,23 +145,19 @@ export class WorkerSupervisor {
   }
 
   /** Only a dedicated worker is sure to run what the URL serves now. If that is another build, the old one goes. */
-  async #checkBuild(
-    { build, recheck }: WorkerInfo,
-    api: Remote<WorkerApi>,
-    signal: AbortSignal,
-  ): Promise<void> {
+  async #checkBuild({ build, recheck }: WorkerInfo, api: RemoteWorker, signal: AbortSignal): Promise<void> {
     let served = build;
     let probe: Worker | undefined;
     signal.addEventListener('abort', () => probe?.terminate());
     try {
       if (recheck) probe = this.#options.fallback?.() ?? new Worker(recheck, { type: 'module' });
-      if (probe) served = (await describe(probe, wrap(probe))).build;
+      if (probe) served = (await describe(probe, remoteWorker(probe, signal))).build;
     } catch {
       // The script can't be loaded, as when offline, so the worker that runs is the best there is.
     }
     probe?.terminate();
     this.#events.identified(served);
-    if (served !== build) api.retire().catch(() => undefined);
+    if (served !== build && !signal.aborted) api.retire().catch(() => undefined);
   }
 
   #missedDeadline(): void {
@@ -177,7 +177,7 @@ function thisPage(): PageInfo {
 }
 
 /** Rejects if the worker's script fails. */
-function describe(worker: SharedWorker | Worker, api: Remote<WorkerApi>): Promise<WorkerInfo> {
+function describe(worker: SharedWorker | Worker, api: RemoteWorker): Promise<WorkerInfo> {
   return new Promise((resolve, reject) => {
     worker.addEventListener('error', (event) => {
       reject((event as ErrorEvent).message ?? 'Check its URL, and that the page may run workers.');

@@ -142,7 +142,7 @@ test('signing out asks about what is unsent, and keeps or discards it', async ()
 
   await leaveOffline('discarded', 'Discard and sign out');
   await ann.send('after that');
-  await bob.shows('after that');
+  for (const tab of [ann, bob]) await tab.shows('after that');
   expect(await bob.log.getByRole('link').count()).toBe(0);
 
   await leaveOffline('kept', 'Keep and sign out');

@@ -8,8 +8,10 @@ export async function enterBfcache(world: World, tab) {
     setTimeout(() => (location.href = '/elsewhere'));
   });
   await tab.waitForURL('**/elsewhere');
+  const session = await world.browser.context.newCDPSession(tab);
+  // The two pages share a heap. A collection may come at any time, and a finalizer that it runs evicts the cached one.
+  await session.send('HeapProfiler.collectGarbage');
   return async () => {
-    const session = await world.browser.context.newCDPSession(tab);
     const evaluate = async (expression: string) =>
       (await session.send('Runtime.evaluate', { expression, returnByValue: true })).result.value;
     await evaluate('history.back()');
