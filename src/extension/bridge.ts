@@ -22,3 +22,6 @@ export type FromHost =
 
 export const openBridge = (origin: string): BroadcastChannel =>
   new BroadcastChannel(`tabpost-bridge ${origin}`);
+
+/** The name under which a site's worker announces its life. */
+export const workerLife = (origin: string): string => `worker ${origin}`;

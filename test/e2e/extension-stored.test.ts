@@ -96,6 +96,11 @@ test('an edited-out host loses its permission, and Stop protecting leaves nothin
   site.down();
   await say(page, 'waiting');
   const popup = await world.expectQueue(site, 'waiting: Waiting');
+  // A worker that is slow to end opens its database again.
+  await extension.inWorker(
+    site.origin,
+    `{ const end = close; self.close = () => setTimeout(() => end(), 500); }`,
+  );
   await press(popup, 'Stop protecting');
   await press(popup, 'Erase and stop');
   await expect.poll(hosts).toEqual([]);

@@ -38,6 +38,22 @@ export function firefoxPath() {
   return process.env.FIREFOX_PATH ?? findOnPath('firefox-esr', 'firefox');
 }
 
+/** Sends one DevTools command to a target that Playwright can't attach to, such as a SharedWorker. */
+export async function commandTarget(session, targetId: string, method: string, params = {}) {
+  const { sessionId } = await session.send('Target.attachToTarget', { targetId, flatten: false });
+  const answer = new Promise((resolve) =>
+    session.on('Target.receivedMessageFromTarget', ({ message }) => {
+      const { id, result, error } = JSON.parse(message);
+      if (id === 1) resolve(result ?? error);
+    }),
+  );
+  await session.send('Target.sendMessageToTarget', {
+    sessionId,
+    message: JSON.stringify({ id: 1, method, params }),
+  });
+  return answer;
+}
+
 type LaunchOptions = NonNullable<Parameters<typeof chromium.launchPersistentContext>[1]>;
 
 /** Chromium with an on-disk profile, which `restart` keeps and `close` deletes. */
@@ -88,23 +104,9 @@ export class Browser {
     return workers.length;
   }
 
-  /** Sends one DevTools command to a SharedWorker, which Playwright can't attach to. */
   async commandWorker(prefix: string, method: string, params = {}) {
     const [{ targetId }] = await this.sharedWorkers(prefix);
-    return this.cdp(async (session) => {
-      const { sessionId } = await session.send('Target.attachToTarget', { targetId, flatten: false });
-      const answer = new Promise((resolve) =>
-        session.on('Target.receivedMessageFromTarget', ({ message }) => {
-          const { id, result, error } = JSON.parse(message);
-          if (id === 1) resolve(result ?? error);
-        }),
-      );
-      await session.send('Target.sendMessageToTarget', {
-        sessionId,
-        message: JSON.stringify({ id: 1, method, params }),
-      });
-      return answer;
-    });
+    return this.cdp((session) => commandTarget(session, targetId, method, params));
   }
 
   /** The worker's heap after a garbage collection. */

@@ -23,7 +23,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { type BrowserContext, chromium, type Page } from 'playwright';
 import { hostPatterns } from '../../src/extension/hosts.ts';
-import { CHROMIUM_ARGS, chromiumPath } from './browser.ts';
+import { CHROMIUM_ARGS, chromiumPath, commandTarget } from './browser.ts';
 
 const ROOT = resolve(import.meta.dirname, '../..');
 const BUILDS = join(ROOT, 'node_modules/.cache/tabpost-extension');
@@ -197,6 +197,15 @@ export class Extension {
   /** Runs `task` in a page of the extension. */
   evaluate(task, argument?) {
     return this.#evaluate(`${this.origin}/manifest.json`, task, argument);
+  }
+
+  /** Runs `expression` in a site's worker, which is named by its origin. */
+  async inWorker(origin: string, expression: string) {
+    const session = await this.context.browser().newBrowserCDPSession();
+    const { targetInfos } = await session.send('Target.getTargets');
+    const { targetId } = targetInfos.find(({ type, title }) => type === 'shared_worker' && title === origin);
+    await commandTarget(session, targetId, 'Runtime.evaluate', { expression });
+    await session.detach();
   }
 
   /** Closes the first target of this type, such as `service_worker`, whose URL has `path`. */

@@ -1,6 +1,7 @@
+import { watchLife } from '../../protocol/liveness.ts';
 import type { Attempt, Outcome } from '../../protocol/wire.ts';
 import type { HttpOutcome } from '../../transports/http/outcome.ts';
-import { type FromHost, type FromWorker, openBridge } from '../bridge.ts';
+import { type FromHost, type FromWorker, openBridge, workerLife } from '../bridge.ts';
 
 interface Attempts {
   check(attempt: Attempt): Promise<HttpOutcome | undefined>;
@@ -11,6 +12,7 @@ interface Attempts {
 
 /** The host's end of the bridge to a site's worker. */
 export class Dispatch {
+  readonly #origin: string;
   readonly #bridge: BroadcastChannel;
   /** By key. A worker that restarts asks again for an attempt that is still out. */
   readonly #running = new Map<string, Promise<HttpOutcome>>();
@@ -19,6 +21,7 @@ export class Dispatch {
 
   /** `life` gives the name of the host's lock, once the host can take attempts. */
   constructor(origin: string, life: Promise<string>, attempts: Attempts) {
+    this.#origin = origin;
     this.#bridge = openBridge(origin);
     const greet = async () => {
       this.#post({ t: 'hide', calls: this.#hidden });
@@ -59,11 +62,12 @@ export class Dispatch {
     this.#hidden = calls;
   }
 
-  /** Ends the worker, which frees its database. */
-  close(): void {
+  /** Ends the worker, and resolves once it is gone. Until then it would make its database again, were that deleted. */
+  close(): Promise<void> {
     this.#post({ t: 'close' });
     this.#isClosed = true;
     this.#bridge.close();
+    return new Promise((resolve) => watchLife(workerLife(this.#origin), resolve));
   }
 
   #post(message: FromHost): void {

@@ -170,7 +170,7 @@ export class Gateway {
     for (const send of this.#calls.all)
       this.#calls.reply(send, { t: 'error', message: 'tabpost was switched off.' });
     await this.#client.signOut({ discard: true }).catch(() => this.#client.close());
-    this.#dispatch.close();
+    await this.#dispatch.close();
     this.#around.network.rest(origin);
     await Promise.all([
       eraseRecords(origin),

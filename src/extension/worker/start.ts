@@ -1,7 +1,8 @@
 import { inspector, REDACTED } from '../../inspector/hook/index.ts';
 import type { Json } from '../../protocol/json.ts';
+import { announceLife } from '../../protocol/liveness.ts';
 import { startWorker } from '../../worker/start-worker.ts';
-import { type FromHost, openBridge } from '../bridge.ts';
+import { type FromHost, openBridge, workerLife } from '../bridge.ts';
 import { captured, redactPayload } from '../payload.ts';
 import { hostTransport } from './transport.ts';
 
@@ -13,6 +14,7 @@ export function startExtensionWorker(): void {
     if (data.t === 'hide') hidden = new Set(data.calls);
     else if (data.t === 'close') self.close();
   };
+  announceLife(workerLife(self.name)).catch(reportError);
 
   startWorker({
     transport: hostTransport,
