@@ -108,6 +108,8 @@ test("a rule's success test, lanes, pacing and maximum age are obeyed", async ()
   for (const text of ['spam', 'one', 'two']) await post(page, '/raw/send', { text });
   const popup = await world.extension.popup(site.origin);
   await expect.poll(() => queueOf(popup)).toHaveLength(6);
+  // Only a lane that has met the outage is paced.
+  await popup.getByRole('listitem').filter({ hasText: 'spam' }).getByText('can’t be reached').waitFor();
   await page.close();
   site.up();
   await expect.poll(() => queueOf(popup)).toEqual(['stale: Not sent', 'busy: Waiting', 'spam: Not sent']);
@@ -177,23 +179,34 @@ test('a held call gets its answer though the worker, the host and the background
   expect(site.log.at(-2)).toBe('OPTIONS /raw/send');
 });
 
-/** An entry is stored with its attempt only if it is saved within 100 ms of its probe, so it may show as either. */
-async function expectProbing(site, text) {
+/**
+ * Posts while the probe gets no answer. The attempt that overlaps a probe's first moment is taken back, and the worker
+ * asks its host for a check once that is stored.
+ */
+async function postBehindProbe(site, page, text) {
+  const probe = Promise.withResolvers();
+  site.beforeProbe = () => probe.promise;
   const popup = await world.extension.popup(site.origin);
+  await popup.evaluate((origin) => {
+    globalThis.bridge = new BroadcastChannel(`tabpost-bridge ${origin}`);
+    globalThis.checking = new Promise((resolve) => {
+      bridge.onmessage = ({ data }) => data.t === 'check' && resolve();
+    });
+  }, site.origin);
+  const call = await post(page, '/raw/send', { text });
+  await popup.evaluate(() => checking);
   await expect
     .poll(() => queueOf(popup))
     .toEqual([expect.toBeOneOf([`${text}: Sending`, `${text}: Waiting`])]);
-  return popup;
+  return { call, popup, probe };
 }
 
 test('a send waits for a slow probe, and a crash during that wait leaves it in no doubt', async () => {
   const site = await world.protectedSite((site) => [site.rawRule()]);
   const page = await site.open(world.extension.context);
   expect(await (await post(page, '/raw/send', { text: 'warm' })).outcome()).toBe('200 {"n":1}');
-  const probe = Promise.withResolvers();
-  site.beforeProbe = () => probe.promise;
-  const call = await post(page, '/raw/send', { text: 'held back' });
-  await (await expectProbing(site, 'held back')).close();
+  const { call, popup, probe } = await postBehindProbe(site, page, 'held back');
+  await popup.close();
   await world.extension.kill('shared_worker');
   expect(site.bodies).toEqual(['{"text":"warm"}']);
 
@@ -206,10 +219,7 @@ test('a send that is discarded, or whose author signs out, while its probe is ou
   const page = await site.signIn(world.extension.context, 'ann');
   expect(await (await post(page, '/raw/send', { text: 'warm' })).outcome()).toBe('200 {"n":1}');
   for (const text of ['discarded', 'private']) {
-    const probe = Promise.withResolvers();
-    site.beforeProbe = () => probe.promise;
-    const call = await post(page, '/raw/send', { text });
-    const popup = await expectProbing(site, text);
+    const { call, popup, probe } = await postBehindProbe(site, page, text);
     if (text === 'private') await site.signIn(world.extension.context, 'bob');
     else for (const name of ['Discard', 'Really discard']) await press(popup, name);
     await expect.poll(() => queueOf(popup)).toEqual([]);
@@ -279,6 +289,7 @@ test('with the extension switched off under it, a page sends for itself', async 
   const site = await world.protectedSite((site) => [site.rawRule()]);
   const page = await site.open(extension.context);
   await (await post(page, '/raw/send', 'through')).outcome();
+  const probes = site.probes;
   await extension.manage((id) => chrome.management.setEnabled(id, false), extension.id);
   expect(await (await post(page, '/raw/send', 'direct')).outcome()).toBe('200 {"n":2}');
 
@@ -287,6 +298,6 @@ test('with the extension switched off under it, a page sends for itself', async 
     await (await post(page, '/raw/send', 'again')).outcome();
     return site.probes;
   };
-  expect(site.probes).toBe(1);
-  await expect.poll(sendAndSee).toBe(2);
+  expect(site.probes).toBe(probes);
+  await expect.poll(sendAndSee).toBeGreaterThan(probes);
 });

@@ -87,18 +87,20 @@ test('a worker that restarts on the same port is noticed', async ({ world }) => 
   };
   const tab = await world.open('manual');
   await tab.evaluate(() => {
-    const { port1, port2 } = new MessageChannel();
     let inner;
+    let farEnd;
     globalThis.restart = () => {
       inner?.terminate();
       inner = new Worker('/worker.js?inner', { type: 'module' });
-      inner.onmessage = ({ data }) => port2.postMessage(data);
-      port2.onmessage = ({ data }) => inner.postMessage(data);
+      inner.onmessage = ({ data }) => farEnd.postMessage(data);
     };
     restart();
-    port1.close = () => undefined;
     globalThis.SharedWorker = class extends EventTarget {
-      port = port1;
+      constructor() {
+        super();
+        ({ port1: this.port, port2: farEnd } = new MessageChannel());
+        farEnd.onmessage = ({ data }) => inner.postMessage(data);
+      }
     };
     app.start();
   });
