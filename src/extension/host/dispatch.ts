@@ -3,6 +3,9 @@ import type { Attempt, Outcome } from '../../protocol/wire.ts';
 import type { HttpOutcome } from '../../transports/http/outcome.ts';
 import { type FromHost, type FromWorker, openBridge, workerLife } from '../bridge.ts';
 
+/** A worker that has not ended by then must not keep a site from being switched off. */
+const END_MS = 5000;
+
 interface Attempts {
   check(attempt: Attempt): Promise<HttpOutcome | undefined>;
   send(attempt: Attempt): Promise<HttpOutcome>;
@@ -67,7 +70,10 @@ export class Dispatch {
     this.#post({ t: 'close' });
     this.#isClosed = true;
     this.#bridge.close();
-    return new Promise((resolve) => watchLife(workerLife(this.#origin), resolve));
+    return new Promise((resolve) => {
+      watchLife(workerLife(this.#origin), resolve);
+      setTimeout(resolve, END_MS);
+    });
   }
 
   #post(message: FromHost): void {
