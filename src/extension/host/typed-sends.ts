@@ -73,11 +73,9 @@ export class TypedSends {
     if (as === 'void' && !pressed.hasLeft) this.#recent = this.#recent.filter((each) => each !== pressed);
     else this.#keep(pressed);
     if (as !== 'cleared') return;
-    // A filter box and a Cancel button empty a field too.
-    const fieldOf = ({ press }: Pressed) => `${press.parts.find(({ isMain }) => isMain)?.path}`;
-    const isComposer = this.#recent.some((each) => each.isCaught && fieldOf(each) === fieldOf(pressed));
-    if (pressed.hasLeft || (isComposer && !GIVES_UP.test(pressed.press.label)))
-      setTimeout(() => this.#noteEscape(pressed), PRESS_MS);
+    const { hasLeft } = pressed;
+    // Judged only then, since an app's own queue may still hold the message that shows which field is the composer.
+    setTimeout(() => (hasLeft || this.#isMessage(pressed)) && this.#noteEscape(pressed), PRESS_MS);
     pressed.hasLeft = true;
   }
 
@@ -159,6 +157,13 @@ export class TypedSends {
   /** An editor may be in a frame, and its request in the page around it. */
   #latest({ tabId }: Page): Pressed | undefined {
     return this.#recent.findLast(({ page, at }) => page.tabId === tabId && Date.now() - at < PRESS_MS);
+  }
+
+  /** A filter box and a Cancel button empty a field too. */
+  #isMessage(pressed: Pressed): boolean {
+    const fieldOf = ({ press }: Pressed) => `${press.parts.find(({ isMain }) => isMain)?.path}`;
+    const isComposer = this.#recent.some((each) => each.isCaught && fieldOf(each) === fieldOf(pressed));
+    return isComposer && !GIVES_UP.test(pressed.press.label);
   }
 
   #keep({ press, page }: Pressed): void {
