@@ -209,11 +209,14 @@ export class Backend {
     this.#owner.turn();
   }
 
-  /** A snapshot stands for the updates before it, so an entry that waits for its own would wait in vain. */
+  /**
+   * A snapshot stands for the updates before it, so an entry that waits for its own would wait in vain. It goes now,
+   * since a new link may put the stream in doubt again before the next turn.
+   */
   #takeSnapshot(confirmations: Confirmation[]): void {
-    const { outbox } = this.#owner;
+    const { outbox, streams } = this.#owner;
     this.#confirm(confirmations);
-    for (const entry of outbox.confirmed) if (!entry.at) outbox.release(entry);
+    for (const entry of outbox.confirmed) if (!entry.at || !streams.awaits(entry.at)) outbox.release(entry);
   }
 
   #takeOutcomes(outcomes: Outcome[]): void {

@@ -74,6 +74,28 @@ test('a send that is confirmed at a pts which the cursor has passed waits for a 
   await eventually(() => expect(owner.outbox.entries.size).toBe(0));
 });
 
+test('a sent entry leaves with the snapshot that has its effect, though a new link begins before that is stored', async () => {
+  const [snapshot, disk] = [Promise.withResolvers(), Promise.withResolvers()];
+  const answers = [snapshot.promise];
+  const open = (host) => {
+    host.ready({ main: 0 });
+    return {
+      difference: () => answers.shift() ?? new Promise(() => undefined),
+      send: ([{ randomId }]) => host.outcomes([{ status: 'sent', randomId, at: { stream: 'main', pts: 1 } }]),
+    };
+  };
+  const { owner, feed, send } = await startOwner({ transport: { open, echo: 'at' } });
+  const [randomId] = await send([{}]);
+  await eventually(() => expect(owner.outbox.confirmed.size).toBe(1));
+  await new Promise((stalled) => owner.read(() => stalled() ?? disk.promise));
+  snapshot.resolve({ type: 'tooLong', cursor: { pts: 1, tag: 'a' }, snapshot: [{}] });
+  await eventually(() => expect(owner.streams.cursors().main).toBeDefined());
+  owner.streams.anticipate([], now());
+  disk.resolve();
+  await owner.read(() => undefined);
+  expect(feed).toMatchObject([{ reset: 'first' }, { randomId, state: 'sent' }]);
+});
+
 test('a preview that the server no longer reaches ends with the first difference asked for after it', async () => {
   const streams = new Streams([['main', { pts: 0, tag: '' }]]);
   const record = recordOf(viewOf({ idempotent: true, streamOf: () => 'main', load() {} }));
