@@ -154,7 +154,7 @@ test("a socket's login frame is never kept, an echo in other words is no alarm, 
   const { popup, page } = await world.learn(site, (page) => open(page).then(() => say(page, 'hello there')));
   await open(await page.reload().then(() => page));
   await say(page, '/me waves');
-  // An answer that came after the next frame would show that the link was alive then.
+  // Or cutting the link could drop this answer too.
   await page.waitForFunction(() => window.answer === '<action/>');
   await say(page, 'swallowed whole');
   await expect

@@ -10,7 +10,7 @@ export interface SentFrame {
   text: string;
   /** How Socket.IO's acknowledgement of it begins. */
   ack?: string;
-  /** The server has said something since, so the link was alive. It may be called again. */
+  /** The server has said something since that may answer it. It may be called again. */
   heard(isEcho: boolean): void;
   /** Nothing came. A late `heard` takes that back. */
   silent(): void;
@@ -18,10 +18,11 @@ export interface SentFrame {
 
 /** Listens for the server's answer to a frame. It never sends one. */
 export class Sockets {
-  readonly #frames = new Map<SentFrame, { isAnswered: boolean }>();
+  /** In the order of sending. One that was echoed stays, since the server may speak of it again. */
+  readonly #frames = new Map<SentFrame, 'waiting' | 'answered' | 'echoed'>();
 
   watch(frame: SentFrame): void {
-    this.#frames.set(frame, { isAnswered: false });
+    this.#frames.set(frame, 'waiting');
     // A command may have no answer at all.
     setTimeout(
       () => (frame.text.startsWith('/') ? this.#answer(frame, false) : this.#silence(frame)),
@@ -30,12 +31,22 @@ export class Sockets {
     setTimeout(() => this.#frames.delete(frame), 4 * ECHO_MS);
   }
 
+  /** An answer to one frame shows that those before it arrived too, and says nothing of those after it. */
   heard(page: Page, socket: string, data: string): void {
-    for (const frame of this.#on(page, socket)) {
-      const isEcho = (!!frame.ack && data.startsWith(frame.ack)) || !!findText(parseFrame(data), frame.text);
-      this.#answer(frame, isEcho);
-      if (isEcho) this.#frames.delete(frame);
-    }
+    const frames = this.#on(page, socket);
+    const fields = parseFrame(data);
+    const byEcho = Map.groupBy(frames, ({ ack, text }) =>
+      ack && data.startsWith(ack) ? ack : findText(fields, text)?.value,
+    );
+    byEcho.delete(undefined);
+    const echoed = [...byEcho.values()].map((alike) =>
+      alike.find((frame) => this.#frames.get(frame) !== 'echoed'),
+    );
+    const last =
+      byEcho.size > 0
+        ? frames.findLastIndex((frame) => echoed.includes(frame))
+        : frames.findIndex((frame) => this.#frames.get(frame) === 'waiting');
+    for (const frame of frames.slice(0, last + 1)) this.#answer(frame, echoed.includes(frame));
   }
 
   /** Without `socket`, all of the page's. */
@@ -53,12 +64,12 @@ export class Sockets {
   }
 
   #answer(frame: SentFrame, isEcho: boolean): void {
-    if (!this.#frames.has(frame)) return;
-    this.#frames.set(frame, { isAnswered: true });
+    if (!this.#frames.has(frame) || this.#frames.get(frame) === 'echoed') return;
+    this.#frames.set(frame, isEcho ? 'echoed' : 'answered');
     frame.heard(isEcho);
   }
 
   #silence(frame: SentFrame): void {
-    if (this.#frames.get(frame)?.isAnswered === false) frame.silent();
+    if (this.#frames.get(frame) === 'waiting') frame.silent();
   }
 }
