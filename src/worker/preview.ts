@@ -71,8 +71,8 @@ export class Preview {
     const shown = this.#shown;
     const sequencer = this.#sequencer;
     if (!shown || !sequencer?.cursor || sequencer.cursor.pts >= shown.pts) return false;
-    if (sequencer.mayBeBehind) return true;
-    if (shown.isQuestioned) return false;
+    if (shown.isQuestioned) return sequencer.mayBeBehind;
+    if (sequencer.isCatchingUp) return true;
     shown.isQuestioned = true;
     this.#host.streams.doubt(this.#stream, now(), 'gap');
     this.#host.changed();

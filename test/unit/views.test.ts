@@ -1,7 +1,7 @@
 import 'fake-indexeddb/auto';
 import { defineList, defineView, TabpostError } from 'tabpost';
 import { startWorker } from 'tabpost/worker';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Streams } from '../../src/core/streams.ts';
 import { ViewRecord } from '../../src/core/view-record.ts';
 import { now } from '../../src/worker/clock.ts';
@@ -96,21 +96,40 @@ test('a sent entry leaves with the snapshot that has its effect, though a new li
   expect(feed).toMatchObject([{ reset: 'first' }, { randomId, state: 'sent' }]);
 });
 
-test('a preview that the server no longer reaches ends with the first difference asked for after it', async () => {
-  const streams = new Streams([['main', { pts: 0, tag: '' }]]);
-  const record = recordOf(viewOf({ idempotent: true, streamOf: () => 'main', load() {} }));
-  record.status = 'ready';
-  const load = async () => ({ state: 500, at: { main: 500 } });
-  const preview = new Preview(record, { account: 'ann', streams, load, changed() {} });
-  streams.resume({ main: 500 }, 0);
-  streams.takeFetches(0);
-  await preview.fetch();
-  streams.finishFetch('main', { type: 'empty' }, 0, 0);
-  expect(preview.end()).toBe(false);
-  expect(streams.takeFetches(Infinity).due).toHaveLength(1);
-  expect(preview.end()).toBe(false);
-  streams.finishFetch('main', { type: 'empty' }, 0, 0);
-  expect(preview.end()).toBe(true);
+describe('a preview that the server no longer reaches', () => {
+  /** A load as of pts 500 comes while a difference is on its way. */
+  async function previewed() {
+    const streams = new Streams([['main', { pts: 0, tag: '' }]]);
+    const record = recordOf(viewOf({ idempotent: true, streamOf: () => 'main', load() {} }));
+    record.status = 'ready';
+    const load = async () => ({ state: 500, at: { main: 500 } });
+    const preview = new Preview(record, { account: 'ann', streams, load, changed() {} });
+    streams.resume({ main: 500 }, 0);
+    streams.takeFetches(0);
+    await preview.fetch();
+    return { streams, preview };
+  }
+
+  test('ends with the first difference asked for after it', async () => {
+    const { streams, preview } = await previewed();
+    streams.finishFetch('main', { type: 'empty' }, 0, 0);
+    expect(preview.end()).toBe(false);
+    expect(streams.takeFetches(Infinity).due).toHaveLength(1);
+    expect(preview.end()).toBe(false);
+    streams.finishFetch('main', { type: 'empty' }, 0, 0);
+    expect(preview.end()).toBe(true);
+  });
+
+  test("ends with a new link's first difference, which may release entries that it lacks", async () => {
+    const { streams, preview } = await previewed();
+    streams.interrupt();
+    expect(preview.end()).toBe(false);
+    streams.anticipate(['main'], 0);
+    streams.takeFetches(0);
+    expect(preview.end()).toBe(false);
+    streams.finishFetch('main', { type: 'empty' }, 0, 0);
+    expect(preview.end()).toBe(true);
+  });
 });
 
 test('a fill that waits for a slot starts when a snapshot has made a running one void', async () => {
