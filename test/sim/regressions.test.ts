@@ -421,6 +421,22 @@ test('a chat that is not loaded is looked up when its message comes already retr
   expect(new Rows({ rows: [], hasGap: false, outside: [] }).apply(update, 'ann').doubtful).toEqual(['far']);
 });
 
+test('a row from a history that the server has lost is fetched again at the next message of its chat', () => {
+  const message = (position, sentAt) => ({
+    id: `${position}-${sentAt}`,
+    position,
+    sentAt,
+    from: 'cy',
+    body: {},
+  });
+  const row = { chat: { id: 'a' }, head: 7, recent: [message(7, 700)], readPosition: 0, later: [] };
+  const rows = new Rows({ rows: [row], hasGap: false, outside: [] });
+  const hear = (each) => rows.apply({ type: 'chat.message', chat: 'a', message: each }, 'ann').doubtful;
+  expect(hear(message(5, 500))).toEqual([]);
+  expect(hear(message(7, 700))).toEqual([]);
+  expect(hear(message(5, 900))).toEqual(['a']);
+});
+
 test('a channel is fetched though the snapshot of `seq` has swallowed its `join`', () => {
   const streams = new Streams([]);
   streams.resume({ seq: 4 }, 0);

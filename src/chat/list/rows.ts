@@ -170,8 +170,9 @@ function changed(row: Row, update: ChatUpdate, account: string): Row {
 }
 
 function withMessage(row: Row, message: Preview, account: string): Row {
-  const { position, from } = message;
-  if (position <= row.head) return row;
+  const { position, from, sentAt } = message;
+  // One that is newer than the row, and yet within it, shows that the server was restored to before the row.
+  if (position <= row.head) return sentAt > placeOf(row)[0] ? { ...row, doubtful: true } : row;
   const recent = [...row.recent, message].slice(-RECENT_MESSAGES);
   const later = [...row.later, from === account ? -position : position].slice(-MAX_UNREAD);
   return { ...row, head: position, recent, later };
