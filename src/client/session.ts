@@ -325,6 +325,7 @@ export class Session {
 
   /** A message that names no owner makes the owner announce itself. */
   #send(messages: TabMessage[]): void {
-    this.#supervisor?.post(this.#phase.owner ?? '', messages);
+    const stamped = messages.map((message) => ({ ...message, stamp: this.#lastId }));
+    this.#supervisor?.post(this.#phase.owner ?? '', stamped);
   }
 }

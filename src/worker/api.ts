@@ -76,7 +76,8 @@ export interface Calls {
   signOut(discard: boolean): undefined;
 }
 
-export type TabMessage =
+/** `stamp` is the last id that the tab had used, so it is below that of any later hello. */
+export type TabMessage = { stamp?: number } & (
   | { t: 'hello'; id: number; version: number; position?: FeedPosition }
   /** `tab` is another tab's when the stash with the key `stash` is handed over. A string is the commands' JSON. */
   | { t: 'commands'; tab: string; commands: Command[] | string; stash?: string }
@@ -88,7 +89,8 @@ export type TabMessage =
   | { t: 'signal'; data: Json }
   /** The network is back, or the tab was focused. */
   | { t: 'nudge' }
-  | { t: 'ping' };
+  | { t: 'ping' }
+);
 
 export type OwnerMessage =
   /** The sender is now the owner. With `again`, the tab has missed messages and must say hello anew. */

@@ -126,7 +126,7 @@ export class Owner {
     this.streams = new Streams(stored.cursors);
     this.tabs = new Tabs(term.deliver, (tab) => this.#restore(tab), term.signal);
     this.tokens = new Tokens(this.tabs, term.account, transport.signIns);
-    for (const entry of stored.entries) if (!entry.restored) this.tabs.track(entry.tab);
+    for (const entry of stored.entries) if (!entry.restored) this.tabs.track(entry.tab, 0);
 
     let open = transport.open.bind(transport);
     let { upload } = term.options;
@@ -154,6 +154,8 @@ export class Owner {
   }
 
   receive(tab: string, message: TabMessage): void {
+    // It was overtaken, on its way through a worker that the tab has since replaced. A welcomed tab says it all again.
+    if ((message.stamp ?? Infinity) < (this.tabs.living.get(tab) ?? 0)) return;
     // A tab goes into bfcache and comes straight back. Its hello can arrive before the release of its lock is seen,
     // and the owner then takes it for dead. It must say hello again.
     if (message.t !== 'hello' && !this.tabs.living.has(tab)) this.tabs.send(tab, { t: 'owner', again: true });
@@ -341,7 +343,7 @@ export class Owner {
       tabs.send(tab, { t: 'outdated' });
       return;
     }
-    tabs.track(tab);
+    tabs.track(tab, id);
     // The tab opens its views again after the welcome.
     if (tabs.attached.has(tab)) this.views.close(tab);
     if (!position) this.options.transport.signIns?.note(this.account);

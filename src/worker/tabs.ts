@@ -16,8 +16,8 @@ export interface Offer {
 export class Tabs {
   /** Those that were welcomed. */
   readonly attached = new Set<string>();
-  /** Those not known to be dead. After a hand-over that includes tabs that have yet to say hello. */
-  readonly living = new Set<string>();
+  /** Those not known to be dead, each with the id of its last hello. After a hand-over some have yet to say one. */
+  readonly living = new Map<string, number>();
   readonly #outgoing = new Map<string, OwnerMessage[]>();
   readonly #deliver: Deliver;
   readonly #onGone: (tab: string) => void;
@@ -29,15 +29,14 @@ export class Tabs {
     this.#signal = signal;
   }
 
-  track(tab: string): void {
-    if (this.living.has(tab)) return;
-    this.living.add(tab);
+  track(tab: string, helloId: number): void {
     const gone = () => {
       this.living.delete(tab);
       this.attached.delete(tab);
       this.#onGone(tab);
     };
-    watchLife(tab, gone, this.#signal);
+    if (!this.living.has(tab)) watchLife(tab, gone, this.#signal);
+    this.living.set(tab, helloId);
   }
 
   send(tab: string, message: OwnerMessage): void {
