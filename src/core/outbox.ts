@@ -69,7 +69,7 @@ export class Outbox {
     }
   }
 
-  /** `settled` is asked about the draft's parents that have already left the outbox, and about a draft in doubt. */
+  /** `settled` is asked about the draft's parents that have already left the outbox, and about one that is offered again. */
   add(
     draft: Draft,
     tab: string,
@@ -79,8 +79,8 @@ export class Outbox {
   ): Entry | undefined {
     const endOf = (randomId: string) => settled?.(randomId) ?? this.#justRemoved(randomId);
     if (this.entries.has(draft.randomId)) return undefined;
-    // Its tab has retried it before hearing how it ended, and will report that end.
-    if (draft.doubt && endOf(draft.randomId)) return undefined;
+    // Its tab has offered it again before hearing how it ended, and will report that end.
+    if (draft.frozen && endOf(draft.randomId)) return undefined;
     const order = this.#nextOrder;
     const entry: Entry = { state: 'queued', tab, order, createdAt, generation: 0, attempts: 0, ...draft };
     if (this.#merge(entry)) return undefined;

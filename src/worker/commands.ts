@@ -64,7 +64,7 @@ export async function applyCommands(
     if (command.n > saved || command.blobs) for (const removal of clears) local.set(removal, writes);
     if (command.n > saved) {
       // The tab may not have heard yet that the parent has left the outbox, or the send itself if it is offered again.
-      if (draft.doubt || parentsOf(draft).some((parent) => !outbox.entries.has(parent)))
+      if (draft.frozen || parentsOf(draft).some((parent) => !outbox.entries.has(parent)))
         settlements ??= new Map((await feed.settlements()).map((each) => [each.randomId, each]));
       const createdAt = stashed ? Math.min(time, draft.shownAt) : time;
       const entry = outbox.add(draft, tab, createdAt, (parent) => settlements?.get(parent), command.isRetry);

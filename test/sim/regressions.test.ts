@@ -67,7 +67,7 @@ describe('a send that its tab offers again', () => {
 
   test.each(['sent', 'cancelled'])('that the owner knows as %s makes no entry', (state) => {
     const outbox = makeOutbox();
-    outbox.add(draft('message', { doubt: { accepted: { at: 0 } } }), 'tab', 0, (randomId) => ({
+    outbox.add(draft('message', { frozen: true, doubt: { accepted: { at: 0 } } }), 'tab', 0, (randomId) => ({
       randomId,
       state,
     }));
@@ -80,9 +80,22 @@ describe('a send that its tab offers again', () => {
   ])('with isRetry %s leaves an edit that failed for want of it %s', async (isRetry, state) => {
     const outbox = makeOutbox();
     const failed = outbox.add(edit, 'other', 0);
-    const owner = { outbox, savedCommands: { get: () => 0, set() {} }, tabs: { living: new Set() } };
+    const owner = { outbox, savedCommands: { get: () => 0, set() {} }, tabs: { living: new Map() } };
     await applyCommands(owner, 'tab', [{ t: 'send', n: 1, draft: draft('message'), isRetry }], false, []);
     expect(failed.state).toBe(state);
+  });
+
+  test.each([
+    ['retried', 'sent', { isRetry: true }],
+    ['retried', 'cancelled', { isRetry: true }],
+    ['stashed again', 'sent', { error: { code: 'storage-full', message: '' } }],
+  ])('is dropped when it is %s, if its stashed copy has ended as %s', async (_, state, fields) => {
+    const outbox = makeOutbox();
+    const feed = { settlements: async () => [{ randomId: 'message', state }] };
+    const owner = { outbox, feed, savedCommands: { get: () => 0, set() {} }, tabs: { living: new Map() } };
+    const send = { t: 'send', n: 2, draft: draft('message', { frozen: true }), ...fields };
+    await applyCommands(owner, 'tab', [send], false, []);
+    expect(outbox.entries.size).toBe(0);
   });
 
   test('is not changed by an edit if its lost copy may have been sent', () => {
