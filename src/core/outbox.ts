@@ -49,6 +49,8 @@ export class Outbox {
   /** The last entry of each lane and `mergeKey`. */
   readonly #mergeTargets = new Map<string, Entry>();
   #changes: OutboxChanges = { changed: new Set(), removed: new Map() };
+  /** The removals in `#changes`, by randomId. They are not stored yet, so the caller can't know of them. */
+  readonly #justRemoved = new Map<string, Settlement>();
   readonly #policy: Policy;
   #nextOrder = 0;
 
@@ -77,7 +79,7 @@ export class Outbox {
     settled?: FindSettlement,
     isRetry = false,
   ): Entry | undefined {
-    const endOf = (randomId: string) => settled?.(randomId) ?? this.#justRemoved(randomId);
+    const endOf = (randomId: string) => settled?.(randomId) ?? this.#justRemoved.get(randomId);
     if (this.entries.has(draft.randomId)) return undefined;
     // Its tab has offered it again before hearing how it ended, and will report that end.
     if (draft.frozen && endOf(draft.randomId)) return undefined;
@@ -286,12 +288,13 @@ export class Outbox {
 
   /** Whether the disk and the tabs may still have the entry: it is here, or its removal has yet to be taken. */
   isUnsettled(randomId: string): boolean {
-    return this.entries.has(randomId) || this.#justRemoved(randomId) !== undefined;
+    return this.entries.has(randomId) || this.#justRemoved.has(randomId);
   }
 
   takeChanges(): OutboxChanges {
     const changes = this.#changes;
     this.#changes = { changed: new Set(), removed: new Map() };
+    this.#justRemoved.clear();
     return changes;
   }
 
@@ -312,7 +315,7 @@ export class Outbox {
       const size = Math.max(target.size, entry.size);
       this.bytes += size - target.size;
       this.update(target, { payload: { ...(target.payload as JsonObject), ...fields } as JsonObject, size });
-      this.#changes.removed.set(entry, { randomId: entry.randomId, state: 'merged', into: target.randomId });
+      this.#noteRemoval(entry, { randomId: entry.randomId, state: 'merged', into: target.randomId });
       return true;
     }
     return false;
@@ -344,12 +347,12 @@ export class Outbox {
     this.lanes.dequeue(entry);
     for (const randomId of parentsOf(entry)) this.#dropDependent(entry, randomId);
     this.#changes.changed.delete(entry);
-    this.#changes.removed.set(entry, { randomId: entry.randomId, state, result: entry.result });
+    this.#noteRemoval(entry, { randomId: entry.randomId, state, result: entry.result });
   }
 
-  /** A removal that is not stored yet, so the caller can't know of it. */
-  #justRemoved(randomId: string): Settlement | undefined {
-    return [...this.#changes.removed.values()].find((settlement) => settlement.randomId === randomId);
+  #noteRemoval(entry: Entry, settlement: Settlement): void {
+    this.#changes.removed.set(entry, settlement);
+    if (!this.#justRemoved.has(entry.randomId)) this.#justRemoved.set(entry.randomId, settlement);
   }
 
   /** Those that were reported as failed come back only with the user's retry. */
