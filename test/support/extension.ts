@@ -200,24 +200,30 @@ export class Extension {
   }
 
   /** Runs `expression` in a site's worker, which is named by its origin. */
-  async inWorker(origin: string, expression: string) {
-    const session = await this.context.browser().newBrowserCDPSession();
-    const { targetInfos } = await session.send('Target.getTargets');
-    const { targetId } = targetInfos.find(({ type, title }) => type === 'shared_worker' && title === origin);
-    await commandTarget(session, targetId, 'Runtime.evaluate', { expression });
-    await session.detach();
+  inWorker(origin: string, expression: string) {
+    return this.#withTarget(
+      'shared_worker',
+      ({ title }) => title === origin,
+      (session, targetId) => commandTarget(session, targetId, 'Runtime.evaluate', { expression }),
+    );
   }
 
   /** Closes the first target of this type, such as `service_worker`, whose URL has `path`. */
-  async kill(type: string, path = '') {
+  kill(type: string, path = '') {
+    return this.#withTarget(
+      type,
+      ({ url }) => url.startsWith(`${this.origin}/${path}`),
+      (session, targetId) => session.send('Target.closeTarget', { targetId }),
+    );
+  }
+
+  async #withTarget(type: string, isWanted, task) {
     const session = await this.context.browser().newBrowserCDPSession();
     const { targetInfos } = await session.send('Target.getTargets');
-    const target = targetInfos.find(
-      (each) => each.type === type && each.url.startsWith(`${this.origin}/${path}`),
-    );
+    const target = targetInfos.find((each) => each.type === type && isWanted(each));
     if (!target)
       throw new Error(`The extension has no ${type}: ${targetInfos.map((each) => each.type + each.url)}`);
-    await session.send('Target.closeTarget', { targetId: target.targetId });
+    await task(session, target.targetId);
     await session.detach();
   }
 
