@@ -4,6 +4,7 @@ import type { OpenOptions } from '../client/view.ts';
 import type { ViewDefinition } from '../core/view.ts';
 import type { Declared, Schema } from '../protocol/schema.ts';
 import { type Chat, type ChatHost, LiveChat } from './chat.ts';
+import { composeMessages } from './messages.ts';
 import type { ChatListUpdate, ChatOperation, ChatUpdate } from './protocol.ts';
 import { type ChatTypes, chatView } from './view.ts';
 
@@ -28,7 +29,10 @@ export class Client<S extends Schema = Schema> extends BaseClient<S, ChatData<S>
 
   constructor(options: ConnectOptions) {
     super(options);
-    this.#view = chatView(options.maxMessages ?? 10_000);
+    this.#view = {
+      ...chatView(options.maxMessages ?? 10_000),
+      present: (timeline, entries, { account }) => composeMessages(timeline, entries, account),
+    };
   }
 
   /** The same object for the same id. */

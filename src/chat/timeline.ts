@@ -18,10 +18,10 @@ export class Timeline {
   /** How many messages it keeps. Each older page adds to it. */
   limit: number;
   isCounted = false;
+  /** The backend's token for the page before the first message. */
+  older: string | undefined;
   #messages: ConfirmedMessage[] = [];
   #more = true;
-  /** The backend's token for the page before the first message. */
-  #older: string | undefined;
   /** Every position, by id. Built on first use, since a run of new messages needs none. */
   #positions: Map<MessageId, number> | undefined;
   /** The position of each of the account's own messages, by randomId. */
@@ -56,7 +56,7 @@ export class Timeline {
   /** What to ask for to get the page before the first message. Nothing if only the newest page can be asked for. */
   get before(): number | string | undefined {
     const first = this.messages[0];
-    return this.#older ?? (this.isCounted ? undefined : first?.position);
+    return this.older ?? (this.isCounted ? undefined : first?.position);
   }
 
   /** The index in `messages` of the message with this id. */
@@ -97,19 +97,6 @@ export class Timeline {
     return this;
   }
 
-  /** The newest messages, up to a count and about a length of JSON. */
-  toPage(maxCount: number, maxLength: number): Page {
-    const all = this.messages;
-    let messages = all.slice(-maxCount);
-    for (let length = JSON.stringify(messages).length; length > maxLength && messages.length > 1; ) {
-      messages = messages.slice(-Math.max(1, Math.floor((messages.length * maxLength) / length)));
-      length = JSON.stringify(messages).length;
-    }
-    const isWhole = messages.length === all.length;
-    const older = isWhole ? this.#older : undefined;
-    return { messages, more: this.more || !isWhole, older, counted: this.isCounted, reads: [...this.#reads] };
-  }
-
   /** The page replaces what it covers. Older messages stay if it reaches back to them. */
   #takeNewest(page: Page, messages: IncomingMessage[]): void {
     const from = page.more && this.before !== undefined ? this.indexOfId(messages[0]?.id) : undefined;
@@ -118,7 +105,7 @@ export class Timeline {
     } else {
       this.#dropBefore(this.#messages.length);
       this.#more = page.more;
-      this.#older = page.older;
+      this.older = page.older;
       if (this.isCounted) this.#forgetReads();
     }
     for (const message of messages) this.#append(message, message.randomId);
@@ -136,7 +123,7 @@ export class Timeline {
       .concat(this.#messages);
     this.limit = Math.max(this.limit, this.#messages.length) + older.length;
     this.#more = page.more;
-    this.#older = page.older;
+    this.older = page.older;
   }
 
   #insert(message: IncomingMessage, randomId: string | undefined): void {
@@ -228,7 +215,7 @@ export class Timeline {
     if (index <= 0) return;
     for (const message of this.#messages.splice(0, index)) this.#forget(message);
     this.#more = true;
-    this.#older = undefined;
+    this.older = undefined;
   }
 
   /** `counted` is its position if the backend gave it none. */

@@ -1,5 +1,5 @@
 import { type FeedItem, isSettlement } from '../core/feed.ts';
-import type { AnyView, Report, ViewDefinition, ViewKey, ViewTypes } from '../core/view.ts';
+import type { Report, ShownView, ViewDefinition, ViewKey, ViewTypes } from '../core/view.ts';
 import { copyPayload } from '../protocol/json.ts';
 import type {
   Declared,
@@ -104,7 +104,7 @@ export class BaseClient<S extends Schema, Module extends ModuleTypes> {
   view<T extends ViewTypes>(view: ViewDefinition<T>, key: ViewKey, options: OpenOptions = {}): View<T> {
     const name = Number.isFinite(key) ? String(key) : key;
     checkName('key', name);
-    return openView(this.#views, view as AnyView, name, options) as View<T>;
+    return openView(this.#views, view as ShownView, name, options) as View<T>;
   }
 
   /** Sends any JSON operation. Those on one lane take effect in order. Throws if it can't be sent at all. */

@@ -1,5 +1,5 @@
 import { byOrder, type OutboxEntry } from '../core/outbox-entry.ts';
-import { type AnyView, decodeState, type Report, viewFailure } from '../core/view.ts';
+import { decodeState, type Report, type ShownView, viewFailure } from '../core/view.ts';
 import type { Patch } from '../core/view-load.ts';
 import type { RecordStatus } from '../core/view-record.ts';
 import type { Failure } from '../protocol/errors.ts';
@@ -13,7 +13,7 @@ type ShownEntry = OutboxEntry<unknown>;
 
 /** A tab's copy of one record, and the entries that belong to it. */
 export class Replica {
-  readonly view: AnyView;
+  readonly view: ShownView;
   readonly key: string;
   readonly listeners = new Listeners();
   /** How many handles have it open. */
@@ -36,7 +36,7 @@ export class Replica {
   #presented: { value: unknown } | undefined;
   #reported: string | undefined;
 
-  constructor(view: AnyView, key: string, account: string, report: Report) {
+  constructor(view: ShownView, key: string, account: string, report: Report) {
     this.view = view;
     this.key = key;
     this.#account = account;

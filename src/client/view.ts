@@ -1,4 +1,4 @@
-import type { AnyView, EntryOf, ParamsOf, ValueOf, ViewTypes } from '../core/view.ts';
+import type { EntryOf, ParamsOf, ShownView, ValueOf, ViewTypes } from '../core/view.ts';
 import type { Failure } from '../protocol/errors.ts';
 import { copyPayload } from '../protocol/json.ts';
 import type { Replica, ViewStatus } from './replica.ts';
@@ -32,7 +32,7 @@ export interface OpenOptions {
 /** Each subscription holds the record open, and so does the view itself unless it is lazy. */
 export function openView(
   views: Views,
-  view: AnyView,
+  view: ShownView,
   key: string,
   { lazy }: OpenOptions,
 ): View<Required<ViewTypes>> {

@@ -1,6 +1,6 @@
 import { type FeedItem, isReset, isUpdate } from '../core/feed.ts';
 import type { OutboxEntry } from '../core/outbox-entry.ts';
-import { type AnyView, keysOf, type Report } from '../core/view.ts';
+import { keysOf, type Report, type ShownView } from '../core/view.ts';
 import type { Patch } from '../core/view-load.ts';
 import type { Json } from '../protocol/json.ts';
 import type { ViewAddress, ViewNews } from '../worker/api.ts';
@@ -17,7 +17,7 @@ interface ViewsHost {
 
 /** A view that this tab has used, with a replica for each key that is open or has entries. */
 interface Used {
-  view: AnyView;
+  view: ShownView;
   replicas: Map<string, Replica>;
 }
 
@@ -36,12 +36,12 @@ export class Views {
   }
 
   /** A key's replica. One that is neither open nor has entries is a blank, which nothing keeps. */
-  find(view: AnyView, key: string): Replica {
+  find(view: ShownView, key: string): Replica {
     const used = this.#use(view);
     return used.replicas.get(key) ?? new Replica(used.view, key, this.#host.account, this.#host.report);
   }
 
-  open(view: AnyView, key: string): Replica {
+  open(view: ShownView, key: string): Replica {
     const replica = this.find(view, key);
     this.#use(view).replicas.set(key, replica);
     if (++replica.users === 1) this.#ask(replica);
@@ -133,7 +133,7 @@ export class Views {
     this.#host.session.post({ t: 'open', address: addressOf(replica), known });
   }
 
-  #use(view: AnyView): Used {
+  #use(view: ShownView): Used {
     let used = this.#used.get(view.name);
     if (!used) {
       used = { view, replicas: new Map() };

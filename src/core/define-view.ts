@@ -2,9 +2,9 @@ import { TabpostError } from '../protocol/errors.ts';
 import { isName } from '../protocol/json.ts';
 import type { OutboxEntry } from './outbox-entry.ts';
 import type {
-  AnyView,
   NeedsOverlay,
   Origin,
+  ShownView,
   ValueOf,
   ViewDefinition,
   ViewOptions,
@@ -31,8 +31,8 @@ export function defineView(view: AnyOptions): AnyOptions {
   return view.present ? view : withOverlays(view);
 }
 
-function withOverlays(view: AnyOptions): AnyView {
-  const overlay: NonNullable<AnyView['overlay']> =
+function withOverlays(view: AnyOptions): ShownView {
+  const overlay: NonNullable<ShownView['overlay']> =
     view.overlay ?? ((state, entry, origin) => view.apply(state, entry.payload, origin));
   const protect = view.encode ? (state: unknown) => state : freeze;
   const show = (state: unknown, entry: OutboxEntry<unknown>, { account }: Origin) => {

@@ -122,8 +122,10 @@ export interface ViewDefinition<T extends ViewTypes> extends ViewOptions<T> {
   makesId?(operation: unknown): boolean;
 }
 
-/** A view as the runtime holds it, which passes its data on without knowing the types. */
-export type AnyView = ViewDefinition<Required<ViewTypes>>;
+/** A view as a tab holds it. The runtime passes its data on without knowing the types. */
+export type ShownView = ViewDefinition<Required<ViewTypes>>;
+/** The worker shows nothing. */
+export type AnyView = Omit<ShownView, 'present'>;
 
 export type Report = (failure: Failure) => void;
 

@@ -1,7 +1,7 @@
 import 'fake-indexeddb/auto';
 import { IDBFactory } from 'fake-indexeddb';
 import { beforeEach, expect, test, vi } from 'vitest';
-import { chatView } from '../../src/chat/view.ts';
+import { storedChatView } from '../../src/chat/stored-view.ts';
 import { Outbox } from '../../src/core/outbox.ts';
 import { Database } from '../../src/storage/database.ts';
 import { FeedStore } from '../../src/storage/feed-store.ts';
@@ -29,7 +29,7 @@ const posted = (position, chat = 'a', body = 'hi') => ({
 const posts = (from, count, ...rest) => Array.from({ length: count }, (_, i) => posted(from + i, ...rest));
 
 const loadFeed = (database, report = () => {}) =>
-  FeedStore.load(database, [chatView()], { account: 'ann', isInOutbox: () => false, report });
+  FeedStore.load(database, [storedChatView()], { account: 'ann', isInOutbox: () => false, report });
 
 async function readRecord(feed, key) {
   await feed.fold();
