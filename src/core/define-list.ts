@@ -86,7 +86,7 @@ export function defineList(options: ListOptions<AnyList>): object {
   const inPlace = (reduce: Reducer<AnyList, ListEntry>) => (items: Items, entry: ListEntry, origin: Origin) =>
     change(items, idOf(entry.payload) ?? entry.id, reduce, entry, origin);
 
-  const view = defineView<ListView<AnyList>>({
+  return defineView<ListView<AnyList>>({
     ...options,
     initial: () => new Map(),
     apply: applyUpdate,
@@ -113,5 +113,4 @@ export function defineList(options: ListOptions<AnyList>): object {
     encode: (items) => [...items],
     decode: (stored) => new Map(stored as [ItemId, unknown][]),
   });
-  return { ...view, makesId: (operation: unknown) => idOf(operation) === undefined };
 }

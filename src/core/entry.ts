@@ -79,7 +79,7 @@ export interface Settlement {
   result?: Json;
   /** The payload, where the transport brings no update that would tell views of it. */
   operation?: Json;
-  /** Its update was expected and did not come. It may have come unnamed, so `operation` only says what to fetch again. */
+  /** No update has told the views whether they have its effect, so `operation` only says what to fetch again. */
   unechoed?: boolean;
 }
 

@@ -118,8 +118,8 @@ export interface ViewDefinition<T extends ViewTypes> extends ViewOptions<T> {
     origin: Origin,
     skipped?: (thrown: unknown) => void,
   ): ValueOf<T>;
-  /** Of a list: whether the server makes an id for this operation's item. */
-  makesId?(operation: unknown): boolean;
+  /** Of a list: the item that an operation changes. Nothing if the server makes its id. */
+  idOf?(operation: unknown): unknown;
 }
 
 /** A view as a tab holds it. The runtime passes its data on without knowing the types. */
@@ -143,6 +143,15 @@ export function keysOf(view: AnyView, data: unknown, report: Report): readonly s
   } catch (thrown) {
     report(viewFailure(view, thrown));
     return NO_KEYS;
+  }
+}
+
+/** See `ViewDefinition.idOf`. It is `null` for a view without items, and for an entry that the tab leaves out and reports. */
+export function itemOf({ idOf }: AnyView, operation: unknown): unknown {
+  try {
+    return idOf ? idOf(operation) : null;
+  } catch {
+    return null;
   }
 }
 

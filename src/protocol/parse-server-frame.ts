@@ -1,6 +1,6 @@
 import { TabpostError } from './errors.ts';
 import { isCount, isObject } from './json.ts';
-import type { Difference, ServerFrame } from './wire.ts';
+import { type Difference, isHeads, type ServerFrame } from './wire.ts';
 
 type Check = (value: unknown) => boolean;
 
@@ -30,7 +30,6 @@ function oneOf(field: string, shapes: Record<string, Record<string, Check>>): Ch
 
 const error = shape({ code: isText, message: isText });
 const waitMs = optional((value) => typeof value === 'number' && value >= 0);
-const heads: Check = (value) => isObject(value) && Object.values(value).every(isCount);
 const maybeText: Check = (value) => value === undefined || typeof value === 'string';
 /** Spelled out, because a catch-up checks thousands and `shape` is several times slower. */
 const updates = listOf(
@@ -67,14 +66,14 @@ const isDifference = oneOf('type', {
 
 const isServerFrame = oneOf('t', {
   admitted: {},
-  welcome: { behind: heads, tags: optional(isObject) },
+  welcome: { behind: isHeads, tags: optional(isObject) },
   differences: { id: isCount, found: listOf(shape({ stream: isText, value: isDifference })) },
   ack: { parts: isCount },
   results: { results: listOf(outcome) },
   updates: { updates },
-  answer: { id: isCount, at: optional(heads), error: optional(error) },
+  answer: { id: isCount, at: optional(isHeads), error: optional(error) },
   signal: { data: isDefined },
-  pong: { id: isCount, heads },
+  pong: { id: isCount, heads: isHeads },
   alive: {},
   error: { error, waitMs },
 });

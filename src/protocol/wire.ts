@@ -1,6 +1,6 @@
 /** What worker and server say to each other. docs/protocol.md is the specification. */
 import type { Failure } from './errors.ts';
-import type { Json } from './json.ts';
+import { isCount, isObject, type Json } from './json.ts';
 
 export const PROTOCOL_VERSION = 1;
 
@@ -120,6 +120,8 @@ export type Outcome<Result = Json> =
 
 /** The newest pts of each named stream. */
 export type Heads = Record<string, number>;
+
+export const isHeads = (value: unknown): boolean => isObject(value) && Object.values(value).every(isCount);
 
 export interface WantedDifference {
   stream: string;

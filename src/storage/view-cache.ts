@@ -1,6 +1,6 @@
 import type { FeedItem } from '../core/feed.ts';
 import { type AnyView, viewFailure } from '../core/view.ts';
-import { type RecordHost, route, ViewRecord } from '../core/view-record.ts';
+import { ANY_STREAM, type RecordHost, route, ViewRecord } from '../core/view-record.ts';
 import type { Database, Write } from './database.ts';
 
 /** Past these, the least recently changed records of a view are dropped, and fetched again when they are opened. */
@@ -105,6 +105,11 @@ export class ViewCache {
       }
     }
     return new ViewRecord(this.view, key, this.#host);
+  }
+
+  /** Whether no other stream is known to carry the key. */
+  followsOnly(key: string, stream: string): boolean {
+    return this.#listings.get(key)?.streams.every((each) => each === stream || each === ANY_STREAM) ?? true;
   }
 
   /** Call after any change to a record. */

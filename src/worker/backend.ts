@@ -68,7 +68,7 @@ export class Backend {
         await owner.read(() => undefined);
         await new Promise((resolve) => setTimeout(resolve));
       },
-      ready: (behind = {}) => {
+      ready: (behind) => {
         owner.streams.resume(behind, now());
         this.#expectUpdates(owner.outbox.confirmed);
         owner.views.wake();

@@ -1,5 +1,6 @@
 import { backoffMs, EAGER_RECONNECT, MAX_WAIT_MS, RECONNECT } from '../core/backoff.ts';
 import { type Failure, isAuthFailure, toError, toFailure } from '../protocol/errors.ts';
+import { type Heads, isHeads } from '../protocol/wire.ts';
 import type { Link, LinkHost } from '../transports/transport.ts';
 import type { Status } from './api.ts';
 import { now } from './clock.ts';
@@ -11,6 +12,10 @@ const STABLE_MS = 1000;
 const OPEN_MS = 10_000;
 const MAX_OPEN_SCALE = 16;
 const NOT_READY: Failure = { code: 'timeout', message: 'The connection did not open in time.' };
+const NOT_HEADS: Failure = {
+  code: 'transport-failed',
+  message: '`host.ready` takes nothing, or the pts of each stream, as in { main: 0 }.',
+};
 
 /**
  * How long a link gets to become ready after `timeouts` missed deadlines: 10, 20, 10, 40, 10, 20, 10, 80 s and so
@@ -29,7 +34,7 @@ export type Lifecycle = Pick<LinkHost, 'signal' | 'opening' | 'ready' | 'lost' |
 interface ConnectionEvents {
   open(lifecycle: Lifecycle): Link;
   opening: LinkHost['opening'];
-  ready: LinkHost['ready'];
+  ready(behind: Heads): void;
   lost(): void;
   /** `report` may have something new to say. */
   changed(): void;
@@ -138,7 +143,8 @@ export class Connection {
         this.#settleWaiters();
         await this.#events.opening();
       },
-      ready: (behind) => {
+      ready: (behind = {}) => {
+        if (!isHeads(behind)) lifecycle.lost(NOT_HEADS);
         if (signal.aborted) return;
         // A source that resumes within one link is ready more than once.
         if (this.state !== 'online') {

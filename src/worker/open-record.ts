@@ -4,7 +4,7 @@ import { type FeedItem, isUpdate } from '../core/feed.ts';
 import type { Outbox } from '../core/outbox.ts';
 import { isProvisional } from '../core/parents.ts';
 import type { Streams } from '../core/streams.ts';
-import { encodeState, keysOf, viewFailure } from '../core/view.ts';
+import { encodeState, itemOf, keysOf, viewFailure } from '../core/view.ts';
 import { type AnyLoaded, type Patch, ViewLoad } from '../core/view-load.ts';
 import { ANY_STREAM, type ViewRecord } from '../core/view-record.ts';
 import { ACCOUNT, isChannel } from '../protocol/channels.ts';
@@ -80,7 +80,14 @@ export class OpenRecord {
   readonly answers: (() => void)[] = [];
   readonly #cache: ViewCache;
   readonly #host: LoadHost;
+  readonly #onNews: () => void;
   readonly #preview: Preview;
+  /** Confirmed entries whose update is overdue. They are added between loads, so the next fill has their effect. */
+  readonly #overdue = new WeakSet<Entry>();
+  /** When the state last changed. It may have at any time before the record was opened. */
+  #changedAt = now();
+  /** How many streams there were when no load last ran. */
+  #streamCount = 0;
   #run: Run | undefined;
   #failures = 0;
   #refillAt = 0;
@@ -93,6 +100,7 @@ export class OpenRecord {
     this.record = record;
     this.#cache = cache;
     this.#host = host;
+    this.#onNews = onNews;
     this.#preview = new Preview(record, {
       account: host.account,
       streams: host.streams,
@@ -125,9 +133,20 @@ export class OpenRecord {
   /** `taken` is the part of `items` that the record has just applied. */
   follow(items: FeedItem[], taken: FeedItem[]): void {
     this.#run?.load.follow(items, taken);
+    if (taken.length > 0) this.#changedAt = now();
     if (taken.every(isUpdate)) return;
     this.change = 'state';
     this.#preview.end(true);
+  }
+
+  /** The entry may be hiding a later change, which the source gave in place of its update. */
+  noteOverdue(entry: Entry): void {
+    const { idempotent, load } = this.record.view;
+    if (!idempotent || !load || this.#run || this.#overdue.has(entry) || this.#changedAt < entry.createdAt)
+      return;
+    this.#overdue.add(entry);
+    this.#mustCheck = true;
+    this.#onNews();
   }
 
   /**
@@ -136,7 +155,7 @@ export class OpenRecord {
    */
   advance(mayFill: boolean, isRacing: boolean): number {
     const { record } = this;
-    const isFillHeld = isRacing && record.status === 'ready';
+    const isFillHeld = isRacing && (record.status === 'ready' || !record.view.idempotent);
     if (isFillHeld && this.#run && this.#run.params === undefined) {
       this.#run.controller.abort();
       this.#run = undefined;
@@ -155,6 +174,7 @@ export class OpenRecord {
     }
     if (this.#preview.end(record.status !== 'ready')) this.change ??= 'status';
     if (this.#run) return this.#run.deadline;
+    this.#noteNewStreams();
     // A page would join the record, which is not what the tab is showing.
     if (this.#preview.json && this.#host.backend.connection.link) return Infinity;
 
@@ -213,6 +233,14 @@ export class OpenRecord {
     return view.reset ? streams.anyLags : streams.all.get(view.streamOf?.(key) ?? ANY_STREAM)?.lags === true;
   }
 
+  /** An opaque cursor may begin anywhere, so a load from before it may lack changes that no update will bring. */
+  #noteNewStreams(): void {
+    const { streams, backend } = this.#host;
+    const isNew = !backend.hasPts && streams.all.size > this.#streamCount;
+    this.#streamCount = streams.all.size;
+    this.#mustCheck ||= isNew && this.record.streams.has(ANY_STREAM);
+  }
+
   #isLastPage({ params }: LoadRequest): boolean {
     return JSON.stringify(params) === this.#lastPage;
   }
@@ -220,12 +248,7 @@ export class OpenRecord {
   #isUnnamed({ state, doubt, at, payload }: Entry): boolean {
     const { view, key } = this.record;
     if (state !== 'queued' || !doubt || at) return false;
-    try {
-      return keysOf(view, payload, () => undefined).includes(key) && view.makesId?.(payload) === true;
-    } catch {
-      // The tab leaves such an entry out, and reports it.
-      return false;
-    }
+    return keysOf(view, payload, () => undefined).includes(key) && itemOf(view, payload) === undefined;
   }
 
   #start(params: Json | undefined, isWhole: boolean): Run {
@@ -248,8 +271,8 @@ export class OpenRecord {
       run.loaded = { ...loaded, at: Object.fromEntries(at) };
       run.link = this.#host.backend.connection.link;
       // Any other view's load waits for the updates that it includes.
-      const { idempotent, makesId } = this.record.view;
-      if (idempotent && makesId)
+      const { idempotent, idOf } = this.record.view;
+      if (idempotent && idOf)
         run.unnamed = [...this.#host.outbox.entries.values()].filter((entry) => this.#isUnnamed(entry));
       if (run.unnamed?.length || at.some(([, place]) => typeof place === 'string'))
         run.deadline = now() + PLACE_WAIT_MS;
@@ -352,9 +375,12 @@ export class OpenRecord {
       }
       if (!isLate && run.unnamed?.some((entry) => this.#isUnnamed(entry))) return;
       const patch = load.land(loaded, places, params === undefined, account);
-      // A record that was dropped has forgotten whose updates it had taken.
-      for (const { randomId, at } of params === undefined ? this.#host.outbox.entries.values() : [])
-        if (at && at.pts <= (places.get(at.stream) ?? -1)) this.record.include(randomId);
+      for (const entry of params === undefined ? this.#host.outbox.entries.values() : []) {
+        const { randomId, at } = entry;
+        // A record that was dropped has forgotten whose updates it had taken.
+        const isPassed = at && at.pts <= (places.get(at.stream) ?? -1);
+        if (isPassed || (this.#overdue.has(entry) && !loaded.merge)) this.record.include(randomId);
+      }
       this.record.stale ||= params === undefined && this.#isAheadOfFeed;
       this.record.revision = randomId();
       this.#lastPage = JSON.stringify(params);
@@ -392,6 +418,7 @@ export class OpenRecord {
 
   #changed(change: OpenRecord['change']): void {
     this.change = change;
+    this.#changedAt = now();
     this.#cache.touch(this.record);
     this.#cache.isUrgent = true;
   }

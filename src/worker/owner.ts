@@ -285,13 +285,14 @@ export class Owner {
     connection.maintain(this.#greeted && (sending || tabs.attached.size > 0), sending);
     const { link } = connection;
     const work = outbox.lanes.take(now(), link && !this.#paused ? { checks: !!link.check } : undefined);
+    const received = streams.takeChanges();
+    if (this.#hasEchoes) views.echoes.beginTurn(received.items, outbox.entries, link !== undefined);
     for (const entry of outbox.confirmed) if (!this.#awaitsUpdate(entry)) outbox.release(entry);
     const changes = outbox.takeChanges();
-    const received = streams.takeChanges();
     this.#catchUp = streams.progress().catchUp;
     const settlements = Array.from(changes.removed, (removal) => views.describe(...removal));
     const items: FeedItem[] = [...received.items, ...settlements];
-    views.advance(items, changes.removed.keys());
+    views.advance(items);
     const fetchAt = backend.fetch();
     this.#outboxStore.write(changes, writes);
     for (const [stream, cursor] of received.cursors)
@@ -322,7 +323,11 @@ export class Owner {
   /** A confirmed entry stays until its update is stored, so that it never blinks out of a view. */
   #awaitsUpdate(entry: Entry): boolean {
     if (entry.at) return this.streams.awaits(entry.at);
-    return (this.options.transport.echo ?? 'randomId') === 'randomId' && this.views.awaitsEcho(entry);
+    return this.#hasEchoes && this.views.echoes.awaits(entry);
+  }
+
+  get #hasEchoes(): boolean {
+    return (this.options.transport.echo ?? 'randomId') === 'randomId';
   }
 
   #schedule(deadline: number): void {

@@ -1,5 +1,6 @@
+import { isInDoubt } from '../core/doubt.ts';
 import type { Entry, Settlement } from '../core/entry.ts';
-import { type FeedItem, isUpdate } from '../core/feed.ts';
+import type { FeedItem } from '../core/feed.ts';
 import type { Outbox } from '../core/outbox.ts';
 import { keysOf } from '../core/view.ts';
 import { TabpostError, toError, toFailure } from '../protocol/errors.ts';
@@ -8,16 +9,12 @@ import type { FeedStore } from '../storage/feed-store.ts';
 import type { ViewCache } from '../storage/view-cache.ts';
 import type { Transport } from '../transports/transport.ts';
 import type { ViewAddress, ViewNews } from './api.ts';
-import { now } from './clock.ts';
+import { Echoes } from './echoes.ts';
 import { type LoadHost, OpenRecord } from './open-record.ts';
 import type { Tabs } from './tabs.ts';
 import { streamsOf } from './view-refill.ts';
 
 const MAX_FILLS = 10;
-/** How long a confirmed entry waits, while connected, for its update. A source that has gone silent is found sooner. */
-const ECHO_WAIT_MS = 90_000;
-/** In place of that, where the update may have come without naming its send, and the entry would be shown twice. */
-const UNNAMED_ECHO_WAIT_MS = 10_000;
 
 interface ViewsHost extends LoadHost {
   readonly feed: Pick<FeedStore, 'views' | 'fold'>;
@@ -35,21 +32,18 @@ const ignore = () => undefined;
 export class Views {
   /** When `advance` should next be called. */
   deadline = Infinity;
+  readonly echoes: Echoes;
   readonly #host: ViewsHost;
   /** In the order of opening. */
   readonly #open = new Map<string, OpenRecord>();
   /** Those that may have a load to start or to land, so that a turn never costs as much as all open records. */
   readonly #busy = new Set<OpenRecord>();
-  /** Since when each confirmed entry has waited on this connection, or 0 while there is none. */
-  readonly #echoWaits = new Map<Entry, number>();
-  /** Those that have waited in vain. */
-  readonly #unechoed = new WeakSet<Entry>();
-  /** When the latest update came, as long as none has named a send. */
-  #unnamedAt: number | undefined = 0;
   #changed: OpenRecord[] = [];
+  #streamCount = 0;
 
   constructor(host: ViewsHost) {
     this.#host = host;
+    this.echoes = new Echoes((entry) => this.#recordsOf(entry));
   }
 
   get records(): Iterable<OpenRecord> {
@@ -116,35 +110,17 @@ export class Views {
     }
   }
 
-  /** The records that an entry belongs to. */
-  recordsOf({ payload }: Entry): [ViewCache, string][] {
-    return [...this.#host.feed.views.values()].flatMap((cache) =>
-      keysOf(cache.view, payload, ignore).map((key): [ViewCache, string] => [cache, key]),
-    );
-  }
-
-  /** Whether a confirmed entry stays, because its update may still come and a view would miss it meanwhile. */
-  awaitsEcho(entry: Entry): boolean {
-    const isOnline = this.#host.backend.connection.link;
-    this.#echoWaits.set(entry, isOnline ? this.#echoWaits.get(entry) || now() : 0);
-    if (this.recordsOf(entry).length === 0) return false;
-    if (now() < this.#echoDeadline(entry)) return true;
-    this.#unechoed.add(entry);
-    return false;
-  }
-
-  /** Adds what the views must know of a sent entry that leaves the outbox without its update. */
+  /** Adds what the views must know of an entry that leaves the outbox without its update. */
   describe(entry: Entry, settlement: Settlement): Settlement {
-    if (this.#unechoed.has(entry)) return { ...settlement, operation: entry.payload, unechoed: true };
-    const isKept = this.#hasNoUpdates && settlement.state === 'sent' && this.recordsOf(entry).length > 0;
-    return isKept ? { ...settlement, operation: entry.payload } : settlement;
+    const { payload: operation } = entry;
+    const isUntold = this.#hasNoUpdates && this.#recordsOf(entry).length > 0;
+    if (this.echoes.end(entry) || (isUntold && isInDoubt(entry)))
+      return { ...settlement, operation, unechoed: true };
+    return isUntold && settlement.state === 'sent' ? { ...settlement, operation } : settlement;
   }
 
   /** The next items of the feed. It runs before they are stored, so that a load is stored with them. */
-  advance(items: FeedItem[], released: Iterable<Entry>): void {
-    for (const entry of released) this.#echoWaits.delete(entry);
-    const updates = this.#unnamedAt === undefined ? [] : items.filter(isUpdate);
-    if (updates.length > 0) this.#unnamedAt = updates.some(({ randomId }) => randomId) ? undefined : now();
+  advance(items: FeedItem[]): void {
     for (const cache of items.length > 0 ? this.#host.feed.views.values() : []) {
       const routed = cache.follow(items);
       for (const key of routed.keys()) {
@@ -156,9 +132,15 @@ export class Views {
       }
     }
 
-    this.deadline = Infinity;
-    for (const entry of this.#echoWaits.keys())
-      this.deadline = Math.min(this.deadline, this.#echoDeadline(entry));
+    for (const entry of this.echoes.overdue) {
+      for (const [{ view }, key] of this.#recordsOf(entry))
+        this.#open.get(nameOf(view.name, key))?.noteOverdue(entry);
+    }
+    const streamCount = this.#host.streams.all.size;
+    if (streamCount > this.#streamCount) for (const open of this.#open.values()) this.#busy.add(open);
+    this.#streamCount = streamCount;
+
+    this.deadline = this.echoes.deadline;
     let running = [...this.#busy].filter((open) => open.isLoading).length;
     for (const open of [...this.#busy].reverse()) {
       running -= Number(open.isLoading);
@@ -189,7 +171,7 @@ export class Views {
   /** Call with entries that the tabs have been told of. */
   discardMoot(entries: Iterable<Entry>): void {
     for (const entry of entries) {
-      if (entry.state !== 'failed' || !this.recordsOf(entry).some(([{ view }]) => view.isMoot?.(entry)))
+      if (entry.state !== 'failed' || !this.#recordsOf(entry).some(([{ view }]) => view.isMoot?.(entry)))
         continue;
       this.#host.outbox.discard(entry);
       this.#host.turn();
@@ -206,9 +188,10 @@ export class Views {
     return false;
   }
 
-  #echoDeadline(entry: Entry): number {
-    const mayHaveCome = (this.#unnamedAt ?? 0) >= entry.createdAt;
-    return (this.#echoWaits.get(entry) || Infinity) + (mayHaveCome ? UNNAMED_ECHO_WAIT_MS : ECHO_WAIT_MS);
+  #recordsOf({ payload }: Entry): [ViewCache, string][] {
+    return [...this.#host.feed.views.values()].flatMap((cache) =>
+      keysOf(cache.view, payload, ignore).map((key): [ViewCache, string] => [cache, key]),
+    );
   }
 
   #attend(name: string): void {

@@ -45,3 +45,15 @@ test('a slow link gets the time that it needs, and at once when it reconnects', 
   vi.advanceTimersByTime(30_000);
   expect(connection.state).toBe('online');
 });
+
+test.for([[['main']], [{ isTrusted: true }]])(
+  'a link that calls ready(%j) is told what it takes',
+  ([behind]) => {
+    const { connection, network } = connect(Infinity);
+    network.lifecycle.ready(behind);
+    expect(connection.report(true)).toMatchObject({
+      connection: 'offline',
+      error: { code: 'transport-failed', message: expect.stringContaining('{ main: 0 }') },
+    });
+  },
+);

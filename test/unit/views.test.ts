@@ -46,9 +46,11 @@ test('a closed record is fetched again when the update of its send never came', 
   await eventually(() => expect(owner.outbox.confirmed.size).toBe(1));
   await owner.read(() => undefined);
 
-  vi.setSystemTime(Date.now() + 91_000);
   onTestFinished(() => vi.useRealTimers());
-  await owner.read(() => undefined);
+  for (let second = 0; second <= 90; second++) {
+    vi.setSystemTime(now() + 1000);
+    await owner.read(() => undefined);
+  }
   expect(owner.outbox.entries.size).toBe(0);
   owner.receive(tab, { t: 'open', address });
   await shows(1);

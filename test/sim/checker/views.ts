@@ -119,14 +119,12 @@ export class ViewWatch {
 
   /** With an opaque cursor, nothing says whether a confirmed entry's update is still to come. */
   #hasOutwaitedItsUpdate({ mark, landedAt, tab }: Send): boolean {
-    const { backend, now, clocksJump } = tab.world;
+    const { backend, now } = tab.world;
     if (!backend.hasOpaqueCursor || landedAt === undefined) return false;
     // An owner whose build lacks the view has no reason to wait.
     if (tab.world.tabs.some((other) => other.sharesOutboxWith(tab) && other.page.build < 1)) return true;
     const hasUnnamed = !backend.namesSends || backend.strangersPosted;
-    return (
-      clocksJump || now - landedAt >= (hasUnnamed ? 10_000 : 90_000) || backend.newerThanSnapshot.has(mark)
-    );
+    return now - landedAt >= (hasUnnamed ? 10_000 : 90_000) || backend.newerThanSnapshot.has(mark);
   }
 
   /** A new fill has only the newest page, and a like is shown only on its card. */

@@ -65,7 +65,7 @@ export const REGRESSIONS: Bugs = {
   },
   'entry-outwaits-a-silent-source': {
     focus: ['mirror', 'link goes silent', ...OPAQUE],
-    patches: [['mayHaveCome ? UNNAMED_ECHO_WAIT_MS : ECHO_WAIT_MS', 'UNNAMED_ECHO_WAIT_MS']],
+    patches: [['mayHaveCome ? OVERDUE_MS : WAIT_MS', 'OVERDUE_MS']],
     rule: 'blinked out',
   },
   'view-error-stays': {

@@ -11,7 +11,7 @@ export const VIEW_BUGS: Bugs = {
   },
   'echo-not-awaited': {
     focus: ['tally', 'link is slow', ...OPAQUE],
-    patches: [['this.views.awaitsEcho(entry)', 'false']],
+    patches: [['this.views.echoes.awaits(entry)', 'false']],
     rule: 'blinked out',
   },
   'load-has-no-place': {

@@ -1,0 +1,186 @@
+// @vitest-environment jsdom
+/** Every value that a tab shows, on backends whose updates are merged, late or absent. */
+import { defineList, defineView } from 'tabpost';
+import { startTestApp } from 'tabpost/testing';
+import { beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
+
+beforeEach(() => {
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'Date', 'performance'] });
+  return () => vi.useRealTimers();
+});
+
+/** Lets the tab, the worker and the disk finish whatever needs no timer. */
+async function settle() {
+  for (let turn = 0; turn < 100; turn++) await new Promise(setImmediate);
+}
+
+async function pass(seconds) {
+  for (let second = 0; second < seconds; second++) {
+    vi.advanceTimersByTime(1000);
+    await settle();
+  }
+}
+
+const listOf = (rows) =>
+  defineList({
+    name: 'list',
+    version: 1,
+    keyOf: () => 'key',
+    idOf: ({ id }) => id,
+    apply: (_last, row) => (row.text ? row : undefined),
+    idempotent: true,
+    load: () => ({ updates: [...rows.values()] }),
+  });
+
+/** A server of rows by id. It confirms each send, and its updates come only when the test gives them. */
+async function start({ rows = new Map(), view = listOf(rows), cursor = '0', echo, reply = true } = {}) {
+  const server = { rows, host: undefined, shown: [] };
+  const open = (host) => {
+    server.host = host;
+    if (cursor) host.append('main', [], cursor);
+    host.ready();
+    return {
+      send([{ randomId, payload }]) {
+        rows.set(payload.id, payload);
+        if (reply) host.outcomes([{ status: 'sent', randomId }]);
+      },
+    };
+  };
+  const app = await startTestApp({ views: [view], transport: { open, echo } });
+  onTestFinished(() => app.close());
+  const client = app.connect('ann');
+  const opened = client.view(view, 'key');
+  opened.subscribe(() => {
+    const text = String(opened.value.map?.((row) => row.text) ?? opened.value);
+    if (text !== (server.shown.at(-1) ?? '')) server.shown.push(text);
+  });
+  await settle();
+  return Object.assign(server, {
+    client,
+    opened,
+    async send(row, lane = 'lane') {
+      const { key } = client.send(lane, row);
+      await settle();
+      return key;
+    },
+    async append(data, randomId, stream = 'main') {
+      server.host.append(stream, [{ data, randomId }], crypto.randomUUID());
+      await settle();
+    },
+  });
+}
+
+describe("a feed that gives only each item's latest change", () => {
+  test.for([
+    ['edit', 'two', ['one', 'two']],
+    ['delete', '', ['one', '']],
+  ])('shows a second %s for good', async ([, text, expected]) => {
+    const { send, append, shown, client } = await start();
+    await send({ id: 1, text: 'one' });
+    await append({ id: 1, text }, await send({ id: 1, text }));
+    expect(shown).toEqual(expected);
+    expect(client.outbox.entries).toEqual([]);
+  });
+
+  test('keeps an item deleted whose id the server made', async () => {
+    const { send, append, host, shown } = await start({ reply: false });
+    host.outcomes([{ status: 'sent', randomId: await send({ text: 'one' }), result: { id: 7 } }]);
+    const randomId = await send({ id: 7 });
+    host.outcomes([{ status: 'sent', randomId }]);
+    await append({ id: 7 }, randomId);
+    expect(shown).toEqual(['one', '']);
+  });
+
+  test("shows another device's later change, and nothing older on the way", async () => {
+    const { send, append, rows, shown } = await start();
+    await append({ id: 2 }, await send({ id: 2 }));
+    await send({ id: 1, text: 'mine' });
+    rows.set(1, { id: 1, text: 'theirs' });
+    await append(rows.get(1));
+    await pass(11);
+    expect(shown).toEqual(['mine', 'theirs']);
+  });
+});
+
+describe('a confirmed entry whose update is late', () => {
+  test.for([
+    { what: 'of another item', id: 2, lane: 'lane', stream: 'main' },
+    { what: 'in another lane', id: 1, lane: 'other', stream: 'main' },
+    { what: 'on another stream of the key', id: 1, lane: 'lane', stream: 'second' },
+  ])('stays after the update of a later send $what', async ({ id, lane, stream }) => {
+    const { send, append, opened } = await start();
+    await append({ id: 3 });
+    const key = await send({ id: 1, text: 'one' });
+    await append({ id, text: 'two' }, await send({ id, text: 'two' }, lane), stream);
+    expect(opened.entries).toMatchObject([{ key }]);
+  });
+
+  test('is fetched if a later update of its item lacks its effect', async () => {
+    const { send, append, opened } = await start();
+    await send({ id: 1, text: 'one' });
+    await append({ id: 1, text: 'partial' }, await send({ id: 1, text: 'two' }));
+    await pass(1);
+    expect(opened.value).toEqual([{ id: 1, text: 'two' }]);
+  });
+
+  test('ends its wait after 90 s online, however often the link breaks', async () => {
+    const server = await start();
+    await server.send({ id: 1, text: 'one' });
+    await pass(60);
+    server.host.lost({ code: 'timeout', message: 'Silent.' }, 1000);
+    await pass(25);
+    expect(server.client.outbox.entries).toHaveLength(1);
+    await pass(10);
+    expect(server.client.outbox.entries).toEqual([]);
+  });
+
+  test('does not count time asleep as waiting', async () => {
+    const { send, client } = await start();
+    await send({ id: 1, text: 'one' });
+    vi.setSystemTime(Date.now() + 3_600_000);
+    dispatchEvent(new Event('focus'));
+    await settle();
+    expect(client.outbox.entries).toHaveLength(1);
+  });
+});
+
+test("a change from between a load and the source's first cursor is fetched", async () => {
+  const { append, rows, shown } = await start({ rows: new Map([[1, { id: 1, text: 'old' }]]), cursor: '' });
+  rows.set(1, { id: 1, text: 'new' });
+  await append({ id: 2 });
+  await pass(1);
+  expect(shown).toEqual(['old', 'new']);
+});
+
+describe('with no source', () => {
+  test('a first fill does not count a send that is on its way', async () => {
+    const rows = new Map();
+    const asked = Promise.withResolvers();
+    const view = defineView({
+      name: 'count',
+      version: 1,
+      keyOf: () => 'key',
+      initial: () => 0,
+      apply: (count) => count + 1,
+      load: () => asked.promise.then(() => ({ state: rows.size })),
+    });
+    const { send, host, shown, opened } = await start({ rows, view, cursor: '', echo: 'none', reply: false });
+    const randomId = await send({ id: 1 });
+    asked.resolve();
+    await settle();
+    host.outcomes([{ status: 'sent', randomId }]);
+    await pass(2);
+    expect([opened.status, ...shown]).toEqual(['ready', '0', '1']);
+  });
+
+  test('a discarded entry that did take effect is fetched', async () => {
+    const { send, host, client, opened } = await start({ cursor: '', echo: 'none', reply: false });
+    const randomId = await send({ id: 1, text: 'one' });
+    host.outcomes([{ status: 'retry', randomId, error: { code: 'network', message: 'Cut.' } }]);
+    await pass(2);
+    expect(client.outbox.entries).toMatchObject([{ state: 'unknown' }]);
+    await client.outbox.discard(randomId);
+    await pass(1);
+    expect([opened.entries, opened.value]).toEqual([[], [{ id: 1, text: 'one' }]]);
+  });
+});
