@@ -116,8 +116,8 @@ export interface LinkHost<S extends Schema = Schema> {
   updates(updates: UpdateOf<S>[]): void;
   /** The server's newest pts. A stream that stays behind it is fetched. */
   heads(heads: Heads): void;
-  /** Updates from a source that keeps its own order. `cursor` comes back as the stream's `tag`. */
-  append(stream: string, updates: Pick<UpdateOf<S>, 'data' | 'randomId' | 'result'>[], cursor: string): void;
+  /** Updates from a source that keeps its own order. `cursor` comes back as the stream's `tag`. Without one, views are fetched again after each connect. */
+  append(stream: string, updates: Pick<UpdateOf<S>, 'data' | 'randomId' | 'result'>[], cursor?: string): void;
   /** That source can't resume: subscribers get a reset, and the stream goes on from `cursor`. */
   reset(stream: string, cursor: string, snapshot?: SnapshotItem<S>[]): void;
   signalled(data: Declared<S, 'signal'>): void;

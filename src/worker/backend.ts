@@ -163,7 +163,7 @@ export class Backend {
       heads: event((heads) => {
         for (const [stream, pts] of Object.entries(heads)) streams.hint(stream, pts, now(), 'heartbeat');
       }),
-      append: event((stream, updates, cursor) =>
+      append: event((stream, updates, cursor = '') =>
         this.#confirmByUpdates(streams.append(stream, updates, cursor)),
       ),
       reset: event((stream, cursor, snapshot = []) => {

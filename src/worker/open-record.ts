@@ -25,6 +25,9 @@ const LOAD_DEADLINE_MS = 60_000;
 const PLACE_WAIT_MS = 5000;
 /** A record that keeps going stale is loaded at most this often. Also the time that a source has for a snapshot. */
 const REFILL_MS = 1000;
+/** A refill waits this long after the key's last update, but no longer in all than the second. */
+const PAUSE_MS = 2000;
+const MAX_PUT_OFF_MS = 30_000;
 const SENDING_POLL_MS = 100;
 
 export interface LoadHost {
@@ -84,8 +87,9 @@ export class OpenRecord {
   readonly #preview: Preview;
   /** Confirmed entries whose update is overdue. They are added between loads, so the next fill has their effect. */
   readonly #overdue = new WeakSet<Entry>();
-  /** When the state last changed. It may have at any time before the record was opened. */
-  #changedAt = now();
+  #updatedAt = 0;
+  /** Since when a fill has waited for a pause in the updates. */
+  #putOffAt: number | undefined;
   /** How many streams there were when no load last ran. */
   #streamCount = 0;
   #run: Run | undefined;
@@ -125,7 +129,7 @@ export class OpenRecord {
   /** Ends the backoff. No update tells when a refusal ends, or of a record that follows no stream, so ask again. */
   wake(): void {
     const { status, streams } = this.record;
-    this.#failures = this.#refillAt = 0;
+    this.#failures = this.#refillAt = this.#updatedAt = 0;
     this.#mustCheck = status === 'forbidden' || streams.has(ANY_STREAM);
     if (this.#host.backend.connection.link?.difference) void this.#preview.fetch();
   }
@@ -133,17 +137,16 @@ export class OpenRecord {
   /** `taken` is the part of `items` that the record has just applied. */
   follow(items: FeedItem[], taken: FeedItem[]): void {
     this.#run?.load.follow(items, taken);
-    if (taken.length > 0) this.#changedAt = now();
+    if (taken.some(isUpdate)) this.#updatedAt = now();
     if (taken.every(isUpdate)) return;
     this.change = 'state';
     this.#preview.end(true);
   }
 
-  /** The entry may be hiding a later change, which the source gave in place of its update. */
+  /** See `Echoes.overdue`. */
   noteOverdue(entry: Entry): void {
     const { idempotent, load } = this.record.view;
-    if (!idempotent || !load || this.#run || this.#overdue.has(entry) || this.#changedAt < entry.createdAt)
-      return;
+    if (!idempotent || !load || this.#run || this.#overdue.has(entry)) return;
     this.#overdue.add(entry);
     this.#mustCheck = true;
     this.#onNews();
@@ -191,7 +194,9 @@ export class OpenRecord {
       this.#host.backend.connection.link &&
       (!this.#isAheadOfFeed || record.view.isIncomplete?.(record.state));
     if (!request && !canFill) return Infinity;
-    if (!request && this.#refillAt > now()) return this.#refillAt;
+    const dueAt = request ? 0 : Math.max(this.#refillAt, this.#awaitPause());
+    if (dueAt > now()) return dueAt;
+    this.#putOffAt = undefined;
     return this.#start(request?.params, isWhole).deadline;
   }
 
@@ -233,6 +238,14 @@ export class OpenRecord {
     return view.reset ? streams.anyLags : streams.all.get(view.streamOf?.(key) ?? ANY_STREAM)?.lags === true;
   }
 
+  /** Without pts, only a pause suggests that no older update is on its way, which would undo a part of the fill. */
+  #awaitPause(): number {
+    const { view, status } = this.record;
+    if (!view.idempotent || status !== 'ready' || this.#host.backend.hasPts) return 0;
+    this.#putOffAt ??= now();
+    return Math.min(this.#updatedAt + PAUSE_MS, this.#putOffAt + MAX_PUT_OFF_MS);
+  }
+
   /** An opaque cursor may begin anywhere, so a load from before it may lack changes that no update will bring. */
   #noteNewStreams(): void {
     const { streams, backend } = this.#host;
@@ -260,7 +273,9 @@ export class OpenRecord {
         : this.requests.slice(0, 1);
     const run = { params, requests, controller, deadline: now() + LOAD_DEADLINE_MS } as Run;
     const load = async () => {
-      run.load = new ViewLoad(this.record, cursors);
+      // A source that gives no cursor can't replay what is missed.
+      const resumable = Object.entries(cursors).filter(([, { tag }]) => tag || this.#host.backend.hasPts);
+      run.load = new ViewLoad(this.record, Object.fromEntries(resumable));
       const loaded = await (this.record.view.load ? this.#load(run, cursors) : this.#refill(run, isWhole));
       if (loaded?.constructor !== Object || !('state' in loaded || Array.isArray(loaded.updates)))
         throw new TypeError('`load` must return { state } or { updates }.');
@@ -418,7 +433,6 @@ export class OpenRecord {
 
   #changed(change: OpenRecord['change']): void {
     this.change = change;
-    this.#changedAt = now();
     this.#cache.touch(this.record);
     this.#cache.isUrgent = true;
   }

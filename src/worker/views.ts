@@ -43,7 +43,7 @@ export class Views {
 
   constructor(host: ViewsHost) {
     this.#host = host;
-    this.echoes = new Echoes((entry) => this.#recordsOf(entry));
+    this.echoes = new Echoes((data) => this.#recordsOf(data));
   }
 
   get records(): Iterable<OpenRecord> {
@@ -113,7 +113,7 @@ export class Views {
   /** Adds what the views must know of an entry that leaves the outbox without its update. */
   describe(entry: Entry, settlement: Settlement): Settlement {
     const { payload: operation } = entry;
-    const isUntold = this.#hasNoUpdates && this.#recordsOf(entry).length > 0;
+    const isUntold = this.#hasNoUpdates && this.#recordsOf(entry.payload).length > 0;
     if (this.echoes.end(entry) || (isUntold && isInDoubt(entry)))
       return { ...settlement, operation, unechoed: true };
     return isUntold && settlement.state === 'sent' ? { ...settlement, operation } : settlement;
@@ -133,7 +133,7 @@ export class Views {
     }
 
     for (const entry of this.echoes.overdue) {
-      for (const [{ view }, key] of this.#recordsOf(entry))
+      for (const [{ view }, key] of this.#recordsOf(entry.payload))
         this.#open.get(nameOf(view.name, key))?.noteOverdue(entry);
     }
     const streamCount = this.#host.streams.all.size;
@@ -171,7 +171,10 @@ export class Views {
   /** Call with entries that the tabs have been told of. */
   discardMoot(entries: Iterable<Entry>): void {
     for (const entry of entries) {
-      if (entry.state !== 'failed' || !this.#recordsOf(entry).some(([{ view }]) => view.isMoot?.(entry)))
+      if (
+        entry.state !== 'failed' ||
+        !this.#recordsOf(entry.payload).some(([{ view }]) => view.isMoot?.(entry))
+      )
         continue;
       this.#host.outbox.discard(entry);
       this.#host.turn();
@@ -188,9 +191,9 @@ export class Views {
     return false;
   }
 
-  #recordsOf({ payload }: Entry): [ViewCache, string][] {
+  #recordsOf(data: unknown): [ViewCache, string][] {
     return [...this.#host.feed.views.values()].flatMap((cache) =>
-      keysOf(cache.view, payload, ignore).map((key): [ViewCache, string] => [cache, key]),
+      keysOf(cache.view, data, ignore).map((key): [ViewCache, string] => [cache, key]),
     );
   }
 

@@ -119,8 +119,19 @@ describe('a confirmed entry whose update is late', () => {
     const { send, append, opened } = await start();
     await send({ id: 1, text: 'one' });
     await append({ id: 1, text: 'partial' }, await send({ id: 1, text: 'two' }));
-    await pass(1);
+    await pass(2);
     expect(opened.value).toEqual([{ id: 1, text: 'two' }]);
+  });
+
+  test('is not undone by its update, however late, when another item has changed', async () => {
+    const { send, append, shown } = await start();
+    await append({ id: 3 }, await send({ id: 3 }));
+    const keys = [await send({ id: 1, text: 'one' }), await send({ id: 1, text: 'two' })];
+    await append({ id: 2 });
+    await pass(15);
+    await append({ id: 1, text: 'one' }, keys[0]);
+    await append({ id: 1, text: 'two' }, keys[1]);
+    expect(shown).toEqual(['one', 'two']);
   });
 
   test('ends its wait after 90 s online, however often the link breaks', async () => {
@@ -148,7 +159,32 @@ test("a change from between a load and the source's first cursor is fetched", as
   const { append, rows, shown } = await start({ rows: new Map([[1, { id: 1, text: 'old' }]]), cursor: '' });
   rows.set(1, { id: 1, text: 'new' });
   await append({ id: 2 });
-  await pass(1);
+  await pass(2);
+  expect(shown).toEqual(['old', 'new']);
+});
+
+test.for([
+  { updates: 5, shows: 'old' },
+  { updates: 31, shows: 'new' },
+])('a fill that is wanted during $updates s of updates shows $shows', async ({ updates, shows }) => {
+  const { append, rows, shown } = await start({ rows: new Map([[1, { id: 1, text: 'old' }]]), cursor: '' });
+  rows.set(1, { id: 1, text: 'new' });
+  for (let count = 0; count < updates; count++) {
+    await append({ id: 2 });
+    await pass(1);
+  }
+  expect(shown.at(-1)).toBe(shows);
+});
+
+test('with a source that has no cursor, what a broken link missed is fetched, and the list stays shown', async () => {
+  const { host, rows, shown } = await start({ cursor: '' });
+  rows.set(1, { id: 1, text: 'old' });
+  host.append('main', [{ data: rows.get(1) }]);
+  await settle();
+  await pass(3);
+  host.lost({ code: 'network', message: 'Cut.' }, 1000);
+  rows.set(1, { id: 1, text: 'new' });
+  await pass(3);
   expect(shown).toEqual(['old', 'new']);
 });
 
