@@ -61,6 +61,17 @@ export function defineList(options: ListOptions<AnyList>): object {
    */
   const made = new Map<ItemId, ItemId>();
 
+  /** What each entry last made of its item. An item that a change doesn't touch stays the same object. */
+  const overlaid = new WeakMap<ListEntry, { before: unknown; after: unknown }>();
+
+  function show(reduce: Reducer<AnyList, ListEntry>, before: unknown, entry: ListEntry, account: string) {
+    const last = overlaid.get(entry);
+    if (last && last.before === before) return last.after;
+    const after = freeze(reduce(freeze(before), entry, { account, randomId: entry.key }));
+    overlaid.set(entry, { before, after });
+    return after;
+  }
+
   function applyUpdate(items: Items, update: unknown, origin: Origin) {
     const id = idOf(update);
     if (origin.randomId && id !== undefined && !items.has(id)) {
@@ -99,8 +110,8 @@ export function defineList(options: ListOptions<AnyList>): object {
         try {
           const named = idOf(entry.payload) ?? entry.id;
           const id = made.get(named) ?? named;
-          const item = changed.has(id) ? changed.get(id) : freeze(items.get(id));
-          if (reduce) changed.set(id, freeze(reduce(item, entry, { account, randomId: entry.key })));
+          const item = changed.has(id) ? changed.get(id) : items.get(id);
+          if (reduce) changed.set(id, show(reduce, item, entry, account));
         } catch (thrown) {
           skipped?.(thrown);
         }

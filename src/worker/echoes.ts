@@ -22,16 +22,27 @@ function targetOf({ randomId, payload, result }: Entry, record: RecordName): str
   return nameOf(record, item === undefined ? idFor(randomId, result) : item);
 }
 
+interface Wait {
+  readonly targets: string[];
+  /** The time online when it began. */
+  readonly since: number;
+  /** Whether a target has had some other update meanwhile. */
+  isContested?: boolean;
+  isInVain?: boolean;
+}
+
 /** Says for how long a confirmed entry stays in its views, to wait for the update that names it. */
 export class Echoes {
+  /** Those of this turn that may be hiding a later change, which the source gave in place of their update. */
+  readonly overdue = new Set<Entry>();
   readonly #recordsOf: (data: unknown) => RecordName[];
-  /** How long each has waited, over all connections. */
-  readonly #waits = new Map<Entry, number>();
-  readonly #missed = new WeakSet<Entry>();
-  /** Those whose target has had some other update while they waited. */
-  readonly #contested = new WeakSet<Entry>();
-  /** For each target and lane, the order of the last entry whose update is in this turn. */
-  readonly #echoed = new Map<string, number>();
+  readonly #waits = new Map<Entry, Wait>();
+  /** For each target, and in it each lane, the order of the last entry whose update is in this turn. */
+  readonly #echoed = new Map<string, Map<string, number>>();
+  /** The targets of this turn's other updates. */
+  readonly #changed = new Set<string>();
+  /** The time spent online, over all connections. */
+  #onlineMs = 0;
   /** When the last turn began, if there was a connection. */
   #countedAt: number | undefined;
   /** When the latest update came, as long as none has named a send. */
@@ -46,53 +57,50 @@ export class Echoes {
     return this.#waits.size > 0 && this.#countedAt !== undefined ? this.#countedAt + STEP_MS : Infinity;
   }
 
-  /** Those that may be hiding a later change, which the source gave in place of their update. */
-  get overdue(): Entry[] {
-    return [...this.#waits].flatMap(([entry, waitedMs]) =>
-      waitedMs >= OVERDUE_MS && this.#contested.has(entry) ? entry : [],
-    );
-  }
-
   beginTurn(items: FeedItem[], entries: ReadonlyMap<string, Entry>, isOnline: boolean): void {
     const time = now();
-    const stepMs = Math.min(time - (this.#countedAt ?? time), 2 * STEP_MS);
+    this.#onlineMs += Math.min(time - (this.#countedAt ?? time), 2 * STEP_MS);
     this.#countedAt = isOnline ? time : undefined;
-    for (const [entry, waitedMs] of this.#waits) this.#waits.set(entry, waitedMs + stepMs);
 
+    this.overdue.clear();
     this.#echoed.clear();
-    const changed = new Set<string>();
+    this.#changed.clear();
     for (const { randomId, stream, data } of items.filter(isUpdate)) {
       this.#unnamedAt = randomId || this.#unnamedAt === undefined ? undefined : time;
       const entry = randomId && entries.get(randomId);
       if (entry) this.#noteEcho(entry, stream);
       for (const record of !entry && this.#waits.size > 0 ? this.#recordsOf(data) : [])
-        changed.add(nameOf(record, itemOf(record[0].view, data)));
-    }
-    for (const entry of changed.size > 0 ? this.#waits.keys() : []) {
-      if (this.#recordsOf(entry.payload).some((record) => changed.has(targetOf(entry, record))))
-        this.#contested.add(entry);
+        this.#changed.add(nameOf(record, itemOf(record[0].view, data)));
     }
   }
 
   /** Whether the entry stays, because its update may still come and a view would miss it meanwhile. */
   awaits(entry: Entry): boolean {
-    const records = this.#recordsOf(entry.payload);
-    if (records.length === 0) return false;
-    const waitedMs = this.#waits.get(entry) ?? 0;
-    this.#waits.set(entry, waitedMs);
+    const wait = this.#waits.get(entry) ?? this.#begin(entry);
+    const waitedMs = this.#onlineMs - wait.since;
     const mayHaveCome = (this.#unnamedAt ?? 0) >= entry.createdAt;
-    const isOvertaken = records.some(
-      (each) => (this.#echoed.get(targetOf(entry, each) + entry.lane) ?? -1) > entry.order,
-    );
-    if (!isOvertaken && waitedMs < (mayHaveCome ? OVERDUE_MS : WAIT_MS)) return true;
-    this.#missed.add(entry);
-    return false;
+    for (const target of wait.targets) {
+      const isOvertaken = (this.#echoed.get(target)?.get(entry.lane) ?? -1) > entry.order;
+      wait.isInVain ||= isOvertaken || waitedMs >= (mayHaveCome ? OVERDUE_MS : WAIT_MS);
+      wait.isContested ||= this.#changed.has(target);
+    }
+    if (wait.targets.length === 0 || wait.isInVain) return false;
+    if (wait.isContested && waitedMs >= OVERDUE_MS) this.overdue.add(entry);
+    return true;
   }
 
   /** Call when an entry leaves the outbox. Says whether it has waited in vain. */
   end(entry: Entry): boolean {
+    const wait = this.#waits.get(entry);
     this.#waits.delete(entry);
-    return this.#missed.has(entry);
+    return wait?.isInVain === true;
+  }
+
+  #begin(entry: Entry): Wait {
+    const targets = this.#recordsOf(entry.payload).map((record) => targetOf(entry, record));
+    const wait = { targets, since: this.#onlineMs };
+    this.#waits.set(entry, wait);
+    return wait;
   }
 
   /**
@@ -100,8 +108,10 @@ export class Echoes {
    * A feed that gives only each item's latest change leaves them out, and those entries would hide this update.
    */
   #noteEcho(entry: Entry, stream: string): void {
-    for (const [cache, key] of this.#recordsOf(entry.payload))
-      if (cache.followsOnly(key, stream))
-        this.#echoed.set(targetOf(entry, [cache, key]) + entry.lane, entry.order);
+    for (const [cache, key] of this.#recordsOf(entry.payload)) {
+      if (!cache.followsOnly(key, stream)) continue;
+      const target = targetOf(entry, [cache, key]);
+      this.#echoed.set(target, (this.#echoed.get(target) ?? new Map()).set(entry.lane, entry.order));
+    }
   }
 }

@@ -145,6 +145,19 @@ describe('a confirmed entry whose update is late', () => {
     expect(server.client.outbox.entries).toEqual([]);
   });
 
+  test('costs no work in the turns that follow', async () => {
+    const list = listOf(new Map());
+    const keyOf = vi.fn(list.keyOf);
+    const { send } = await start({ view: { ...list, keyOf } });
+    const calls = [];
+    for (let id = 0; id < 20; id++) {
+      keyOf.mockClear();
+      await send({ id, text: 'waiting' });
+      calls.push(keyOf.mock.calls.length);
+    }
+    expect(calls.at(-1)).toBe(calls[0]);
+  });
+
   test('does not count time asleep as waiting', async () => {
     const { send, client } = await start();
     await send({ id: 1, text: 'one' });
@@ -219,4 +232,23 @@ describe('with no source', () => {
     await pass(1);
     expect([opened.entries, opened.value]).toEqual([[], [{ id: 1, text: 'one' }]]);
   });
+});
+
+test("a list's unconfirmed item stays the same object until a change touches it", async () => {
+  const view = defineList({
+    name: 'list',
+    version: 1,
+    keyOf: () => 'key',
+    idOf: ({ id }) => id,
+    apply: (last, row) => ({ ...last, ...row }),
+    idempotent: true,
+    load: () => ({ updates: [] }),
+  });
+  const { send, append, opened } = await start({ view });
+  await send({ id: 1, text: 'mine' });
+  const [item] = opened.value;
+  await append({ id: 2, text: 'theirs' });
+  expect(opened.value.at(-1)).toBe(item);
+  await append({ id: 1, isDone: true });
+  expect(opened.value.at(-1)).toEqual({ id: 1, text: 'mine', isDone: true });
 });
