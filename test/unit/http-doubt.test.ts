@@ -215,7 +215,9 @@ test.for([
   [404, '{"code":"no-post"}', 'rejected'],
   [404, '{"message":"That post was deleted."}', 'rejected'],
   [404, 'No such post', 'rejected'],
+  [404, '{"detail":"Not found."}', 'rejected'],
   [404, '', 'rejected', 'DELETE'],
+  [404, '', 'rejected', 'PATCH'],
 ])('%i %j is a %s', async ([status, body, expected, method]) => {
   const { url } = await startBackend((_request, response) => response.writeHead(status).end(body));
   const { link, seen } = openRecorded(httpTransport({ request: () => ({ url, method }) }));

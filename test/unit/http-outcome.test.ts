@@ -86,6 +86,14 @@ test.for([400, 403, 404, 409, 410, 413, 422])('%i is permanent', async (status) 
   });
 });
 
+test.for([
+  ['Authentication credentials were not provided.', { status: 'retry', error: { code: 'unauthorized' } }],
+  ['Not authenticated', { status: 'retry', error: { code: 'unauthorized' } }],
+  ['You do not have permission to perform this action.', { status: 'rejected' }],
+])('a 403 waits for a sign-in only if it says that nobody is signed in: %s', async ([detail, outcome]) => {
+  expect(await outcomeOf(403, JSON.stringify({ detail }))).toMatchObject(outcome);
+});
+
 test('a 409 is temporary only with a sign that the first request is still running', async () => {
   const outcomes = await Promise.all([
     outcomeOf(409, '{"title":"A request is outstanding for this Idempotency-Key"}'),
@@ -110,6 +118,14 @@ test.for([
   ['{"error":{"code":"card","message":"Declined."}}', 'card', 'Declined.'],
   ['{"errcode":"M_FORBIDDEN","error":"No."}', 'M_FORBIDDEN', 'No.'],
   ['{"code":12,"title":"Bad","detail":"No title."}', 'http-400', 'No title.'],
+  ['{"text":["Too long."]}', 'http-400', 'text: Too long.'],
+  ['{"non_field_errors":["Not unique."]}', 'http-400', 'Not unique.'],
+  ['["Closed."]', 'http-400', 'Closed.'],
+  ['{"errors":{"name":["is blank"]}}', 'http-400', 'name: is blank'],
+  ['{"errors":[{"detail":"No name."}]}', 'http-400', 'No name.'],
+  ['{"detail":[{"loc":["body"],"msg":"Field required"}]}', 'http-400', 'Field required'],
+  ['{"message":["name is empty"],"error":"Bad Request"}', 'http-400', 'name is empty'],
+  ['{"ids":[1,2]}', 'http-400', 'The server answered with status 400.'],
   ['<h1>Bad request</h1>', 'http-400', 'The server answered with status 400.'],
 ])('the error in %s is read', async ([body, code, message]) => {
   expect((await outcomeOf(400, body)).error).toEqual({ code, message });

@@ -121,6 +121,15 @@ test('a pts stream is fetched again each time that its event stream resumes', as
   await until(() => seen.ready.slice(0, 3)).toEqual(Array(3).fill({ main: 0 }));
 });
 
+test('a source with no ids begins anew each time that its event stream resumes', async () => {
+  const { url } = await startBackend((_request, response) =>
+    response.writeHead(200, STREAM).end('retry: 5\ndata: 1\n\n'),
+  );
+  const { seen } = listen(url);
+  await until(() => seen.ready.length).toBeGreaterThan(2);
+  expect(seen.lost).toEqual([]);
+});
+
 test('an event that the app did not take, or that a former owner took, is asked for again', async () => {
   const { url, requests } = await startBackend((_request, response) =>
     response.writeHead(200, STREAM).write('id: 1\ndata: 1\n\nid: 2\ndata: {\n\n'),

@@ -166,6 +166,16 @@ test.for([
     { status: 'retry', unsent: true },
   ],
   [
+    "reads a gateway's error page",
+    () => new Response('<h1>502</h1>').json(),
+    { status: 'retry', unsent: true },
+  ],
+  [
+    'gives up on a silent server',
+    () => Promise.reject(new DOMException('Too slow.', 'TimeoutError')),
+    { status: 'retry', unsent: true },
+  ],
+  [
     'throws',
     () => Promise.reject(new Error('No such route')),
     { status: 'rejected', error: { message: 'No such route' } },

@@ -1,7 +1,7 @@
 /** What a reply means for an entry under its rule. No I/O happens here. */
 import type { Failure } from '../../protocol/errors.ts';
 import type { Json } from '../../protocol/json.ts';
-import { type HttpOutcome, httpOutcome } from '../../transports/http/outcome.ts';
+import { type HttpOutcome, httpOutcome, isSignedOut } from '../../transports/http/outcome.ts';
 import type { Reply } from '../messages.ts';
 import { holds, parseBody } from '../rules/match.ts';
 import { isLike, isOk, isPage, looksGood, reasonIn, shapeOf } from '../rules/reply.ts';
@@ -70,7 +70,7 @@ export function judge(reply: Reply, circumstances: Circumstances): Judgement {
     };
   }
   if (isOk(reply)) return { status: 'rejected', error: failure('refused', reason ?? 'The site refused it.') };
-  const token = staleToken(reply, circumstances);
+  const token = isSignedOut(status, json) ? 'login' : staleToken(reply, circumstances);
   if (token) return { status: 'stale', token };
   return httpOutcome({ status, statusText: '', headers, bytes: new Uint8Array(), text, json }, inDoubt);
 }
@@ -85,7 +85,6 @@ function isSuccess(reply: Reply, { rule: { reply: learned, success }, text }: Ci
 
 function staleToken(reply: Reply, { has }: Circumstances): 'csrf' | 'login' | undefined {
   const { status } = reply;
-  if (status === 401) return 'login';
   if (!TOKEN_STATUSES.includes(status)) return undefined;
   // Any page of such a site may mention its token, so a whole page does not count as naming it.
   const words = isPage(reply) ? '' : reply.text;

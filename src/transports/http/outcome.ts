@@ -37,6 +37,8 @@ const ABANDONED_STATUSES = [408, 499];
 /** How servers word the 409 for a key whose first request has not finished. */
 const STILL_RUNNING =
   /key[ _-]in[ _-]use|request is outstanding|still[ _-](running|being processed)|(in progress|pending) (for|with) (this|idempotency) key/i;
+/** Django REST framework and FastAPI say these in a 403, where others answer 401. */
+const SIGNED_OUT = ['Authentication credentials were not provided.', 'Not authenticated'];
 /** How servers mark an answer that they had stored under the key. */
 const REPLAY_HEADERS = ['idempotent-replayed', 'idempotency-replayed', 'x-idempotent-replayed'];
 const MAX_MESSAGE_LENGTH = 300;
@@ -97,6 +99,10 @@ export function isTurnedAway({ status, text }: HttpReply): boolean {
   return status === 429 || (status === 503 && TURNED_AWAY.test(text));
 }
 
+export function isSignedOut(status: number, json: Json | undefined): boolean {
+  return status === 401 || (status === 403 && isObject(json) && SIGNED_OUT.includes(json.detail as string));
+}
+
 /** The server also runs a rejected request again when its generation is higher, as `sync.idempotent` does. */
 export function followsGenerations({ headers }: HttpReply): boolean {
   return headers.get('tabpost-outcome') === 'stored';
@@ -136,13 +142,23 @@ function describeError({ status, json }: HttpReply): Failure {
   const outer = isObject(json) ? json : {};
   const body = isObject(outer.error) ? outer.error : outer;
   const code = firstText(body.code, body.errcode) ?? `http-${status}`;
-  const message = firstText(body.message, body.detail, body.title, body.error);
+  const complaint = firstComplaint(body.errors ?? body.detail ?? body.message ?? json);
+  const message = firstText(body.message, body.detail, complaint, body.title, body.error);
   // Many servers say "unauthorized" in a 403, which no fresh token would cure.
   const ownCode = code === 'unauthorized' ? `http-${status}` : code;
   return {
-    code: status === 401 && code !== 'account-mismatch' ? 'unauthorized' : ownCode,
+    code: isSignedOut(status, json) && code !== 'account-mismatch' ? 'unauthorized' : ownCode,
     message: message ?? `The server answered with status ${status}.`,
   };
+}
+
+/** A validator's errors are a list of sentences, of objects that hold one, or such a list under each field's name. */
+function firstComplaint(errors: Json | undefined): string | undefined {
+  const lists = isObject(errors) ? Object.entries(errors) : [['', errors] as const];
+  const [field, list] = lists.find(([, value]) => Array.isArray(value)) ?? [];
+  const [first] = Array.isArray(list) ? list : [];
+  const text = isObject(first) ? firstText(first.message, first.msg, first.detail) : firstText(first);
+  return text && field && field !== 'non_field_errors' ? `${field}: ${text}` : text;
 }
 
 function firstText(...values: unknown[]): string | undefined {

@@ -7,7 +7,8 @@ import { followsGenerations, type HttpOutcome, type HttpReply } from './outcome.
 const NO_ROUTE = /Cannot [A-Z]+ \/|\b[Rr]oute\b|Unrecognized request/;
 /** A body that holds no more than the status: nothing, a web server's page, or "Not Found". */
 const BARE_TEXT = /^\s*($|<|(404 )?(page )?not found\.?\s*$)/i;
-const BARE_MESSAGE = /^not found\.?$|status 404/i;
+/** With a full stop, it is the word of a Django REST framework handler. */
+const BARE_MESSAGE = /^not found$|status 404/i;
 
 const KEY_SPENT: Failure = {
   code: 'key-spent',
@@ -28,8 +29,8 @@ export function lacksRoute({ status, text, json }: HttpReply, error: Failure, me
   if (NO_ROUTE.test(json === undefined ? text : error.message)) return true;
   const isBare =
     json === undefined ? BARE_TEXT.test(text) : error.code === 'http-404' && BARE_MESSAGE.test(error.message);
-  // Deleting what is already gone is an everyday 404.
-  return isBare && method !== 'DELETE';
+  // Deleting or patching what is already gone is an everyday 404.
+  return isBare && method !== 'DELETE' && method !== 'PATCH';
 }
 
 /**

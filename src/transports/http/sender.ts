@@ -233,5 +233,9 @@ function unsentOutcome(thrown: unknown, attempt: Attempt, deadline: Deadline): H
   const error = toFailure(thrown, 'request-failed');
   if (error.code === 'unknown-operation') return awaitDeploy(attempt, error);
   const retry = retryTerms(thrown);
-  return retry ? { status: 'retry', error, ...retry, unsent: true } : { status: 'rejected', error };
+  // How a `request` that fetches something, such as a CSRF token, meets a gateway's error page or a silent server.
+  const metOutage = ['SyntaxError', 'TimeoutError'].includes((thrown as Error | undefined)?.name ?? '');
+  return retry || metOutage
+    ? { status: 'retry', error, ...retry, unsent: true }
+    : { status: 'rejected', error };
 }

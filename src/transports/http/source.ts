@@ -43,7 +43,7 @@ export interface SourceConnection {
     adapt?: (parts: HttpRequest) => HttpRequest,
   ): Promise<Value>;
   ready(): void;
-  /** Updates may have been missed, so the next `ready` fetches the differences again. */
+  /** Updates may have been missed, so unless a cursor replays them, the next `ready` has them fetched. */
   interrupted(): void;
   /** Rejects when the connection ends. */
   pause(delayMs: number): Promise<void>;
@@ -106,7 +106,10 @@ export function httpSource(
       host,
       ready,
       interrupted() {
-        if (difference) isReady = false;
+        if (!difference && Object.values(host.cursors()).some(({ tag }) => tag)) return;
+        clearTimeout(readyTimer);
+        readyTimer = undefined;
+        isReady = false;
       },
       fetch: (read, adapt = (parts) => parts) =>
         withDeadline(silenceMs, async (context, deadline) => {

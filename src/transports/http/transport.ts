@@ -29,8 +29,8 @@ export interface HttpOptions<S extends Schema = Schema> {
   /** Where each payload is posted as JSON. For anything else, use `request`. */
   url?: string;
   /**
-   * Runs for each attempt. A `TypeError`, which is how `fetch` reports the network, or an error with
-   * `temporary: true` is tried again with backoff, and no sooner than its `waitMs`. Any other error fails the entry.
+   * Runs for each attempt. What `fetch` and `json()` throw in an outage, or an error with `temporary: true`,
+   * is tried again with backoff, and no sooner than its `waitMs`. Any other error fails the entry.
    * Return nothing for a payload that this build doesn't know: it waits for a newer one.
    */
   request?(
