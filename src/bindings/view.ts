@@ -1,7 +1,7 @@
 import type { Client, Schema, View, ViewDefinition, ViewKey, ViewTypes } from '../client/index.ts';
 import { fieldsOf, NONE, type Source } from './source.ts';
 
-type Shown<T extends ViewTypes> = Pick<View<T>, 'value' | 'status' | 'error' | 'entries'>;
+type Shown<T extends ViewTypes> = Pick<View<T>, 'value' | 'status' | 'error' | 'entries' | 'hasMore'>;
 
 /** What a view shows. Render these rather than the fields of `view`, which is there to load pages. */
 export interface ViewState<T extends ViewTypes> extends Shown<T> {
@@ -15,7 +15,7 @@ export function viewSource<S extends Schema, T extends ViewTypes>(
   key: ViewKey | undefined,
 ): Source<ViewState<T>> {
   const view = key === undefined ? undefined : client?.view(definition, key, { lazy: true });
-  const value = definition.present(definition.initial(), NONE, { account: '' });
-  const blank: Shown<T> = { value, status: 'opening', error: undefined, entries: NONE };
+  const value = definition.present(definition.initial(), NONE, { account: '', key: String(key ?? '') });
+  const blank: Shown<T> = { value, status: 'opening', error: undefined, entries: NONE, hasMore: false };
   return fieldsOf(view, blank, { view });
 }

@@ -166,8 +166,11 @@ export class BaseClient<S extends Schema, Module extends ModuleTypes> {
     else if (message.t === 'views') this.#views.take(message.news);
     else if (message.t === 'entries') this.#outbox.merge(message.entries);
     else if (message.t === 'added')
-      for (const [key, order] of message.added)
-        this.#outbox.take(key, { t: 'placed', order, tab: this.#session.tab });
+      for (const [key, order, createdAt, attempts] of message.added)
+        this.#outbox.take(key, {
+          t: 'placed',
+          place: { order, createdAt, attempts, tab: this.#session.tab },
+        });
     else if (message.t === 'sent')
       for (const [key, result] of message.sent) this.#outbox.take(key, { t: 'confirmed', result });
     else if (message.t === 'local') this.#local.take(message.values);

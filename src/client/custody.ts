@@ -26,7 +26,7 @@ export type Held =
 export type EntryEvent =
   | { t: 'stored'; stored: Entry }
   /** It was saved just as the tab drafted it. */
-  | { t: 'placed'; order: number; tab: string }
+  | { t: 'placed'; place: Pick<Entry, 'order' | 'createdAt' | 'attempts' | 'tab'> }
   | { t: 'confirmed'; result: Json | undefined }
   /** `pendingDelayMs` has passed. */
   | { t: 'waited' }
@@ -61,7 +61,7 @@ export function next(held: Held, event: EntryEvent): Held {
       // In place, because a new object would make the page draw every new message twice. An entry that a view's
       // overlay has put into its value is frozen with that value.
       const kept = Object.isFrozen(entry) ? { ...entry } : entry;
-      Object.assign(kept, { order: event.order, tab: event.tab });
+      Object.assign(kept, event.place);
       return {
         custody: 'saved',
         entry: isStopped(kept) ? { ...kept, state: 'pending', error: undefined } : kept,

@@ -23,6 +23,7 @@ export class Replica {
   status: ViewStatus = 'opening';
   error: Failure | undefined;
   revision: string | undefined;
+  hasMore = false;
   #state: unknown;
   #preview: unknown;
   readonly #account: string;
@@ -63,7 +64,7 @@ export class Replica {
 
   get value(): unknown {
     const present = (entries: readonly ShownEntry[]) => ({
-      value: this.view.present(this.state, entries, { account: this.#account }, this.#fail),
+      value: this.view.present(this.state, entries, { account: this.#account, key: this.key }, this.#fail),
     });
     this.#presented ??= this.#attempt(() => present(this.entries)) ?? present([]);
     return this.#presented.value;
@@ -86,16 +87,18 @@ export class Replica {
     this.#changed();
   }
 
-  apply({ data, randomId }: Patch[number]): void {
+  apply({ data, randomId, guess }: Patch[number]): void {
     if (!this.isFollowing) return;
     if (randomId) this.arrive(randomId);
-    const origin = { account: this.#account, randomId };
-    const next = this.#attempt(() => this.view.apply(this.#state, data, origin));
+    const origin = { account: this.#account, key: this.key, randomId: guess?.key ?? randomId };
+    const next = this.#attempt(() =>
+      guess ? this.view.overlay?.(this.#state, guess, origin) : this.view.apply(this.#state, data, origin),
+    );
     if (next !== undefined) this.#state = next;
     this.#changed();
   }
 
-  take({ status, error, revision, arrived, state, patch = [], preview }: ViewNews): void {
+  take({ status, error, revision, arrived, state, patch = [], preview, hasMore = false }: ViewNews): void {
     if (state !== undefined) this.#restart(decodeState(this.view, JSON.parse(state)), true);
     for (const update of patch) this.apply(update);
     if (this.isFollowing) {
@@ -106,6 +109,7 @@ export class Replica {
     }
     this.#preview = preview && decodeState(this.view, JSON.parse(preview));
     this.status = status;
+    this.hasMore = hasMore;
     this.error = error;
     this.#changed();
   }
@@ -114,6 +118,7 @@ export class Replica {
   clear(): void {
     this.#restart(this.view.initial(), false);
     this.status = 'opening';
+    this.hasMore = false;
     this.error = undefined;
     this.#changed();
   }

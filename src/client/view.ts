@@ -15,11 +15,15 @@ export interface View<T extends ViewTypes> {
   readonly error: Failure | undefined;
   /** Its entries from all tabs, failed ones too, in sending order. */
   readonly entries: readonly EntryOf<T>[];
+  /** Whether its last load named a `next` page. */
+  readonly hasMore: boolean;
   subscribe(listener: () => void): () => void;
   /** Resolves once the stored record has been read, so `status` is past `opening`. */
   opened(): Promise<void>;
   /** Runs the view's `load`: a page with `params`, and a new fill without. Resolves once `value` has it. */
   load(params?: ParamsOf<T>): Promise<void>;
+  /** Loads the `next` page, if there is one. */
+  loadMore(): Promise<void>;
   /** Ends its subscriptions, and stops following the key. */
   close(): void;
 }
@@ -72,10 +76,14 @@ export function openView(
     get entries() {
       return current().entries;
     },
+    get hasMore() {
+      return current().hasMore;
+    },
     subscribe,
     opened: () => views.flush(),
     load: async (params) =>
       views.load(current(), params === undefined ? params : copyPayload(params).payload),
+    loadMore: () => views.load(current(), undefined, true),
     close() {
       for (const release of holds) release();
     },

@@ -56,8 +56,8 @@ export class Views {
     if (replica.isUnused) this.#use(replica.view).replicas.delete(replica.key);
   }
 
-  load(replica: Replica, params: Json | undefined): Promise<void> {
-    return this.#host.session.call('load', [addressOf(replica), params, replica.revision]);
+  load(replica: Replica, params: Json | undefined, isNext?: boolean): Promise<void> {
+    return this.#host.session.call('load', [addressOf(replica), params, replica.revision, isNext]);
   }
 
   /** Resolves once the owner has answered every earlier `open`. */

@@ -62,13 +62,13 @@ export function defineList(options: ListOptions<AnyList>): object {
   const made = new Map<ItemId, ItemId>();
 
   /** What each entry last made of its item. An item that a change doesn't touch stays the same object. */
-  const overlaid = new WeakMap<ListEntry, { before: unknown; after: unknown }>();
+  const overlaid = new WeakMap<ListEntry, { key: string; before: unknown; after: unknown }>();
 
-  function show(reduce: Reducer<AnyList, ListEntry>, before: unknown, entry: ListEntry, account: string) {
+  function show(reduce: Reducer<AnyList, ListEntry>, before: unknown, entry: ListEntry, origin: Origin) {
     const last = overlaid.get(entry);
-    if (last && last.before === before) return last.after;
-    const after = freeze(reduce(freeze(before), entry, { account, randomId: entry.key }));
-    overlaid.set(entry, { before, after });
+    if (last?.key === origin.key && last.before === before) return last.after;
+    const after = freeze(reduce(freeze(before), entry, { ...origin, randomId: entry.key }));
+    overlaid.set(entry, { key: origin.key, before, after });
     return after;
   }
 
@@ -103,7 +103,7 @@ export function defineList(options: ListOptions<AnyList>): object {
     apply: applyUpdate,
     overlay: inPlace(overlay),
     overlayFailed: overlayFailed && inPlace(overlayFailed),
-    present(items, entries, { account }, skipped?: (thrown: unknown) => void) {
+    present(items, entries, origin, skipped?: (thrown: unknown) => void) {
       const changed = new Map<ItemId, unknown>();
       for (const entry of entries) {
         const reduce = entry.state === 'failed' ? overlayFailed : overlay;
@@ -111,7 +111,7 @@ export function defineList(options: ListOptions<AnyList>): object {
           const named = idOf(entry.payload) ?? entry.id;
           const id = made.get(named) ?? named;
           const item = changed.has(id) ? changed.get(id) : items.get(id);
-          if (reduce) changed.set(id, show(reduce, item, entry, account));
+          if (reduce) changed.set(id, show(reduce, item, entry, origin));
         } catch (thrown) {
           skipped?.(thrown);
         }

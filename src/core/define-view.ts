@@ -35,19 +35,23 @@ function withOverlays(view: AnyOptions): ShownView {
   const overlay: NonNullable<ShownView['overlay']> =
     view.overlay ?? ((state, entry, origin) => view.apply(state, entry.payload, origin));
   const protect = view.encode ? (state: unknown) => state : freeze;
-  const show = (state: unknown, entry: OutboxEntry<unknown>, { account }: Origin) => {
+  const show = (state: unknown, entry: OutboxEntry<unknown>, origin: Origin) => {
     const reducer = entry.state === 'failed' ? view.overlayFailed : overlay;
-    return reducer ? protect(checkState(reducer(state, entry, { account, randomId: entry.key }))) : state;
+    return reducer ? protect(checkState(reducer(state, entry, { ...origin, randomId: entry.key }))) : state;
   };
   /** A new entry goes on top of the last value, so a long queue is not laid over the state again for each. */
-  let last: { state: unknown; entries: readonly OutboxEntry<unknown>[]; value: unknown } | undefined;
+  let last:
+    | { key: string; state: unknown; entries: readonly OutboxEntry<unknown>[]; value: unknown }
+    | undefined;
 
   return {
     ...view,
     overlay,
     present(state, entries, origin, skipped) {
       const isGrown =
-        last?.state === state && last?.entries.every((entry, index) => entry === entries[index]);
+        last?.key === origin.key &&
+        last.state === state &&
+        last.entries.every((entry, index) => entry === entries[index]);
       let value = last && isGrown ? last.value : protect(state);
       for (const entry of entries.slice(last && isGrown ? last.entries.length : 0)) {
         try {
@@ -56,7 +60,7 @@ function withOverlays(view: AnyOptions): ShownView {
           skipped?.(thrown);
         }
       }
-      last = entries.length > 0 ? { state, entries, value } : undefined;
+      last = entries.length > 0 ? { key: origin.key, state, entries, value } : undefined;
       return value;
     },
   };

@@ -77,10 +77,14 @@ export interface Settlement {
   /** The entry that a merged one became a part of. */
   into?: string;
   result?: Json;
-  /** The payload, where the transport brings no update that would tell views of it. */
+  /** The payload, if no update has told the views of it. They keep its overlay in their state until the next fill. */
   operation?: Json;
-  /** No update has told the views whether they have its effect, so `operation` only says what to fetch again. */
+  /** What else that overlay may read. */
+  fields?: Omit<Entry, 'payload' | 'result'>;
+  /** The views may have its effect or a later one, so `operation` only says what to fetch again. */
   unechoed?: boolean;
+  /** A reset has passed over its update, so `operation` is only for the records that the reset left with a gap. */
+  skipped?: boolean;
 }
 
 export function needsUpload(entry: Entry): boolean {

@@ -11,7 +11,8 @@ import { idOf, parentsOf, withParentId } from './parents.ts';
 const PARENT_FAILED: Failure = { code: 'parent-failed', message: 'The message it refers to was not sent.' };
 const NO_PARENT_ID: Failure = {
   code: 'no-parent-id',
-  message: 'The send that it refers to took effect, but its result has no `id`. Return one from the server.',
+  message:
+    'The send that it refers to took effect, but its result has no `id` at the top. Return one from the server or `outcome`.',
 };
 
 /** How long after its update a send waits for its reply, which has the result. */

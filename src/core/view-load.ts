@@ -5,15 +5,17 @@
  *     state when asked, updates that it includes | the load | updates that overtook it
  */
 import { TabpostError } from '../protocol/errors.ts';
+import type { Json } from '../protocol/json.ts';
 import type { Cursor } from '../protocol/wire.ts';
 import { type FeedItem, isReset, isUpdate } from './feed.ts';
-import { type AnyView, decodeState, encodeState, type Loaded, type ViewTypes } from './view.ts';
+import type { OutboxEntry } from './outbox-entry.ts';
+import { decodeState, encodeState, type Loaded, type ViewTypes } from './view.ts';
 import { ANY_STREAM, checkState, type ViewRecord } from './view-record.ts';
 
 export type AnyLoaded = Loaded<Required<ViewTypes>>;
 
-/** What a tab applies to its own copy of the state. */
-export type Patch = { data: unknown; randomId?: string }[];
+/** What a tab applies to its own copy of the state: updates, or a `guess` as in `ViewRecord.guessOf`. */
+export type Patch = { data?: unknown; randomId?: string; guess?: OutboxEntry }[];
 
 export class ViewLoad {
   readonly #record: ViewRecord;
@@ -41,6 +43,24 @@ export class ViewLoad {
       else if (isUpdate(item) && item.tag && this.#before)
         this.#tags.set(`${item.stream} ${item.tag}`, item.pts);
     }
+  }
+
+  /** `fetchPage` gets the `params` of each page. A fill has as many as the record, which would else shrink under its reader. */
+  async fetch(params: Json | undefined, fetchPage: (params?: Json) => Promise<unknown>): Promise<AnyLoaded> {
+    const { view, more, hasGap } = this.#record;
+    const first = checkLoaded(await fetchPage(params));
+    // Each page has its own place in the feed, which only an idempotent view can ignore.
+    const isRefill = params === undefined && view.idempotent && (hasGap || !first.merge);
+    if (!isRefill || !('updates' in first)) return first;
+    const pages = [first.updates];
+    let { next } = first;
+    while ((next ?? null) !== null && pages.length <= (more?.count ?? 0)) {
+      const page = checkLoaded(await fetchPage(next as Json));
+      if ('state' in page) return page;
+      pages.push(page.updates);
+      next = page.next;
+    }
+    return { ...first, updates: pages.flat(), next };
   }
 
   /** After a reset, updates are missing between the load and the state. */
@@ -72,13 +92,14 @@ export class ViewLoad {
   }
 
   /** Changes the record. Returns the same change as a patch, if it is one. */
-  land(loaded: AnyLoaded, places: Map<string, number | undefined>, isFill: boolean, account: string) {
+  land(loaded: AnyLoaded, places: Map<string, number | undefined>, params: Json | undefined) {
     const record = this.#record;
     const { view } = record;
+    const isFill = params === undefined;
     const isIncluded = (item: FeedItem) => isUpdate(item) && item.pts <= (places.get(item.stream) ?? -1);
     const overtaking = this.#since.filter((item) => !isIncluded(item));
     const updates = 'updates' in loaded ? loaded.updates : [];
-    const replaces = 'state' in loaded || (isFill && !loaded.merge);
+    const replaces = 'state' in loaded || (isFill && (!loaded.merge || record.hasGap));
     const rewinds = !replaces && this.#before !== undefined && overtaking.length > 0;
 
     let { state } = record;
@@ -86,13 +107,18 @@ export class ViewLoad {
       state = 'state' in loaded ? loaded.state : view.initial();
     } else if (rewinds) {
       state = decodeState(view, JSON.parse(this.#before as string));
-      state = applyAll(view, state, this.#since.filter(isUpdate).filter(isIncluded), account);
+      state = applyAll(record, state, this.#since.filter(isUpdate).filter(isIncluded));
     }
     const page: Patch = updates.map((data) => ({ data }));
     record.fill(state, updates);
 
     const placed = [...places].flatMap(([stream, pts]) => (pts === undefined ? [] : [stream]));
-    if (isFill || replaces) Object.assign(record, { status: 'ready', stale: false });
+    if (isFill || replaces) Object.assign(record, { status: 'ready', stale: false, hasGap: undefined });
+    if (replaces || params === record.more?.next) {
+      const count = (record.more?.count ?? 0) + Number(!isFill);
+      const next = (loaded.next ?? undefined) as Json | undefined;
+      record.more = count > 0 || next !== undefined ? { next, count } : undefined;
+    }
     if (replaces) record.exact = placed;
     else if (page.length > 0)
       record.exact = record.exact?.filter((stream) => placed.includes(stream)) ?? placed;
@@ -109,20 +135,23 @@ export class ViewLoad {
   }
 }
 
-/** The state that a first fill gives by itself. */
-export function stateOf(view: AnyView, loaded: AnyLoaded, account: string): unknown {
-  if ('state' in loaded) return loaded.state;
-  return applyAll(
-    view,
-    view.initial(),
-    loaded.updates.map((data) => ({ data })),
-    account,
-  );
+function checkLoaded(given: unknown): AnyLoaded {
+  const loaded = given as AnyLoaded | undefined;
+  if (loaded?.constructor !== Object || !('state' in loaded || Array.isArray(loaded.updates)))
+    throw new TypeError('`load` must return { state } or { updates }.');
+  return loaded;
 }
 
-function applyAll(view: AnyView, first: unknown, updates: Patch, account: string): unknown {
+/** The state that a first fill gives by itself. */
+export function stateOf(record: ViewRecord, loaded: AnyLoaded): unknown {
+  if ('state' in loaded) return loaded.state;
+  const updates = loaded.updates.map((data) => ({ data }));
+  return applyAll(record, record.view.initial(), updates);
+}
+
+function applyAll(record: ViewRecord, first: unknown, updates: Patch): unknown {
   return updates.reduce(
-    (state, { data, randomId }) => checkState(view.apply(state, data, { account, randomId })),
+    (state, { data, randomId }) => checkState(record.view.apply(state, data, record.originOf(randomId))),
     first,
   );
 }

@@ -1,8 +1,19 @@
 import type { Failure } from '../protocol/errors.ts';
+import type { Json } from '../protocol/json.ts';
+import type { Settlement } from './entry.ts';
 import { type FeedItem, isReset, isUpdate, type Reset } from './feed.ts';
 import type { OutboxEntry } from './outbox-entry.ts';
 import { idFor, isProvisional } from './parents.ts';
-import { type AnyView, decodeState, encodeState, keysOf, type Report, viewFailure } from './view.ts';
+import {
+  type AnyView,
+  canGuess,
+  decodeState,
+  encodeState,
+  keysOf,
+  type Origin,
+  type Report,
+  viewFailure,
+} from './view.ts';
 
 /**
  * Stands for every stream, in a record that was loaded at no known cursor of its own. It may have missed updates since,
@@ -13,16 +24,24 @@ export const ANY_STREAM = '';
 /** `loading`: not fetched yet, so the state has only what updates have brought. An empty state is `ready`. */
 export type RecordStatus = 'loading' | 'ready' | 'forbidden';
 
+/** The `params` of the next page, and how many such pages the state has on top of its first. */
+interface MorePages {
+  next?: Json;
+  count: number;
+}
+
 /** A record on the disk, and on its way to a tab. */
 export interface StoredRecord {
   state: unknown;
   status: RecordStatus;
   stale?: boolean;
+  hasGap?: boolean;
   streams: string[];
   assumed?: string[];
   exact?: string[];
   arrived?: string[];
   revision?: string;
+  more?: MorePages;
 }
 
 export interface RecordHost {
@@ -39,12 +58,15 @@ export class ViewRecord {
   status: RecordStatus;
   /** The state may be wrong. It is shown until a load replaces it. */
   stale: boolean;
+  /** A reset has passed over some of its updates, so no load can build on the state. */
+  hasGap: boolean | undefined;
   /** Those whose updates or snapshots are in the state. */
   streams: Set<string>;
   /** After a load, the streams in which its place is known. It may include later updates of any other. */
   exact: string[] | undefined;
   /** Names the last load, since loads change the state outside the feed. */
   revision: string | undefined;
+  more: MorePages | undefined;
   /** What a reducer last threw, since the record was read. */
   failure: Failure | undefined;
   readonly #host: RecordHost;
@@ -60,10 +82,12 @@ export class ViewRecord {
     // What the server has yet to make has nothing to fetch.
     this.status = stored?.status ?? (isProvisional(key) ? 'ready' : 'loading');
     this.stale = stored?.stale ?? false;
+    this.hasGap = stored?.hasGap;
     this.streams = new Set(stored?.streams);
     this.#assumed = new Set(stored?.assumed);
     this.exact = stored?.exact;
     this.revision = stored?.revision;
+    this.more = stored?.more;
     this.#arrived = new Set(stored?.arrived);
   }
 
@@ -75,17 +99,19 @@ export class ViewRecord {
   }
 
   toJSON(): StoredRecord {
-    const { status, stale, exact, arrived, revision } = this;
+    const { status, stale, hasGap, exact, arrived, revision, more } = this;
     const state = encodeState(this.view, this.state);
     return {
       state,
       status,
       stale,
+      hasGap,
       streams: [...this.streams],
       assumed: [...this.#assumed],
       exact,
       arrived,
       revision,
+      more,
     };
   }
 
@@ -102,27 +128,39 @@ export class ViewRecord {
     } else if (item.unechoed) {
       if (this.view.load) this.stale = true;
     } else {
-      const { randomId: key, operation: payload, result } = item;
-      const entry = {
-        key,
-        randomId: key,
-        id: idFor(key, result),
-        state: 'sent',
-        payload,
-        result,
-      } as OutboxEntry;
+      const entry = this.guessOf(item);
       const { view, state } = this;
-      // No update will come, so the overlay's guess stays until a load brings the server's word.
-      this.#guard(() =>
-        view.overlay ? view.overlay(state, entry, { account: this.#host.account, randomId: key }) : state,
-      );
+      if (!entry) return;
+      this.#guard(() => (view.overlay ? view.overlay(state, entry, this.originOf(entry.key)) : state));
       this.stale = true;
     }
   }
 
+  /** The entry whose overlay stands in for its update, until a load brings the server's word. */
+  guessOf({ randomId, operation, result, fields, unechoed, skipped }: Settlement): OutboxEntry | undefined {
+    if (unechoed || this.#arrived.has(randomId) || (skipped && !this.hasGap)) return undefined;
+    // Each tab counts its own up from 1e9, so this is none of theirs.
+    const localId = fields?.order ?? 0;
+    const id = idFor(randomId, result);
+    return {
+      ...fields,
+      key: randomId,
+      randomId,
+      id,
+      localId,
+      state: 'sent',
+      payload: operation,
+      result,
+    } as OutboxEntry;
+  }
+
+  originOf(randomId?: string): Origin {
+    return { account: this.#host.account, key: this.key, randomId };
+  }
+
   /** Applies a load's updates to `first`. One that throws is skipped, unless all do: then the load itself is at fault. */
   fill(first: unknown, updates: unknown[]): void {
-    const origin = { account: this.#host.account };
+    const origin = this.originOf();
     const errors: unknown[] = [];
     let state = checkState(first);
     for (const data of updates) {
@@ -160,13 +198,13 @@ export class ViewRecord {
     this.state = this.view.initial();
     this.status = status;
     this.stale = false;
-    this.exact = undefined;
+    this.hasGap = this.exact = this.more = undefined;
   }
 
   #reset({ stream, reset, snapshot, brief }: Reset): void {
     const { view } = this;
     if (view.reset) {
-      this.#guard(() => view.reset?.(this.state, stream, reset, snapshot, { account: this.#host.account }));
+      this.#guard(() => view.reset?.(this.state, stream, reset, snapshot, this.originOf()));
       return;
     }
     const carriers = [...this.streams].filter((each) => each !== ANY_STREAM && !this.#assumed.has(each));
@@ -178,6 +216,9 @@ export class ViewRecord {
     if (reset === 'gone' && isOwn) {
       this.clear(isAlone ? 'forbidden' : 'loading');
       this.stale = !isAlone;
+    } else if (reset === 'tooLong' && snapshot.length === 0 && canGuess(view)) {
+      // Nothing has come to take the state's place, and the device may be offline before a load does.
+      this.stale = this.hasGap = true;
     } else if (isAlone && !isUnheardOf && !brief && (snapshot.length > 0 || reset === 'tooLong')) {
       this.clear('loading');
       this.stale = [...this.#assumed].some((other) => other !== stream);
@@ -196,7 +237,7 @@ export class ViewRecord {
   }
 
   #apply(data: unknown, randomId?: string): void {
-    this.#guard(() => this.view.apply(this.state, data, { account: this.#host.account, randomId }));
+    this.#guard(() => this.view.apply(this.state, data, this.originOf(randomId)));
   }
 
   #guard(reduce: () => unknown): void {

@@ -31,9 +31,10 @@ export type ValueOf<T extends ViewTypes> = 'value' extends keyof T ? T['value'] 
 /** A number is the same key as its digits. */
 export type ViewKey = string | number;
 
-/** Whose view it is, and which of that account's sends caused the update, if any did. */
+/** Whose view it is, which key's state, and which of that account's sends caused the update, if any did. */
 export interface Origin {
   account: string;
+  key: string;
   randomId?: string;
 }
 
@@ -55,6 +56,8 @@ export type Loaded<T extends ViewTypes> = ({ state: T['state'] } | { updates: Up
   at?: Record<string, number | string>;
   /** Adds the `updates` of a first fill to the state, as those of a page are. */
   merge?: boolean;
+  /** The `params` of the page after this one, for `view.loadMore()`. Nothing at the end. */
+  next?: ParamsOf<T> | null;
 };
 
 /** The page and the worker run the same functions, so they must depend on nothing but their arguments. */
@@ -154,6 +157,9 @@ export function itemOf({ idOf }: AnyView, operation: unknown): unknown {
     return null;
   }
 }
+
+/** Whether its state may run ahead of the updates or fall behind them, since an overlay can join it and a fill replaces it. */
+export const canGuess = ({ load, overlay }: AnyView): boolean => Boolean(load && overlay);
 
 export function encodeState(view: AnyView, state: unknown): unknown {
   return view.encode ? view.encode(state) : state;

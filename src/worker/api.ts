@@ -58,13 +58,19 @@ export interface ViewNews extends Omit<ViewAddress, 'version'> {
   /** The whole state, as JSON. */
   state?: string;
   patch?: Patch;
+  hasMore?: boolean;
   /** A newer state, as JSON, to show while a long catch-up lasts. */
   preview?: string;
 }
 
 /** Requests that are safe to repeat. Each answer is true as of its place among the feed messages. */
 export interface Calls {
-  load(address: ViewAddress, params: Json | undefined, revision: string | undefined): undefined;
+  load(
+    address: ViewAddress,
+    params: Json | undefined,
+    revision: string | undefined,
+    isNext?: boolean,
+  ): undefined;
   replay(after: FeedPosition): FeedItem[] | undefined;
   file(randomId: string, index: number): Blob | undefined;
   /** Writes large files ahead of their command, while other commands go on. */
@@ -117,7 +123,7 @@ export type OwnerMessage =
   | { t: 'views'; news: ViewNews[] }
   | { t: 'entries'; entries: Entry[] }
   /** In place of `entries`, for those that were saved just as the tab drafted them. */
-  | { t: 'added'; added: [randomId: string, order: number][] }
+  | { t: 'added'; added: [randomId: string, order: number, createdAt: number, attempts: number][] }
   | { t: 'sent'; sent: [randomId: string, result: Json | undefined][] }
   | { t: 'local'; values: LocalValue[] }
   | { t: 'saved'; tab: string; n: number }

@@ -6,7 +6,7 @@ import type { Streams } from '../core/streams.ts';
 import { isChannel } from '../protocol/channels.ts';
 import { TabpostError, toFailure } from '../protocol/errors.ts';
 import type { Json } from '../protocol/json.ts';
-import type { Confirmation, Difference, Outcome, Update } from '../protocol/wire.ts';
+import type { Confirmation, Cursor, Difference, Outcome, Update } from '../protocol/wire.ts';
 import type { Database } from '../storage/database.ts';
 import type { Link, LinkHost, QueryPlace, Transport } from '../transports/transport.ts';
 import { now } from './clock.ts';
@@ -30,7 +30,7 @@ interface BackendHost {
   readonly database: Pick<Database, 'device' | 'epoch'>;
   readonly outbox: Outbox;
   readonly streams: Streams;
-  readonly views: Pick<Views, 'streams' | 'wake'>;
+  readonly views: Pick<Views, 'streams' | 'wake' | 'echoes'>;
   readonly tabs: Pick<Tabs, 'broadcast'>;
   readonly tokens: Tokens;
   read(task: () => void): Promise<void>;
@@ -71,6 +71,7 @@ export class Backend {
       ready: (behind) => {
         owner.streams.resume(behind, now());
         this.#expectUpdates(owner.outbox.confirmed);
+        if (!this.hasPts && Object.keys(this.resumable()).length === 0) owner.views.echoes.noteGap();
         owner.views.wake();
         owner.wake();
       },
@@ -82,6 +83,12 @@ export class Backend {
         owner.turn();
       },
     });
+  }
+
+  /** The cursors from which the source can replay what is missed. */
+  resumable(): Record<string, Cursor> {
+    const cursors = Object.entries(this.#owner.streams.cursors());
+    return Object.fromEntries(cursors.filter(([, { tag }]) => tag || this.hasPts));
   }
 
   /** Starts the differences that are due, and returns when the next one is. */
@@ -214,9 +221,13 @@ export class Backend {
    * since a new link may put the stream in doubt again before the next turn.
    */
   #takeSnapshot(confirmations: Confirmation[]): void {
-    const { outbox, streams } = this.#owner;
+    const { outbox, streams, views } = this.#owner;
     this.#confirm(confirmations);
-    for (const entry of outbox.confirmed) if (!entry.at || !streams.awaits(entry.at)) outbox.release(entry);
+    for (const entry of outbox.confirmed) {
+      if (entry.at && streams.awaits(entry.at)) continue;
+      views.echoes.skip(entry);
+      outbox.release(entry);
+    }
   }
 
   #takeOutcomes(outcomes: Outcome[]): void {

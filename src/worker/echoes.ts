@@ -1,7 +1,7 @@
 import type { Entry } from '../core/entry.ts';
 import { type FeedItem, isUpdate } from '../core/feed.ts';
 import { idFor } from '../core/parents.ts';
-import { itemOf } from '../core/view.ts';
+import { canGuess, itemOf } from '../core/view.ts';
 import type { ViewCache } from '../storage/view-cache.ts';
 import { now } from './clock.ts';
 
@@ -28,7 +28,9 @@ interface Wait {
   readonly since: number;
   /** Whether a target has had some other update meanwhile. */
   isContested?: boolean;
-  isInVain?: boolean;
+  isCutOff?: boolean;
+  /** `missed`: its views lack its effect. `covered`: they may have that effect, or a later one. */
+  end?: 'missed' | 'covered' | 'skipped';
 }
 
 /** Says for how long a confirmed entry stays in its views, to wait for the update that names it. */
@@ -77,23 +79,40 @@ export class Echoes {
   /** Whether the entry stays, because its update may still come and a view would miss it meanwhile. */
   awaits(entry: Entry): boolean {
     const wait = this.#waits.get(entry) ?? this.#begin(entry);
+    if (wait.targets.length === 0) return false;
+    for (const target of wait.targets) {
+      wait.isContested ||= this.#changed.has(target);
+      if ((this.#echoed.get(target)?.get(entry.lane) ?? -1) > entry.order) wait.end = 'covered';
+    }
     const waitedMs = this.#onlineMs - wait.since;
     const mayHaveCome = (this.#unnamedAt ?? 0) >= entry.createdAt;
-    for (const target of wait.targets) {
-      const isOvertaken = (this.#echoed.get(target)?.get(entry.lane) ?? -1) > entry.order;
-      wait.isInVain ||= isOvertaken || waitedMs >= (mayHaveCome ? OVERDUE_MS : WAIT_MS);
-      wait.isContested ||= this.#changed.has(target);
+    if (wait.isCutOff || waitedMs >= (mayHaveCome ? OVERDUE_MS : WAIT_MS)) {
+      const mayCountTwice =
+        mayHaveCome && this.#recordsOf(entry.payload).some(([{ view }]) => !view.idempotent);
+      wait.end ??= mayCountTwice || (mayHaveCome && wait.isContested) ? 'covered' : 'missed';
     }
-    if (wait.targets.length === 0 || wait.isInVain) return false;
-    if (wait.isContested && waitedMs >= OVERDUE_MS) this.overdue.add(entry);
-    return true;
+    // The update of an earlier attempt may have been lost with its reply.
+    if (!wait.end && waitedMs >= OVERDUE_MS && (wait.isContested || entry.attempts > 1))
+      this.overdue.add(entry);
+    return !wait.end;
   }
 
-  /** Call when an entry leaves the outbox. Says whether it has waited in vain. */
-  end(entry: Entry): boolean {
+  /** The source has begun anew, and can't replay what is awaited. An entry that would blink out goes on waiting. */
+  noteGap(): void {
+    for (const [{ payload }, wait] of this.#waits)
+      wait.isCutOff = this.#recordsOf(payload).every(([{ view }]) => canGuess(view));
+  }
+
+  /** A reset has passed over the entry's update, if that had yet to come. */
+  skip(entry: Entry): void {
+    (this.#waits.get(entry) ?? this.#begin(entry)).end = 'skipped';
+  }
+
+  /** Call when an entry leaves the outbox. Says how, if it is without its update. */
+  end(entry: Entry): Wait['end'] {
     const wait = this.#waits.get(entry);
     this.#waits.delete(entry);
-    return wait?.isInVain === true;
+    return wait?.end;
   }
 
   #begin(entry: Entry): Wait {

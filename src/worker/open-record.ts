@@ -1,6 +1,6 @@
 import { backoffMs, RETRY } from '../core/backoff.ts';
 import type { Entry } from '../core/entry.ts';
-import { type FeedItem, isUpdate } from '../core/feed.ts';
+import { type FeedItem, isReset, isSettlement, isUpdate } from '../core/feed.ts';
 import type { Outbox } from '../core/outbox.ts';
 import { isProvisional } from '../core/parents.ts';
 import type { Streams } from '../core/streams.ts';
@@ -37,7 +37,7 @@ export interface LoadHost {
     Streams,
     'all' | 'cursors' | 'doubt' | 'hint' | 'anyLags' | 'restart' | 'isRestarting'
   >;
-  readonly backend: Pick<Backend, 'connection' | 'query' | 'hasPts'>;
+  readonly backend: Pick<Backend, 'connection' | 'query' | 'hasPts' | 'resumable'>;
   readonly outbox: Pick<Outbox, 'lanes' | 'entries'>;
   readonly tokens: Pick<Tokens, 'get' | 'confirmSignIn'>;
   turn(): void;
@@ -46,6 +46,8 @@ export interface LoadHost {
 /** A tab's call of `view.load()`. */
 export interface LoadRequest {
   params: Json | undefined;
+  /** It is for whichever page is the next when its turn comes, since a fill may run first. */
+  isNext?: boolean;
   /** The record's, as the tab knew it. */
   revision: string | undefined;
   settle(error?: Failure): void;
@@ -106,7 +108,6 @@ export class OpenRecord {
     this.#host = host;
     this.#onNews = onNews;
     this.#preview = new Preview(record, {
-      account: host.account,
       streams: host.streams,
       load: (past) =>
         this.#load({ params: undefined, controller: new AbortController() }, host.streams.cursors(), past),
@@ -139,8 +140,14 @@ export class OpenRecord {
     this.#run?.load.follow(items, taken);
     if (taken.some(isUpdate)) this.#updatedAt = now();
     if (taken.every(isUpdate)) return;
-    this.change = 'state';
     this.#preview.end(true);
+    const hasReset = taken.some(isReset);
+    if (hasReset) this.#updatedAt = 0;
+    const patch = taken.filter(isSettlement).flatMap((settlement) => {
+      const guess = this.record.guessOf(settlement);
+      return guess ? { guess } : [];
+    });
+    this.#tell(hasReset ? 'state' : patch);
   }
 
   /** See `Echoes.overdue`. */
@@ -168,7 +175,7 @@ export class OpenRecord {
     const isWhole = !record.view.load && !record.stale && (this.#cache.complete || this.#hasRestarted);
     if (record.status === 'loading' && isWhole && hasSnapshots(record, this.#host.streams)) {
       record.status = 'ready';
-      this.#changed(this.change ?? 'status');
+      this.#changed([]);
     }
     // No later fill would clear it. A tab that asked for the one that failed has had its answer.
     if (this.error && record.status === 'ready' && !this.#wantsFill) {
@@ -182,8 +189,8 @@ export class OpenRecord {
     if (this.#preview.json && this.#host.backend.connection.link) return Infinity;
 
     const [request] = this.requests;
-    // Another tab has just loaded the same page.
-    if (request?.params !== undefined && request.revision !== record.revision && this.#isLastPage(request)) {
+    if (request?.isNext) request.params = record.more?.next;
+    if (request && this.#isMoot(request)) {
       this.#answer([request]);
       return this.advance(mayFill, isRacing);
     }
@@ -202,13 +209,14 @@ export class OpenRecord {
 
   /** `change` says how much a tab lacks. */
   news(change: OpenRecord['change']): ViewNews {
-    const { view, key, state, status, revision, arrived } = this.record;
+    const { view, key, state, status, revision, arrived, more } = this.record;
     const news: ViewNews = {
       view: view.name,
       key,
       status,
       revision,
       arrived,
+      hasMore: more?.next !== undefined,
       error: this.error,
       preview: this.#preview.json,
     };
@@ -254,8 +262,10 @@ export class OpenRecord {
     this.#mustCheck ||= isNew && this.record.streams.has(ANY_STREAM);
   }
 
-  #isLastPage({ params }: LoadRequest): boolean {
-    return JSON.stringify(params) === this.#lastPage;
+  /** There is no next page, or another tab has just loaded the same one. */
+  #isMoot({ params, isNext, revision }: LoadRequest): boolean {
+    if (params === undefined) return isNext === true;
+    return revision !== this.record.revision && JSON.stringify(params) === this.#lastPage;
   }
 
   #isUnnamed({ state, doubt, at, payload }: Entry): boolean {
@@ -269,16 +279,18 @@ export class OpenRecord {
     const controller = new AbortController();
     const requests =
       params === undefined
-        ? this.requests.filter((each) => each.params === undefined)
+        ? this.requests.filter((each) => each.params === undefined && !each.isNext)
         : this.requests.slice(0, 1);
     const run = { params, requests, controller, deadline: now() + LOAD_DEADLINE_MS } as Run;
     const load = async () => {
-      // A source that gives no cursor can't replay what is missed.
-      const resumable = Object.entries(cursors).filter(([, { tag }]) => tag || this.#host.backend.hasPts);
-      run.load = new ViewLoad(this.record, Object.fromEntries(resumable));
-      const loaded = await (this.record.view.load ? this.#load(run, cursors) : this.#refill(run, isWhole));
-      if (loaded?.constructor !== Object || !('state' in loaded || Array.isArray(loaded.updates)))
-        throw new TypeError('`load` must return { state } or { updates }.');
+      run.load = new ViewLoad(this.record, this.#host.backend.resumable());
+      const loaded = await run.load.fetch(params, (page) => {
+        controller.signal.throwIfAborted();
+        run.deadline = now() + LOAD_DEADLINE_MS;
+        return this.record.view.load
+          ? this.#load({ params: page, controller }, cursors)
+          : this.#refill(run, isWhole);
+      });
       // An event id is often a number in JSON, and a string in its event. Without pts, it can only be a cursor.
       const at = Object.entries(loaded.at ?? {}).map(
         ([stream, place]) => [stream, this.#host.backend.hasPts ? place : String(place)] as const,
@@ -305,7 +317,8 @@ export class OpenRecord {
     past?: number,
   ): Promise<AnyLoaded | undefined> {
     const { account, backend, tokens, streams, signal } = this.#host;
-    const { view, key, state } = this.record;
+    const { view, key, hasGap } = this.record;
+    const state = hasGap && params === undefined ? view.initial() : this.record.state;
     if (isProvisional(key)) return { updates: [] };
     const places: QueryPlace[] = [];
     const query = async <Result>(name: string, given: unknown = null) => {
@@ -363,7 +376,7 @@ export class OpenRecord {
 
   #finish(run: Run): void {
     const { load, loaded, params, deadline } = run;
-    const { streams, account, backend } = this.#host;
+    const { streams, backend } = this.#host;
     const isLate = now() >= deadline;
     try {
       // A refusal may be from before the join that a reset has told of since.
@@ -389,7 +402,7 @@ export class OpenRecord {
         return;
       }
       if (!isLate && run.unnamed?.some((entry) => this.#isUnnamed(entry))) return;
-      const patch = load.land(loaded, places, params === undefined, account);
+      const patch = load.land(loaded, places, params);
       for (const entry of params === undefined ? this.#host.outbox.entries.values() : []) {
         const { randomId, at } = entry;
         // A record that was dropped has forgotten whose updates it had taken.
@@ -399,7 +412,7 @@ export class OpenRecord {
       this.record.stale ||= params === undefined && this.#isAheadOfFeed;
       this.record.revision = randomId();
       this.#lastPage = JSON.stringify(params);
-      this.#changed(patch && this.change !== 'state' ? patch : 'state');
+      this.#changed(patch ?? 'state');
       this.#end(run, undefined);
     } catch (thrown) {
       this.#end(run, toFailure(thrown, 'load-failed'));
@@ -431,8 +444,13 @@ export class OpenRecord {
     }
   }
 
-  #changed(change: OpenRecord['change']): void {
-    this.change = change;
+  #tell(change: 'state' | Patch): void {
+    const earlier = Array.isArray(this.change) ? this.change : [];
+    this.change = change === 'state' || this.change === 'state' ? 'state' : [...earlier, ...change];
+  }
+
+  #changed(change: 'state' | Patch): void {
+    this.#tell(change);
     this.#cache.touch(this.record);
     this.#cache.isUrgent = true;
   }

@@ -8,7 +8,6 @@ import { now } from './clock.ts';
 const MIN_BACKLOG = 200;
 
 interface PreviewHost {
-  account: string;
   streams: Pick<Streams, 'all' | 'doubt'>;
   /** Runs the view's `load`, if the record's stream is past this pts. */
   load(past: number): Promise<AnyLoaded | undefined>;
@@ -31,11 +30,11 @@ export class Preview {
     return this.#shown?.json;
   }
 
-  /** Only for an idempotent view, since the load may include entries that are still laid over it. */
+  /** Only for an idempotent view, since the load may include entries that are still laid over it. It has one page. */
   async fetch(): Promise<void> {
-    const { view, status } = this.#record;
+    const { view, status, more } = this.#record;
     const sequencer = this.#sequencer;
-    if (!view.idempotent || !view.load || status !== 'ready' || this.#isFetching) return;
+    if (!view.idempotent || !view.load || status !== 'ready' || more?.count || this.#isFetching) return;
     if (!sequencer?.cursor || !sequencer.mayBeBehind) return;
     const past = (this.#shown?.pts ?? sequencer.cursor.pts) + MIN_BACKLOG;
     const { revision } = this.#record;
@@ -47,7 +46,7 @@ export class Preview {
       // The catch-up may have overtaken the load meanwhile, and a turn under way would show the older state.
       if (pts <= Math.max(past, sequencer.cursor?.pts ?? Infinity)) return;
       this.#shown = {
-        json: JSON.stringify(encodeState(view, stateOf(view, loaded, this.#host.account))),
+        json: JSON.stringify(encodeState(view, stateOf(this.#record, loaded))),
         pts,
       };
       sequencer.expect(pts);

@@ -70,7 +70,10 @@ export class Tabs {
     for (const tab of entries.length > 0 ? this.attached : []) {
       const isKnown = entries.every((entry) => isAsDrafted(entry, tab));
       if (isKnown)
-        this.send(tab, { t: 'added', added: entries.map(({ randomId, order }) => [randomId, order]) });
+        this.send(tab, {
+          t: 'added',
+          added: entries.map((each) => [each.randomId, each.order, each.createdAt, each.attempts]),
+        });
       else this.send(tab, { t: 'entries', entries });
     }
     for (const { from, tab, commands } of offers)

@@ -2,7 +2,7 @@ import { isInDoubt } from '../core/doubt.ts';
 import type { Entry, Settlement } from '../core/entry.ts';
 import type { FeedItem } from '../core/feed.ts';
 import type { Outbox } from '../core/outbox.ts';
-import { keysOf } from '../core/view.ts';
+import { canGuess, keysOf } from '../core/view.ts';
 import { TabpostError, toError, toFailure } from '../protocol/errors.ts';
 import type { Json } from '../protocol/json.ts';
 import type { FeedStore } from '../storage/feed-store.ts';
@@ -86,12 +86,14 @@ export class Views {
     address: ViewAddress,
     params: Json | undefined,
     revision: string | undefined,
+    isNext?: boolean,
   ): Promise<undefined> {
     try {
       return await new Promise((resolve, reject) => {
         this.#use(address, ({ requests }) => {
           requests.push({
             params,
+            isNext,
             revision,
             settle: (error) => (error ? reject(toError(error)) : resolve(undefined)),
           });
@@ -112,11 +114,16 @@ export class Views {
 
   /** Adds what the views must know of an entry that leaves the outbox without its update. */
   describe(entry: Entry, settlement: Settlement): Settlement {
-    const { payload: operation } = entry;
-    const isUntold = this.#hasNoUpdates && this.#recordsOf(entry.payload).length > 0;
-    if (this.echoes.end(entry) || (isUntold && isInDoubt(entry)))
+    const end = this.echoes.end(entry);
+    if (!end && !this.#hasNoUpdates) return settlement;
+    const { payload: operation, result: _, ...fields } = entry;
+    const views = this.#recordsOf(operation).map(([{ view }]) => view);
+    const canKeep = !end || views.every(canGuess);
+    if (views.length === 0 || (end === 'skipped' && !canKeep)) return settlement;
+    if (end === 'covered' || !canKeep || isInDoubt(entry))
       return { ...settlement, operation, unechoed: true };
-    return isUntold && settlement.state === 'sent' ? { ...settlement, operation } : settlement;
+    if (settlement.state !== 'sent') return settlement;
+    return { ...settlement, operation, fields, skipped: end === 'skipped' || undefined };
   }
 
   /** The next items of the feed. It runs before they are stored, so that a load is stored with them. */

@@ -1,39 +1,20 @@
 /** The to-do list of docs/views.md, as written there, on an API that knows nothing of tabpost. */
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
-import { build } from 'esbuild';
 import { expect, onTestFinished } from 'vitest';
+import { filesOf } from '../docs/samples.ts';
 import { test } from '../support/fixtures.ts';
+import { bundle } from '../support/guide-bundle.ts';
 
-const guide = readFileSync(new URL('../../docs/views.md', import.meta.url), 'utf8');
-const blocks = guide.matchAll(/^`([\w.]+)`\n\n```js\n(.*?)^```$/gms);
-const files = Object.fromEntries([...blocks].map(([, name, code]) => [`./${name}`, code]));
-
-async function bundle(name) {
-  const resolveDir = import.meta.dirname;
-  const fromGuide = (esbuild) => {
-    esbuild.onResolve({ filter: /^\.\// }, ({ path }) => files[path] && { path, namespace: 'guide' });
-    esbuild.onLoad({ filter: /./, namespace: 'guide' }, ({ path }) => ({
-      contents: files[path],
-      resolveDir,
-    }));
-  };
-  const { outputFiles } = await build({
-    entryPoints: [`./${name}`],
-    bundle: true,
-    format: 'esm',
-    conditions: ['tabpost-source'],
-    write: false,
-    plugins: [{ name: 'guide', setup: fromGuide }],
-  });
-  return outputFiles[0].text;
-}
+const files = filesOf('docs/views.md');
 
 async function startSite() {
   const site = { url: '', isDown: false, todos: new Map(), account: 'ann' };
-  const scripts = { '/main.js': await bundle('main.js'), '/sync.worker.js': await bundle('sync.worker.js') };
+  const scripts = {
+    '/main.js': await bundle(files, 'main.js'),
+    '/sync.worker.js': await bundle(files, 'sync.worker.js'),
+  };
   const server = createServer(async (request, response) => {
     const reply = (type, body) => response.writeHead(200, { 'content-type': type }).end(body);
     const script = scripts[request.url]?.replace('account: "ann"', `account: "${site.account}"`);

@@ -344,6 +344,7 @@ async function filled(fields, entries = [], isChecked = false) {
     signal: new AbortController().signal,
     backend: {
       hasPts: true,
+      resumable: () => streams.cursors(),
       connection: { link: {} },
       query: (_name, _params, place) => Object.assign(place, { at: { account: 8 } }),
     },

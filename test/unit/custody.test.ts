@@ -10,7 +10,7 @@ const PARENT = '0123456789abcdef';
 const blobs = [new Blob(['file'])];
 const draft = makeDraft('lane', { list: idFor(PARENT) }, blobs, { maxAgeMs: 5000 });
 
-const placed = { t: 'placed', order: 7, tab: 'tab' };
+const placed = { t: 'placed', place: { order: 7, createdAt: 1, attempts: 0, tab: 'tab' } };
 const waited = { t: 'waited' };
 const confirmed = { t: 'confirmed', result: { id: 42 } };
 const stranded = (mayBeSent) => ({ t: 'stranded', error: FULL, mayBeSent });
@@ -91,7 +91,7 @@ test('an entry that a view has put into its value can still be placed', () => {
     overlay,
   });
   const held = after();
-  view.present([], [held.entry], { account: 'ann' });
+  view.present([], [held.entry], { account: 'ann', key: 'key' });
   expect(next(held, placed)).toMatchObject({ custody: 'saved', entry: { order: 7 } });
 });
 

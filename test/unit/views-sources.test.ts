@@ -1,74 +1,10 @@
 // @vitest-environment jsdom
 /** Every value that a tab shows, on backends whose updates are merged, late or absent. */
 import { defineList, defineView } from 'tabpost';
-import { startTestApp } from 'tabpost/testing';
-import { beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { beforeEach, describe, expect, test, vi } from 'vitest';
+import { fakeClock, listOf, pass, settle, start } from '../support/row-server.ts';
 
-beforeEach(() => {
-  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'Date', 'performance'] });
-  return () => vi.useRealTimers();
-});
-
-/** Lets the tab, the worker and the disk finish whatever needs no timer. */
-async function settle() {
-  for (let turn = 0; turn < 100; turn++) await new Promise(setImmediate);
-}
-
-async function pass(seconds) {
-  for (let second = 0; second < seconds; second++) {
-    vi.advanceTimersByTime(1000);
-    await settle();
-  }
-}
-
-const listOf = (rows) =>
-  defineList({
-    name: 'list',
-    version: 1,
-    keyOf: () => 'key',
-    idOf: ({ id }) => id,
-    apply: (_last, row) => (row.text ? row : undefined),
-    idempotent: true,
-    load: () => ({ updates: [...rows.values()] }),
-  });
-
-/** A server of rows by id. It confirms each send, and its updates come only when the test gives them. */
-async function start({ rows = new Map(), view = listOf(rows), cursor = '0', echo, reply = true } = {}) {
-  const server = { rows, host: undefined, shown: [] };
-  const open = (host) => {
-    server.host = host;
-    if (cursor) host.append('main', [], cursor);
-    host.ready();
-    return {
-      send([{ randomId, payload }]) {
-        rows.set(payload.id, payload);
-        if (reply) host.outcomes([{ status: 'sent', randomId }]);
-      },
-    };
-  };
-  const app = await startTestApp({ views: [view], transport: { open, echo } });
-  onTestFinished(() => app.close());
-  const client = app.connect('ann');
-  const opened = client.view(view, 'key');
-  opened.subscribe(() => {
-    const text = String(opened.value.map?.((row) => row.text) ?? opened.value);
-    if (text !== (server.shown.at(-1) ?? '')) server.shown.push(text);
-  });
-  await settle();
-  return Object.assign(server, {
-    client,
-    opened,
-    async send(row, lane = 'lane') {
-      const { key } = client.send(lane, row);
-      await settle();
-      return key;
-    },
-    async append(data, randomId, stream = 'main') {
-      server.host.append(stream, [{ data, randomId }], crypto.randomUUID());
-      await settle();
-    },
-  });
-}
+beforeEach(fakeClock);
 
 describe("a feed that gives only each item's latest change", () => {
   test.for([
@@ -251,4 +187,26 @@ test("a list's unconfirmed item stays the same object until a change touches it"
   expect(opened.value.at(-1)).toBe(item);
   await append({ id: 1, isDone: true });
   expect(opened.value.at(-1)).toEqual({ id: 1, text: 'mine', isDone: true });
+});
+
+test('an item that moves between two keys is in one of them at every step', async () => {
+  const view = listOf(new Map(), {
+    keyOf: ({ from, to }) => [from, to],
+    apply: (_last, row, { key }) => (row.to === key ? row : undefined),
+    load: (key) => ({ updates: key === 'key' ? [{ id: 1, text: 'card', to: key }] : [] }),
+  });
+  const { client, opened, send, append } = await start({ view });
+  const other = client.view(view, 'other');
+  await settle();
+  const move = { id: 1, text: 'card', from: 'key', to: 'other' };
+  const randomId = await send(move);
+  expect([opened.value, other.value]).toEqual([[], [move]]);
+  await append(move, randomId);
+  expect([opened.value, other.value, other.entries]).toEqual([[], [move], []]);
+});
+
+test('a saved entry has its time and its attempts in the tab that sent it', async () => {
+  const { send, opened } = await start({ reply: false });
+  await send({ id: 1, text: 'one' });
+  expect(opened.entries).toMatchObject([{ createdAt: expect.any(Number), attempts: 1 }]);
 });

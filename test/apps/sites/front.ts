@@ -50,6 +50,8 @@ export class Front {
       agent: false,
     });
     response.on('close', () => upstream.destroy());
+    // Django's server sends a body in answer to a HEAD, after the reply is complete.
+    upstream.on('error', () => {});
     const [reply] = await once(upstream.end(body), 'response');
     seen.status = reply.statusCode;
     reply.on('error', () => response.destroy());
