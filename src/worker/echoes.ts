@@ -49,6 +49,7 @@ export class Echoes {
   #countedAt: number | undefined;
   /** When the latest update came, as long as none has named a send. */
   #unnamedAt: number | undefined = 0;
+  #gapAt = 0;
 
   constructor(recordsOf: (data: unknown) => RecordName[]) {
     this.#recordsOf = recordsOf;
@@ -86,19 +87,21 @@ export class Echoes {
     }
     const waitedMs = this.#onlineMs - wait.since;
     const mayHaveCome = (this.#unnamedAt ?? 0) >= entry.createdAt;
-    if (wait.isCutOff || waitedMs >= (mayHaveCome ? OVERDUE_MS : WAIT_MS)) {
+    // The update of an earlier attempt may have been lost with its reply.
+    const isRepeat = entry.attempts > 1 || entry.frozen;
+    const mayBeLost = isRepeat && this.#gapAt >= entry.createdAt;
+    if (wait.isCutOff || waitedMs >= (mayHaveCome || mayBeLost ? OVERDUE_MS : WAIT_MS)) {
       const mayCountTwice =
-        mayHaveCome && this.#recordsOf(entry.payload).some(([{ view }]) => !view.idempotent);
+        (mayHaveCome || isRepeat) && this.#recordsOf(entry.payload).some(([{ view }]) => !view.idempotent);
       wait.end ??= mayCountTwice || (mayHaveCome && wait.isContested) ? 'covered' : 'missed';
     }
-    // The update of an earlier attempt may have been lost with its reply.
-    if (!wait.end && waitedMs >= OVERDUE_MS && (wait.isContested || entry.attempts > 1))
-      this.overdue.add(entry);
+    if (!wait.end && waitedMs >= OVERDUE_MS && (wait.isContested || isRepeat)) this.overdue.add(entry);
     return !wait.end;
   }
 
   /** The source has begun anew, and can't replay what is awaited. An entry that would blink out goes on waiting. */
   noteGap(): void {
+    this.#gapAt = now();
     for (const [{ payload }, wait] of this.#waits)
       wait.isCutOff = this.#recordsOf(payload).every(([{ view }]) => canGuess(view));
   }

@@ -99,3 +99,32 @@ describe('a reset with no snapshot', () => {
     expect([shown, api.sizes.at(-1)]).toEqual([['old', 'new'], 0]);
   });
 });
+
+test.for([
+  { cursor: '0', seconds: 95 },
+  { cursor: '', seconds: 12 },
+])('a repeated send leaves a count that has it already within $seconds s', async ({ cursor, seconds }) => {
+  const rows = new Map();
+  const view = defineView({
+    name: 'count',
+    version: 1,
+    keyOf: () => 'key',
+    initial: () => 0,
+    apply: (count) => count + 1,
+    load: () => ({ state: rows.size }),
+  });
+  const server = await start({ rows, view, cursor, reply: false });
+  const { send, host, client, opened } = server;
+  const randomId = await send({ id: 1 });
+  host.outcomes([{ status: 'retry', randomId, error: { code: 'network', message: 'Cut.' } }]);
+  host.lost({ code: 'network', message: 'Cut.' }, 1000);
+  await pass(3);
+  await opened.load();
+  void client.outbox.retry(randomId);
+  await pass(1);
+  server.host.outcomes([{ status: 'sent', randomId }]);
+  const states = new Set();
+  opened.subscribe(() => states.add(opened.state));
+  await pass(seconds);
+  expect([opened.value, [...states]]).toEqual([1, [1]]);
+});
