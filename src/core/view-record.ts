@@ -28,6 +28,8 @@ export type RecordStatus = 'loading' | 'ready' | 'forbidden';
 interface MorePages {
   next?: Json;
   count: number;
+  /** An item has left the list since its fill. If `next` is an offset, it now passes over another. */
+  isShifted?: boolean;
 }
 
 /** A record on the disk, and on its way to a tab. */
@@ -58,7 +60,7 @@ export class ViewRecord {
   status: RecordStatus;
   /** The state may be wrong. It is shown until a load replaces it. */
   stale: boolean;
-  /** A reset has passed over some of its updates, so no load can build on the state. */
+  /** It lacks some updates, or has an overlay in place of one, so no load or snapshot can build on the state. */
   hasGap: boolean | undefined;
   /** Those whose updates or snapshots are in the state. */
   streams: Set<string>;
@@ -120,9 +122,11 @@ export class ViewRecord {
     if (isUpdate(item)) {
       const { stream, data, randomId } = item;
       if (this.exact && !this.view.idempotent && !this.exact.includes(stream)) this.stale = true;
-      if (randomId && this.#host.isInOutbox(randomId)) this.#arrived.add(randomId);
+      if (randomId) this.#arrived.add(randomId);
       this.follow(stream);
+      const size = this.#size;
       this.#apply(data, randomId);
+      if (this.more && this.#size < size) this.more.isShifted = true;
     } else if (isReset(item)) {
       this.#reset(item);
     } else if (item.unechoed) {
@@ -133,6 +137,7 @@ export class ViewRecord {
       if (!entry) return;
       this.#guard(() => (view.overlay ? view.overlay(state, entry, this.originOf(entry.key)) : state));
       this.stale = true;
+      this.hasGap ||= canGuess(view);
     }
   }
 
@@ -201,6 +206,10 @@ export class ViewRecord {
     this.hasGap = this.exact = this.more = undefined;
   }
 
+  get #size(): number {
+    return this.state instanceof Map ? this.state.size : 0;
+  }
+
   #reset({ stream, reset, snapshot, brief }: Reset): void {
     const { view } = this;
     if (view.reset) {
@@ -212,7 +221,7 @@ export class ViewRecord {
     const isAlone = isOwn && carriers.every((other) => other === stream);
     // A view's own `load` may include any stream. A fill from snapshots has only those that it names.
     const mayBeLoaded = this.exact && (view.load || this.streams.has(stream));
-    const isUnheardOf = reset === 'first' && !mayBeLoaded && this.status !== 'forbidden';
+    const isUnheardOf = reset === 'first' && !mayBeLoaded && !this.hasGap && this.status !== 'forbidden';
     if (reset === 'gone' && isOwn) {
       this.clear(isAlone ? 'forbidden' : 'loading');
       this.stale = !isAlone;

@@ -30,7 +30,7 @@ interface BackendHost {
   readonly database: Pick<Database, 'device' | 'epoch'>;
   readonly outbox: Outbox;
   readonly streams: Streams;
-  readonly views: Pick<Views, 'streams' | 'wake' | 'echoes'>;
+  readonly views: Pick<Views, 'streams' | 'wake' | 'noteGap' | 'echoes'>;
   readonly tabs: Pick<Tabs, 'broadcast'>;
   readonly tokens: Tokens;
   read(task: () => void): Promise<void>;
@@ -71,7 +71,7 @@ export class Backend {
       ready: (behind) => {
         owner.streams.resume(behind, now());
         this.#expectUpdates(owner.outbox.confirmed);
-        if (!this.hasPts && Object.keys(this.resumable()).length === 0) owner.views.echoes.noteGap();
+        if (!this.hasPts && Object.keys(this.resumable()).length === 0) owner.views.noteGap();
         owner.views.wake();
         owner.wake();
       },
@@ -228,6 +228,7 @@ export class Backend {
       views.echoes.skip(entry);
       outbox.release(entry);
     }
+    views.echoes.noteGap(outbox.entries.values());
   }
 
   #takeOutcomes(outcomes: Outcome[]): void {

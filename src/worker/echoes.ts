@@ -1,7 +1,8 @@
+import { isInDoubt } from '../core/doubt.ts';
 import type { Entry } from '../core/entry.ts';
 import { type FeedItem, isUpdate } from '../core/feed.ts';
 import { idFor } from '../core/parents.ts';
-import { canGuess, itemOf } from '../core/view.ts';
+import { itemOf } from '../core/view.ts';
 import type { ViewCache } from '../storage/view-cache.ts';
 import { now } from './clock.ts';
 
@@ -28,15 +29,16 @@ interface Wait {
   readonly since: number;
   /** Whether a target has had some other update meanwhile. */
   isContested?: boolean;
-  isCutOff?: boolean;
   /** `missed`: its views lack its effect. `covered`: they may have that effect, or a later one. */
   end?: 'missed' | 'covered' | 'skipped';
 }
 
 /** Says for how long a confirmed entry stays in its views, to wait for the update that names it. */
 export class Echoes {
-  /** Those of this turn that may be hiding a later change, which the source gave in place of their update. */
+  /** Those of this turn whose update is unlikely to come. They may be hiding a later change, until a fill takes their place. */
   readonly overdue = new Set<Entry>();
+  /** Those that may have taken effect during a gap in the updates. */
+  readonly cutOff = new WeakSet<Entry>();
   readonly #recordsOf: (data: unknown) => RecordName[];
   readonly #waits = new Map<Entry, Wait>();
   /** For each target, and in it each lane, the order of the last entry whose update is in this turn. */
@@ -49,7 +51,6 @@ export class Echoes {
   #countedAt: number | undefined;
   /** When the latest update came, as long as none has named a send. */
   #unnamedAt: number | undefined = 0;
-  #gapAt = 0;
 
   constructor(recordsOf: (data: unknown) => RecordName[]) {
     this.#recordsOf = recordsOf;
@@ -87,23 +88,20 @@ export class Echoes {
     }
     const waitedMs = this.#onlineMs - wait.since;
     const mayHaveCome = (this.#unnamedAt ?? 0) >= entry.createdAt;
-    // The update of an earlier attempt may have been lost with its reply.
-    const isRepeat = entry.attempts > 1 || entry.frozen;
-    const mayBeLost = isRepeat && this.#gapAt >= entry.createdAt;
-    if (wait.isCutOff || waitedMs >= (mayHaveCome || mayBeLost ? OVERDUE_MS : WAIT_MS)) {
-      const mayCountTwice =
-        (mayHaveCome || isRepeat) && this.#recordsOf(entry.payload).some(([{ view }]) => !view.idempotent);
+    if (waitedMs >= (mayHaveCome ? OVERDUE_MS : WAIT_MS)) {
+      const mayCountTwice = this.#recordsOf(entry.payload).some(([{ view }]) => !view.idempotent);
       wait.end ??= mayCountTwice || (mayHaveCome && wait.isContested) ? 'covered' : 'missed';
     }
-    if (!wait.end && waitedMs >= OVERDUE_MS && (wait.isContested || isRepeat)) this.overdue.add(entry);
-    return !wait.end;
+    if (wait.end) return false;
+    // The update of an earlier attempt may have been lost with its reply.
+    const isLate = waitedMs >= OVERDUE_MS && (wait.isContested || entry.attempts > 1);
+    if (isLate || this.cutOff.has(entry)) this.overdue.add(entry);
+    return true;
   }
 
-  /** The source has begun anew, and can't replay what is awaited. An entry that would blink out goes on waiting. */
-  noteGap(): void {
-    this.#gapAt = now();
-    for (const [{ payload }, wait] of this.#waits)
-      wait.isCutOff = this.#recordsOf(payload).every(([{ view }]) => canGuess(view));
+  /** Updates were lost that nothing will replay. */
+  noteGap(entries: Iterable<Entry>): void {
+    for (const entry of entries) if (entry.state === 'sent' || isInDoubt(entry)) this.cutOff.add(entry);
   }
 
   /** A reset has passed over the entry's update, if that had yet to come. */

@@ -66,6 +66,8 @@ interface Run {
   /** The sends whose item it may include, under an id that is not known yet. */
   unnamed?: Entry[];
   failure?: Failure;
+  /** Updates were lost while it ran, so another fill must follow. */
+  isBeforeGap?: boolean;
 }
 
 /**
@@ -150,10 +152,14 @@ export class OpenRecord {
     this.#tell(hasReset ? 'state' : patch);
   }
 
-  /** See `Echoes.overdue`. */
-  noteOverdue(entry: Entry): void {
+  noteGap(): void {
+    if (this.#run) this.#run.isBeforeGap = true;
+  }
+
+  /** See `Echoes.overdue`. An update that is merely late would count twice, unless the view is idempotent. */
+  noteOverdue(entry: Entry, isCutOff: boolean): void {
     const { idempotent, load } = this.record.view;
-    if (!idempotent || !load || this.#run || this.#overdue.has(entry)) return;
+    if (!(idempotent || isCutOff) || !load || this.#run || this.#overdue.has(entry)) return;
     this.#overdue.add(entry);
     this.#mustCheck = true;
     this.#onNews();
@@ -419,7 +425,7 @@ export class OpenRecord {
     }
   }
 
-  #end({ params, requests, controller }: Run, error: Failure | undefined): void {
+  #end({ params, requests, controller, isBeforeGap }: Run, error: Failure | undefined): void {
     controller.abort();
     this.#run = undefined;
     const isFill = params === undefined;
@@ -429,7 +435,7 @@ export class OpenRecord {
     }
     if (isFill) {
       this.#failures = error ? this.#failures + 1 : 0;
-      this.#mustCheck &&= error !== undefined && error.code !== 'forbidden';
+      this.#mustCheck = isBeforeGap || (this.#mustCheck && error !== undefined && error.code !== 'forbidden');
       this.#refillAt = now() + (error ? backoffMs(RETRY, this.#failures, Math.random()) : REFILL_MS);
       this.error = error;
       this.change ??= 'status';

@@ -112,6 +112,12 @@ export class Views {
     }
   }
 
+  /** The source has begun anew, and can't replay what it has missed. */
+  noteGap(): void {
+    this.echoes.noteGap(this.#host.outbox.entries.values());
+    for (const open of this.#busy) open.noteGap();
+  }
+
   /** Adds what the views must know of an entry that leaves the outbox without its update. */
   describe(entry: Entry, settlement: Settlement): Settlement {
     const end = this.echoes.end(entry);
@@ -141,7 +147,7 @@ export class Views {
 
     for (const entry of this.echoes.overdue) {
       for (const [{ view }, key] of this.#recordsOf(entry.payload))
-        this.#open.get(nameOf(view.name, key))?.noteOverdue(entry);
+        this.#open.get(nameOf(view.name, key))?.noteOverdue(entry, this.echoes.cutOff.has(entry));
     }
     const streamCount = this.#host.streams.all.size;
     if (streamCount > this.#streamCount) for (const open of this.#open.values()) this.#busy.add(open);

@@ -125,6 +125,8 @@ test.for([
   ['{"errors":[{"detail":"No name."}]}', 'http-400', 'No name.'],
   ['{"detail":[{"loc":["body"],"msg":"Field required"}]}', 'http-400', 'Field required'],
   ['{"message":["name is empty"],"error":"Bad Request"}', 'http-400', 'name is empty'],
+  ['{"title":["Required."]}', 'http-400', 'title: Required.'],
+  ['{"error":"Taken.","suggestions":["ann2"]}', 'http-400', 'Taken.'],
   ['{"ids":[1,2]}', 'http-400', 'The server answered with status 400.'],
   ['<h1>Bad request</h1>', 'http-400', 'The server answered with status 400.'],
 ])('the error in %s is read', async ([body, code, message]) => {

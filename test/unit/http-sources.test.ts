@@ -130,6 +130,18 @@ test('a source with no ids begins anew each time that its event stream resumes',
   expect(seen.lost).toEqual([]);
 });
 
+test('a source with no ids begins anew when a slow server starts to listen', async () => {
+  const listening = Promise.withResolvers();
+  const { url } = await startBackend(async (_request, response) => {
+    await listening.promise;
+    response.writeHead(200, STREAM).flushHeaders();
+  });
+  const { seen } = listen(url);
+  await until(() => seen.ready).toHaveLength(1);
+  listening.resolve();
+  await until(() => seen.ready).toHaveLength(2);
+});
+
 test('an event that the app did not take, or that a former owner took, is asked for again', async () => {
   const { url, requests } = await startBackend((_request, response) =>
     response.writeHead(200, STREAM).write('id: 1\ndata: 1\n\nid: 2\ndata: {\n\n'),

@@ -100,31 +100,96 @@ describe('a reset with no snapshot', () => {
   });
 });
 
-test.for([
-  { cursor: '0', seconds: 95 },
-  { cursor: '', seconds: 12 },
-])('a repeated send leaves a count that has it already within $seconds s', async ({ cursor, seconds }) => {
-  const rows = new Map();
-  const view = defineView({
-    name: 'count',
-    version: 1,
-    keyOf: () => 'key',
-    initial: () => 0,
-    apply: (count) => count + 1,
-    load: () => ({ state: rows.size }),
+describe('a count', () => {
+  async function startCount(options) {
+    const rows = new Map();
+    const api = { isDown: false, cursor: '0' };
+    const view = defineView({
+      name: 'count',
+      version: 1,
+      keyOf: () => 'key',
+      initial: () => 0,
+      apply: (count) => count + 1,
+      load() {
+        if (api.isDown) throw new Error('Down.');
+        return { state: rows.size, at: options.cursor === '' ? undefined : { main: api.cursor } };
+      },
+    });
+    return Object.assign(await start({ rows, view, ...options }), { api });
+  }
+
+  test.for([
+    ['a source with no cursor begins anew', '', (host) => host.ready()],
+    ['its stream is reset', '0', (host) => host.reset('main', '9')],
+  ])('has a send once that was on its way when %s', async ([, cursor, breakUpdates]) => {
+    const { send, host, api, opened } = await startCount({ cursor, reply: false });
+    const randomId = await send({ id: 1 });
+    api.cursor = '9';
+    breakUpdates(host);
+    await pass(2);
+    host.outcomes([{ status: 'sent', randomId }]);
+    await pass(3);
+    expect(opened.value).toBe(1);
   });
-  const server = await start({ rows, view, cursor, reply: false });
-  const { send, host, client, opened } = server;
-  const randomId = await send({ id: 1 });
-  host.outcomes([{ status: 'retry', randomId, error: { code: 'network', message: 'Cut.' } }]);
-  host.lost({ code: 'network', message: 'Cut.' }, 1000);
+
+  test('is not given a send whose wait has ended, since it may have it already', async () => {
+    const { send, opened } = await startCount({});
+    await send({ id: 1 });
+    await opened.load();
+    const states = new Set();
+    opened.subscribe(() => states.add(opened.state));
+    await pass(95);
+    expect([opened.value, ...states]).toEqual([1, 1]);
+  });
+
+  test('has a send once whose update came together with a reset', async () => {
+    const { send, host, api, opened } = await startCount({});
+    const randomId = await send({ id: 1 });
+    api.isDown = true;
+    host.append('main', [{ data: { id: 1 }, randomId }], '1');
+    host.reset('main', '9');
+    await pass(2);
+    expect([opened.value, opened.entries]).toEqual([1, []]);
+  });
+});
+
+describe('an overlay that has joined the state', () => {
+  const more = { overlay: (_last, { id, payload }) => ({ ...payload, id }) };
+  const stored = { id: 7, text: 'mine' };
+
+  test('is not built on by a fill that merges', async () => {
+    const { send, rows, opened } = await startFlaky({ more, merge: true, cursor: '', echo: 'none' });
+    await send({ text: 'mine' });
+    rows.clear();
+    rows.set(7, stored);
+    await pass(3);
+    expect(opened.value).toEqual([stored]);
+  });
+
+  test("is not built on by a stream's first snapshot", async () => {
+    const load = () => new Promise(() => {});
+    const { send, host, opened } = await startFlaky({ more: { ...more, load }, cursor: '' });
+    await send({ text: 'mine' });
+    await pass(95);
+    host.reset('main', '1', [stored]);
+    await settle();
+    expect(opened.value).toEqual([stored]);
+  });
+});
+
+test('a fill that was running when a source with no cursor began anew is followed by another', async () => {
+  const rows = new Map([[1, { id: 1, text: 'old' }]]);
+  const answer = Promise.withResolvers();
+  async function load() {
+    const updates = [...rows.values()];
+    await answer.promise;
+    return { updates };
+  }
+  const { host, shown } = await start({ view: listOf(rows, { load }), cursor: '' });
+  rows.set(1, { id: 1, text: 'new' });
+  host.ready();
+  await settle();
+  answer.resolve();
   await pass(3);
-  await opened.load();
-  void client.outbox.retry(randomId);
-  await pass(1);
-  server.host.outcomes([{ status: 'sent', randomId }]);
-  const states = new Set();
-  opened.subscribe(() => states.add(opened.state));
-  await pass(seconds);
-  expect([opened.value, [...states]]).toEqual([1, [1]]);
+  expect(shown).toEqual(['old', 'new']);
 });

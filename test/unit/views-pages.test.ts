@@ -1,6 +1,6 @@
 // @vitest-environment jsdom
-import { beforeEach, expect, test } from 'vitest';
-import { fakeClock, listOf, settle, start } from '../support/row-server.ts';
+import { beforeEach, describe, expect, test, vi } from 'vitest';
+import { fakeClock, listOf, pass, settle, start } from '../support/row-server.ts';
 
 beforeEach(fakeClock);
 
@@ -56,4 +56,58 @@ test('the pages and their `next` are stored with the record', async () => {
   await again.loadMore();
   await again.load();
   expect(again.value.map(({ text }) => text)).toEqual(['a', 'b', 'c']);
+});
+
+test.for(['', false, 'second'])('a `next` of %j on the page "second" ends the list', async (end) => {
+  const load = (_key, token) => ({ updates: [], next: token ? end : 'second' });
+  const { opened } = await start({ view: listOf(new Map(), { load }) });
+  await opened.loadMore();
+  expect(opened.hasMore).toBe(false);
+});
+
+describe('pages by offset', () => {
+  async function startOffset({ merge, beforePage, ...options } = {}) {
+    const rows = new Map([...'abcd'].map((text) => [text, { id: text, text }]));
+    async function load(_key, offset = 0) {
+      await beforePage?.(offset);
+      const next = offset + 2 < rows.size ? offset + 2 : null;
+      return { updates: [...rows.values()].slice(offset, offset + 2), next, merge };
+    }
+    const server = await start({ rows, view: listOf(rows, { load }), ...options });
+    const remove = (id) => rows.delete(id) && server.append({ id });
+    return Object.assign(server, { remove });
+  }
+
+  test('a list that was whole keeps a new item, which is on a new page', async () => {
+    const { opened, send, shown } = await startOffset({ cursor: '', echo: 'none' });
+    await opened.loadMore();
+    await send({ id: 'e', text: 'e' });
+    await opened.load();
+    expect(shown).toEqual(['a,b', 'a,b,c,d', 'a,b,c,d,e']);
+  });
+
+  test('a fill that merges leaves a whole list with no more pages', async () => {
+    const { opened } = await startOffset({ merge: true });
+    await opened.loadMore();
+    await opened.load();
+    expect(opened.hasMore).toBe(false);
+  });
+
+  test('an item that a deletion moves past the next page is fetched', async () => {
+    const { opened, remove, shown } = await startOffset();
+    await remove('a');
+    await opened.loadMore();
+    await pass(3);
+    expect(shown.at(-1)).toBe('b,c,d');
+  });
+
+  test('so is one that a deletion moves between two pages of a fill', async () => {
+    const beforePage = vi.fn();
+    const { opened, remove, shown } = await startOffset({ beforePage });
+    await opened.loadMore();
+    beforePage.mockImplementation((offset) => offset > 0 && remove('a'));
+    await opened.load();
+    await pass(3);
+    expect(shown.at(-1)).toBe('b,c,d');
+  });
 });

@@ -142,8 +142,15 @@ function describeError({ status, json }: HttpReply): Failure {
   const outer = isObject(json) ? json : {};
   const body = isObject(outer.error) ? outer.error : outer;
   const code = firstText(body.code, body.errcode) ?? `http-${status}`;
-  const complaint = firstComplaint(body.errors ?? body.detail ?? body.message ?? json);
-  const message = firstText(body.message, body.detail, complaint, body.title, body.error);
+  const complaint = firstComplaint(body.errors ?? body.detail ?? body.message);
+  const message = firstText(
+    body.message,
+    body.detail,
+    complaint,
+    body.title,
+    body.error,
+    firstComplaint(json),
+  );
   // Many servers say "unauthorized" in a 403, which no fresh token would cure.
   const ownCode = code === 'unauthorized' ? `http-${status}` : code;
   return {

@@ -70,6 +70,16 @@ export function httpSource(
       host.ready(difference && Object.fromEntries(behind.map((stream) => [stream, 0])));
     }
 
+    /** Whether the server itself replays what is missed while no request is open. */
+    const isReplayed = () => !difference && Object.values(host.cursors()).some(({ tag }) => tag);
+
+    /** Lets the sends go. The server may not be listening yet, so its answer still counts as a new start. */
+    function assumeReady(): void {
+      if (isReady) return;
+      ready();
+      isReady = isReplayed();
+    }
+
     async function withDeadline<Value>(
       timeoutMs: number,
       task: (context: HttpContext, deadline: Deadline) => Promise<Value>,
@@ -106,7 +116,7 @@ export function httpSource(
       host,
       ready,
       interrupted() {
-        if (!difference && Object.values(host.cursors()).some(({ tag }) => tag)) return;
+        if (isReplayed()) return;
         clearTimeout(readyTimer);
         readyTimer = undefined;
         isReady = false;
@@ -116,7 +126,7 @@ export function httpSource(
           const parts = adapt(await request({ ...context, cursors: host.cursors() }));
           const built = buildRequest({ cache: 'no-store', ...parts }, context, headerNames);
           await confirmAuthor(built, context, signIns);
-          readyTimer ??= setTimeout(ready, READY_MS);
+          readyTimer ??= setTimeout(assumeReady, READY_MS);
           return read(await fetch(built).catch(raiseNetwork), deadline);
         }),
       async pause(delayMs) {
