@@ -97,6 +97,13 @@ export class Lanes {
     return this.#lanes.size > 0;
   }
 
+  /** Whether an attempt is on its way, or will follow without the user. As of the last `take`. */
+  get isTrying(): boolean {
+    for (const { flying, wait } of this.#lanes.values())
+      if (flying.size > 0 || (wait?.reason !== 'doubt' && wait?.reason !== 'parent')) return true;
+    return false;
+  }
+
   *flying(): Iterable<Entry> {
     for (const lane of this.#lanes.values()) yield* lane.flying.keys();
   }

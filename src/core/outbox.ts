@@ -8,11 +8,11 @@ import { Lanes, type Policy } from './lanes.ts';
 import { isStopped } from './outbox-entry.ts';
 import { idOf, parentsOf, withParentId } from './parents.ts';
 
-const PARENT_FAILED: Failure = { code: 'parent-failed', message: 'The message it refers to was not sent.' };
+const PARENT_FAILED: Failure = { code: 'parent-failed', message: 'What it refers to was not sent.' };
 const NO_PARENT_ID: Failure = {
   code: 'no-parent-id',
   message:
-    'The send that it refers to took effect, but its result has no `id` at the top. Return one from the server or `outcome`.',
+    'The send that it refers to took effect, but its result has no `id` at the top. Give one in its reply or `outcome`, and as the `result` of its update.',
 };
 
 /** How long after its update a send waits for its reply, which has the result. */

@@ -9,10 +9,9 @@ import type { Json } from '../protocol/json.ts';
 import type { Cursor } from '../protocol/wire.ts';
 import { type FeedItem, isReset, isUpdate } from './feed.ts';
 import type { OutboxEntry } from './outbox-entry.ts';
-import { decodeState, encodeState, type Loaded, type ViewTypes } from './view.ts';
+import { decodeState, encodeState } from './view.ts';
+import { type AnyLoaded, type FetchPage, fetchPages, type Pages } from './view-pages.ts';
 import { ANY_STREAM, checkState, type ViewRecord } from './view-record.ts';
-
-export type AnyLoaded = Loaded<Required<ViewTypes>>;
 
 /** What a tab applies to its own copy of the state: updates, or a `guess` as in `ViewRecord.guessOf`. */
 export type Patch = { data?: unknown; randomId?: string; guess?: OutboxEntry }[];
@@ -27,16 +26,12 @@ export class ViewLoad {
   readonly #resetStreams = new Set<string>();
   /** The pts of each opaque cursor since then, by stream and cursor. */
   readonly #tags = new Map<string, number>();
-  /** How many pages it has fetched after its first. */
-  #morePages = 0;
-  /** It mends a shifted list. Doing so once is enough, or a busy list would be fetched without end. */
-  readonly #isMending: boolean | undefined;
+  #pages: Omit<Pages, 'loaded'> = { count: 0 };
 
   constructor(record: ViewRecord, cursors: Record<string, Cursor>) {
     const { view, state } = record;
     this.#record = record;
     this.#cursors = cursors;
-    this.#isMending = record.stale && record.more?.isShifted;
     this.#before = view.idempotent ? undefined : JSON.stringify(encodeState(view, state));
   }
 
@@ -50,26 +45,10 @@ export class ViewLoad {
     }
   }
 
-  /** `fetchPage` gets the `params` of each page. A fill has as many as the record, which would else shrink under its reader. */
-  async fetch(params: Json | undefined, fetchPage: (params?: Json) => Promise<unknown>): Promise<AnyLoaded> {
-    const { view, more, hasGap, revision } = this.#record;
-    const first = checkLoaded(await fetchPage(params), params);
-    // Each page has its own place in the feed, which only an idempotent view can ignore.
-    const isRefill = params === undefined && view.idempotent && (hasGap || !first.merge);
-    if (!isRefill || !('updates' in first)) return first;
-    // A list that was whole stays so, with room to grow.
-    const wasWhole = revision !== undefined && more?.next === undefined;
-    const maxPages = ((more?.count ?? 0) + 1) * (wasWhole ? 2 : 1);
-    const pages = [first.updates];
-    let { next } = first;
-    while (next !== undefined && pages.length < maxPages) {
-      const page = checkLoaded(await fetchPage(next as Json), next);
-      if ('state' in page) return page;
-      pages.push(page.updates);
-      next = page.next;
-    }
-    this.#morePages = pages.length - 1;
-    return { ...first, updates: pages.flat(), next };
+  async fetch(params: Json | undefined, fetchPage: FetchPage): Promise<AnyLoaded> {
+    const { loaded, ...pages } = await fetchPages(this.#record, params, fetchPage, () => this.#since.length);
+    this.#pages = pages;
+    return loaded;
   }
 
   /** After a reset, updates are missing between the load and the state. */
@@ -134,7 +113,6 @@ export class ViewLoad {
     if (!hasCursor && !view.reset) record.streams.add(ANY_STREAM);
     else if (isFill) record.streams.delete(ANY_STREAM);
     for (const item of overtaking) record.take(item);
-    if (this.#morePages > 0 && record.more?.isShifted && !this.#isMending) record.stale = true;
 
     const isPatch = !replaces && !rewinds && overtaking.every(isUpdate);
     return isPatch ? [...page, ...overtaking] : undefined;
@@ -144,23 +122,11 @@ export class ViewLoad {
     const record = this.#record;
     const { more } = record;
     if (more && params !== undefined && params === more.next) {
-      record.more = { next, count: more.count + 1 };
-      record.stale ||= more.isShifted === true && record.view.idempotent === true;
+      record.notePages({ next, count: more.count + 1, isUnsure: true });
     } else if (replaces || (params === undefined && !more)) {
-      const count = this.#morePages;
-      record.more = count > 0 || next !== undefined ? { next, count } : undefined;
+      record.more = this.#pages.count > 0 || next !== undefined ? { next, ...this.#pages } : undefined;
     }
   }
-}
-
-function checkLoaded(given: unknown, params: unknown): AnyLoaded {
-  const loaded = given as AnyLoaded | undefined;
-  if (loaded?.constructor !== Object || !('state' in loaded || Array.isArray(loaded.updates)))
-    throw new TypeError('`load` must return { state } or { updates }.');
-  const { next } = loaded;
-  // APIs end a list with null, an empty token, or the token that they were given.
-  const isLast = (!next && next !== 0) || JSON.stringify(next) === JSON.stringify(params);
-  return isLast ? { ...loaded, next: undefined } : loaded;
 }
 
 /** The state that a first fill gives by itself. */

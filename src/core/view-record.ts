@@ -30,6 +30,8 @@ interface MorePages {
   count: number;
   /** An item has left the list since its fill. If `next` is an offset, it now passes over another. */
   isShifted?: boolean;
+  /** Nothing has shown that its pages join up. A deletion from before one of them may be heard of at any time. */
+  isUnsure?: boolean;
 }
 
 /** A record on the disk, and on its way to a tab. */
@@ -100,6 +102,16 @@ export class ViewRecord {
     return arrived;
   }
 
+  /** How many items a list has. */
+  get size(): number {
+    return this.state instanceof Map ? this.state.size : 0;
+  }
+
+  /** An item may have fallen between two pages, and a fill would bring it. */
+  get mayLackItem(): boolean {
+    return Boolean(this.more?.isShifted && this.more.isUnsure && this.view.idempotent);
+  }
+
   toJSON(): StoredRecord {
     const { status, stale, hasGap, exact, arrived, revision, more } = this;
     const state = encodeState(this.view, this.state);
@@ -124,9 +136,9 @@ export class ViewRecord {
       if (this.exact && !this.view.idempotent && !this.exact.includes(stream)) this.stale = true;
       if (randomId) this.#arrived.add(randomId);
       this.follow(stream);
-      const size = this.#size;
+      const { size } = this;
       this.#apply(data, randomId);
-      if (this.more && this.#size < size) this.more.isShifted = true;
+      if (this.size < size) this.notePages({ isShifted: true });
     } else if (isReset(item)) {
       this.#reset(item);
     } else if (item.unechoed) {
@@ -181,6 +193,11 @@ export class ViewRecord {
     this.#host.report(this.failure);
   }
 
+  notePages(change: Partial<MorePages>): void {
+    this.more &&= { ...this.more, ...change };
+    if (this.mayLackItem) this.stale = this.hasGap = true;
+  }
+
   /** The state has this entry's update, though the record has not taken it from the feed. */
   include(randomId: string): void {
     this.#arrived.add(randomId);
@@ -204,10 +221,6 @@ export class ViewRecord {
     this.status = status;
     this.stale = false;
     this.hasGap = this.exact = this.more = undefined;
-  }
-
-  get #size(): number {
-    return this.state instanceof Map ? this.state.size : 0;
   }
 
   #reset({ stream, reset, snapshot, brief }: Reset): void {

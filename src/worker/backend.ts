@@ -110,8 +110,9 @@ export class Backend {
     if (!this.connection.link) this.connection.nudge();
     this.#owner.turn();
     const link = await this.connection.whenReady();
-    if (!link.query) throw new TabpostError('no-queries', 'This transport has no `query`.');
-    return link.query(name, params, place);
+    const query = link.query?.bind(link);
+    if (!query) throw new TabpostError('no-queries', 'This transport has no `query`.');
+    return this.#owner.tokens.run(() => query(name, params, place));
   }
 
   /** Call once the attempts are stored. Work taken for an earlier link is dropped: its lanes have rewound. */

@@ -76,9 +76,9 @@ export class Connection {
     return this.state === 'online' || this.#isOpening ? this.#link : undefined;
   }
 
-  /** For `client.status`. Only sends can clear trouble, so it counts only while something is `sending`. */
-  report(sending: boolean): Pick<Status, 'connection' | 'error'> {
-    const trouble = sending && this.#trouble;
+  /** For `client.status`. */
+  report(): Pick<Status, 'connection' | 'error'> {
+    const trouble = this.#trouble;
     return trouble
       ? { connection: stateAfter(trouble), error: trouble }
       : { connection: this.state, error: this.error };

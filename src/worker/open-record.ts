@@ -5,7 +5,8 @@ import type { Outbox } from '../core/outbox.ts';
 import { isProvisional } from '../core/parents.ts';
 import type { Streams } from '../core/streams.ts';
 import { encodeState, itemOf, keysOf, viewFailure } from '../core/view.ts';
-import { type AnyLoaded, type Patch, ViewLoad } from '../core/view-load.ts';
+import { type Patch, ViewLoad } from '../core/view-load.ts';
+import type { AnyLoaded } from '../core/view-pages.ts';
 import { ANY_STREAM, type ViewRecord } from '../core/view-record.ts';
 import { ACCOUNT, isChannel } from '../protocol/channels.ts';
 import { type Failure, TabpostError, toError, toFailure } from '../protocol/errors.ts';
@@ -39,7 +40,7 @@ export interface LoadHost {
   >;
   readonly backend: Pick<Backend, 'connection' | 'query' | 'hasPts' | 'resumable'>;
   readonly outbox: Pick<Outbox, 'lanes' | 'entries'>;
-  readonly tokens: Pick<Tokens, 'get' | 'confirmSignIn'>;
+  readonly tokens: Pick<Tokens, 'get' | 'confirmSignIn' | 'run' | 'renew'>;
   turn(): void;
 }
 
@@ -133,7 +134,7 @@ export class OpenRecord {
   wake(): void {
     const { status, streams } = this.record;
     this.#failures = this.#refillAt = this.#updatedAt = 0;
-    this.#mustCheck = status === 'forbidden' || streams.has(ANY_STREAM);
+    this.#mustCheck ||= status === 'forbidden' || streams.has(ANY_STREAM);
     if (this.#host.backend.connection.link?.difference) void this.#preview.fetch();
   }
 
@@ -252,10 +253,13 @@ export class OpenRecord {
     return view.reset ? streams.anyLags : streams.all.get(view.streamOf?.(key) ?? ANY_STREAM)?.lags === true;
   }
 
-  /** Without pts, only a pause suggests that no older update is on its way, which would undo a part of the fill. */
+  /**
+   * Without pts, only a pause suggests that no older update is on its way, which would undo a part of the fill. And
+   * pages that are read during updates may not join up.
+   */
   #awaitPause(): number {
-    const { view, status } = this.record;
-    if (!view.idempotent || status !== 'ready' || this.#host.backend.hasPts) return 0;
+    const { view, status, mayLackItem } = this.record;
+    if (!view.idempotent || status !== 'ready' || (this.#host.backend.hasPts && !mayLackItem)) return 0;
     this.#putOffAt ??= now();
     return Math.min(this.#updatedAt + PAUSE_MS, this.#putOffAt + MAX_PUT_OFF_MS);
   }
@@ -337,13 +341,16 @@ export class OpenRecord {
       places.push(place);
       return (await backend.query(name, given as Json, place)) as Result;
     };
-    const loaded = await view.load?.(key, params, {
-      account,
-      state,
-      cursors,
-      query,
-      token: (refresh) => tokens.get(refresh),
-      signal: AbortSignal.any([signal, controller.signal]),
+    const loaded = await tokens.run(() => {
+      places.length = 0;
+      return view.load?.(key, params, {
+        account,
+        state,
+        cursors,
+        query,
+        token: (refresh) => tokens.get(refresh),
+        signal: AbortSignal.any([signal, controller.signal]),
+      });
     });
     await tokens.confirmSignIn();
     const at = places.length === 1 ? places[0]?.at : undefined;
@@ -433,6 +440,8 @@ export class OpenRecord {
       this.record.clear('forbidden');
       this.#changed('state');
     }
+    // The app's own error may stand for a refused token.
+    if (error?.code === 'load-failed') this.#host.tokens.renew();
     if (isFill) {
       this.#failures = error ? this.#failures + 1 : 0;
       this.#mustCheck = isBeforeGap || (this.#mustCheck && error !== undefined && error.code !== 'forbidden');

@@ -147,7 +147,7 @@ export class Owner {
 
   get status(): Status {
     const { entries, confirmed, stopped, bytes } = this.outbox;
-    const { connection, error } = this.backend.connection.report(this.outbox.lanes.busy);
+    const { connection, error } = this.backend.connection.report();
     const counts = { waiting: entries.size - confirmed.size, stopped: stopped.size || undefined, bytes };
     const { catchUp, stalled } = this.streams.progress();
     return { connection, error, ...counts, catchUp: this.#catchUp ?? catchUp, stalled };
@@ -285,6 +285,8 @@ export class Owner {
     connection.maintain(this.#greeted && (sending || tabs.attached.size > 0), sending);
     const { link } = connection;
     const work = outbox.lanes.take(now(), link && !this.#paused ? { checks: !!link.check } : undefined);
+    // Only an attempt could end it.
+    if (!outbox.lanes.isTrying) connection.noteTrouble(undefined);
     const received = streams.takeChanges();
     if (this.#hasEchoes) views.echoes.beginTurn(received.items, outbox.entries, link !== undefined);
     for (const entry of outbox.confirmed) if (!this.#awaitsUpdate(entry)) outbox.release(entry);

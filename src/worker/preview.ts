@@ -1,6 +1,7 @@
 import type { Streams } from '../core/streams.ts';
 import { encodeState } from '../core/view.ts';
-import { type AnyLoaded, stateOf } from '../core/view-load.ts';
+import { stateOf } from '../core/view-load.ts';
+import type { AnyLoaded } from '../core/view-pages.ts';
 import type { ViewRecord } from '../core/view-record.ts';
 import { now } from './clock.ts';
 

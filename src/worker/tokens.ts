@@ -1,4 +1,4 @@
-import { type Failure, toError } from '../protocol/errors.ts';
+import { type Failure, isAuthFailure, toError, toFailure } from '../protocol/errors.ts';
 import type { SignIns } from '../transports/transport.ts';
 import type { Tabs } from './tabs.ts';
 
@@ -28,10 +28,23 @@ export class Tokens {
     if (refresh) this.refuse();
     // With no tab left to ask, the last token is the best there is.
     if ((this.#known && !this.#needsRefresh) || this.#tabs.attached.size === 0) return this.#token;
-    this.#request ??= this.#ask().finally(() => {
-      this.#request = this.#answer = undefined;
-    });
-    return this.#request;
+    return this.#askOnce();
+  }
+
+  /** Runs a read, and if its token is refused, once more with a fresh one. */
+  async run<Value>(read: () => Value | Promise<Value>): Promise<Value> {
+    try {
+      return await read();
+    } catch (thrown) {
+      if (!isAuthFailure(toFailure(thrown, ''))) throw thrown;
+      this.refuse();
+      return read();
+    }
+  }
+
+  /** The page may have a newer token by now. The one in hand is used until it answers. */
+  renew(): void {
+    if (this.#token) this.#askOnce().catch(() => undefined);
   }
 
   /** Rejects if there is no token, and the browser's cookies may be another account's by now. */
@@ -47,6 +60,13 @@ export class Tokens {
 
   receive(token: string | undefined, error?: Failure): void {
     this.#answer?.(token, error);
+  }
+
+  #askOnce(): Promise<string | undefined> {
+    this.#request ??= this.#ask().finally(() => {
+      this.#request = this.#answer = undefined;
+    });
+    return this.#request;
   }
 
   #ask(): Promise<string | undefined> {

@@ -1,7 +1,7 @@
 /** Fills a record of a view that has no `load`, from the snapshots of its streams. */
 import type { Streams } from '../core/streams.ts';
 import { keysOf } from '../core/view.ts';
-import type { AnyLoaded } from '../core/view-load.ts';
+import type { AnyLoaded } from '../core/view-pages.ts';
 import type { ViewRecord } from '../core/view-record.ts';
 import { TabpostError } from '../protocol/errors.ts';
 import type { Cursor, Difference } from '../protocol/wire.ts';

@@ -60,6 +60,8 @@ export class Views {
     const { tabs } = this.#host;
     const send = (news: ViewNews) => tabs.send(tab, { t: 'views', news: [news] });
     this.#use(address, (open) => {
+      // It is as new to this tab as it was to the first.
+      if (open.tabs.size > 0 && !known) open.wake();
       if (tabs.attached.has(tab)) open.tabs.add(tab);
       send(open.news(known && known.revision === open.record.revision ? 'status' : 'state'));
     }).catch((thrown) => {

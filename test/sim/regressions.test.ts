@@ -349,7 +349,7 @@ async function filled(fields, entries = [], isChecked = false) {
       query: (_name, _params, place) => Object.assign(place, { at: { account: 8 } }),
     },
     outbox: { entries },
-    tokens: { confirmSignIn() {} },
+    tokens: { confirmSignIn() {}, run: (read) => read() },
     turn: turned.resolve,
   };
   const open = new OpenRecord(new ViewRecord(view, 'key', { isInOutbox: () => true }), { touch() {} }, host);

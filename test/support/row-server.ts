@@ -39,6 +39,8 @@ export async function start({
   cursor = '0',
   echo,
   reply = true,
+  query,
+  getToken,
 } = {}) {
   const server = { rows, host: undefined, shown: [] };
   const open = (host) => {
@@ -46,6 +48,7 @@ export async function start({
     if (cursor) host.append('main', [], cursor);
     host.ready();
     return {
+      query: query && (() => query(host)),
       send([{ randomId, payload }]) {
         rows.set(payload.id, payload);
         if (reply) host.outcomes([{ status: 'sent', randomId }]);
@@ -54,7 +57,7 @@ export async function start({
   };
   const app = await startTestApp({ views: [view], transport: { open, echo } });
   onTestFinished(() => app.close());
-  const client = app.connect('ann');
+  const client = app.connect('ann', getToken && { getToken });
   const opened = client.view(view, 'key');
   opened.subscribe(() => {
     const text = String(opened.value.map?.((row) => row.text) ?? opened.value);
@@ -62,6 +65,7 @@ export async function start({
   });
   await settle();
   return Object.assign(server, {
+    app,
     client,
     view,
     opened,

@@ -32,7 +32,7 @@ test('a link that never becomes ready is given up, mostly early, and the status 
   const { connection, network } = connect(Infinity);
   vi.advanceTimersByTime(200_000);
   expect(network.lifetimesMs.map((ms) => ms / 1000)).toEqual([10, 20, 10, 40, 10, 20, 10, 80]);
-  expect(connection.report(true)).toMatchObject({ connection: 'offline', error: { code: 'timeout' } });
+  expect(connection.report()).toMatchObject({ connection: 'offline', error: { code: 'timeout' } });
 });
 
 test('a slow link gets the time that it needs, and at once when it reconnects', () => {
@@ -51,7 +51,7 @@ test.for([[['main']], [{ isTrusted: true }]])(
   ([behind]) => {
     const { connection, network } = connect(Infinity);
     network.lifecycle.ready(behind);
-    expect(connection.report(true)).toMatchObject({
+    expect(connection.report()).toMatchObject({
       connection: 'offline',
       error: { code: 'transport-failed', message: expect.stringContaining('{ main: 0 }') },
     });

@@ -280,3 +280,9 @@ test('a route that no deploy brings fails with the server’s own answer', async
   await reaches('failed');
   expect(entry.error.code).toBe('http-404');
 });
+
+test('an entry that waits for the user does not keep the status offline', async () => {
+  const { owner, reaches } = await sendOne({ dedupWindowMs: 0, check: false }, cut);
+  await reaches('unknown');
+  expect(owner.status).toMatchObject({ connection: 'online', error: undefined, stopped: 1 });
+});

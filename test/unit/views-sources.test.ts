@@ -210,3 +210,11 @@ test('a saved entry has its time and its attempts in the tab that sent it', asyn
   await send({ id: 1, text: 'one' });
   expect(opened.entries).toMatchObject([{ createdAt: expect.any(Number), attempts: 1 }]);
 });
+
+test('with no source, a tab that opens a key has it fetched, though another tab has it open', async () => {
+  const { app, view, rows, shown } = await start({ cursor: '', echo: 'none' });
+  rows.set(1, { id: 1, text: 'new' });
+  app.connect('ann').view(view, 'key');
+  await settle();
+  expect(shown).toEqual(['new']);
+});
