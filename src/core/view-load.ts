@@ -46,7 +46,7 @@ export class ViewLoad {
   }
 
   async fetch(params: Json | undefined, fetchPage: FetchPage): Promise<AnyLoaded> {
-    const { loaded, ...pages } = await fetchPages(this.#record, params, fetchPage, () => this.#since.length);
+    const { loaded, ...pages } = await fetchPages(this.#record, params, fetchPage);
     this.#pages = pages;
     return loaded;
   }

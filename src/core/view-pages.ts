@@ -6,49 +6,52 @@ import type { ViewRecord } from './view-record.ts';
 export type AnyLoaded = Loaded<Required<ViewTypes>>;
 export type FetchPage = (params?: Json) => Promise<unknown>;
 
+/** A list that changes during this many passes is taken as all of them together. */
+const MAX_PASSES = 3;
+
 export interface Pages {
   loaded: AnyLoaded;
   /** How many follow the first. */
   count: number;
-  /** The list changed while it was read back, so an item may still have been passed over. */
+  /** No two passes agreed, so each of them may have passed over an item. */
   isUnsure?: boolean;
 }
 
-/**
- * A fill has as many pages as the record, which would else shrink under its reader. `countChanges` says how many
- * items of the feed the record has taken.
- */
+/** A deletion between two pages hides an item. So they are read until they have the items of the state, or of the pass before. */
 export async function fetchPages(
   record: ViewRecord,
   params: Json | undefined,
   fetchPage: FetchPage,
-  countChanges: () => number,
 ): Promise<Pages> {
-  const { view, hasGap } = record;
+  let seen: unknown[] = [];
+  let last: Set<unknown> | undefined;
+  for (let pass = 1; ; pass++) {
+    const { loaded, count } = await fetchPass(record, params, fetchPage);
+    if (count === 0 || !('updates' in loaded)) return { loaded, count };
+    const ids = new Set(loaded.updates.map((data) => itemOf(record.view, data) ?? JSON.stringify(data)));
+    if (hasExactly(record.state, ids) || hasExactly(last, ids)) return { loaded, count };
+    last = ids;
+    seen = [...seen, ...loaded.updates];
+    if (pass === MAX_PASSES) return { loaded: { ...loaded, updates: seen }, count, isUnsure: true };
+  }
+}
+
+/** A fill has as many pages as the record, which would else shrink under its reader. */
+async function fetchPass(record: ViewRecord, params: Json | undefined, fetchPage: FetchPage): Promise<Pages> {
   const first = checkLoaded(await fetchPage(params), params);
   // Each page has its own place in the feed, which only an idempotent view can ignore.
-  const isRefill = params === undefined && view.idempotent && (hasGap || !first.merge);
+  const isRefill = params === undefined && record.view.idempotent && (record.hasGap || !first.merge);
   if (!isRefill || !('updates' in first)) return { loaded: first, count: 0 };
   const maxPages = countPages(record, first.updates.length);
-  const pages = [{ params: params as Json | undefined, updates: first.updates }];
+  const pages = [first.updates];
   let { next } = first;
   while (next !== undefined && pages.length < maxPages) {
     const page = checkLoaded(await fetchPage(next as Json), next);
     if ('state' in page) return { loaded: page, count: 0 };
-    pages.push({ params: next as Json, updates: page.updates });
+    pages.push(page.updates);
     next = page.next;
   }
-  const updates = () => pages.flatMap((page) => page.updates);
-
-  // A deletion moves an item back, to a page that may have been read already. Read backwards, none can escape.
-  const changes = countChanges();
-  const earlier = pages.slice(0, -1).reverse();
-  for (const page of earlier.length > 0 && !hasSameItems(record, updates()) ? earlier : []) {
-    const again = checkLoaded(await fetchPage(page.params), page.params);
-    if ('updates' in again) page.updates = [...page.updates, ...again.updates];
-  }
-  const loaded = { ...first, updates: updates(), next };
-  return { loaded, count: earlier.length, isUnsure: countChanges() > changes };
+  return { loaded: { ...first, updates: pages.flat(), next }, count: pages.length - 1 };
 }
 
 /** A list that was whole stays so, with the items that updates have added, and with room to grow. */
@@ -58,9 +61,9 @@ function countPages({ more, revision, size }: ViewRecord, pageSize: number): num
   return wasWhole ? 2 * Math.max(shown, Math.ceil(size / (pageSize || 1))) : shown;
 }
 
-function hasSameItems({ view, state }: ViewRecord, updates: unknown[]): boolean {
-  const ids = new Set(updates.map((update) => itemOf(view, update)));
-  return state instanceof Map && state.size === ids.size && [...ids].every((id) => state.has(id));
+function hasExactly(items: unknown, ids: Set<unknown>): boolean {
+  const hasIds = items instanceof Map || items instanceof Set;
+  return hasIds && items.size === ids.size && [...ids].every((id) => items.has(id));
 }
 
 function checkLoaded(given: unknown, params: unknown): AnyLoaded {

@@ -132,12 +132,24 @@ describe('pages by offset', () => {
     expect(shown).toEqual(['a,b', 'a,b,c,d', 'b,c,d']);
   });
 
+  test('also if a new item then moves it forward again', async () => {
+    const beforePage = vi.fn();
+    const { opened, rows, append, remove, shown } = await startOffset({ texts: 'bcde', beforePage });
+    await opened.loadMore();
+    beforePage
+      .mockImplementationOnce(() => undefined)
+      .mockImplementationOnce(() => remove('b'))
+      .mockImplementationOnce(() => append(rows.set('a', { id: 'a', text: 'a' }).get('a')));
+    await opened.load();
+    await pass(3);
+    expect(shown.slice(1).filter((texts) => !texts.includes('d'))).toEqual([]);
+  });
+
   test('also with no source to tell of the deletion', async () => {
     const beforePage = vi.fn();
     const { opened, rows, shown } = await startOffset({ beforePage, cursor: '', echo: 'none' });
     await opened.loadMore();
     beforePage.mockImplementation((offset) => offset > 0 && rows.delete('a'));
-    await opened.load();
     await opened.load();
     expect(shown).toEqual(['a,b', 'a,b,c,d', 'b,c,d']);
   });
