@@ -232,8 +232,10 @@ export class ViewRecord {
     const carriers = [...this.streams].filter((each) => each !== ANY_STREAM && !this.#assumed.has(each));
     const isOwn = snapshot.length > 0 || carriers.includes(stream) || view.streamOf?.(this.key) === stream;
     const isAlone = isOwn && carriers.every((other) => other === stream);
-    // A view's own `load` may include any stream. A fill from snapshots has only those that it names.
-    const mayBeLoaded = this.exact && (view.load || this.streams.has(stream));
+    // A view's own `load` may include any stream, even if it was empty. A fill from snapshots has only those that it names.
+    const mayBeLoaded = view.load
+      ? this.exact || this.streams.has(ANY_STREAM)
+      : this.exact && this.streams.has(stream);
     const isUnheardOf = reset === 'first' && !mayBeLoaded && !this.hasGap && this.status !== 'forbidden';
     if (reset === 'gone' && isOwn) {
       this.clear(isAlone ? 'forbidden' : 'loading');

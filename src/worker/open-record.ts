@@ -101,6 +101,8 @@ export class OpenRecord {
   #failures = 0;
   #refillAt = 0;
   #mustCheck = false;
+  /** Changes may have passed since the last fill, unless the record follows a stream by now. */
+  #mayHaveMissed = false;
   #lastPage: string | undefined;
   #hasRestarted = false;
 
@@ -132,9 +134,9 @@ export class OpenRecord {
 
   /** Ends the backoff. No update tells when a refusal ends, or of a record that follows no stream, so ask again. */
   wake(): void {
-    const { status, streams } = this.record;
     this.#failures = this.#refillAt = this.#updatedAt = 0;
-    this.#mustCheck ||= status === 'forbidden' || streams.has(ANY_STREAM);
+    this.#mustCheck ||= this.record.status === 'forbidden';
+    this.#mayHaveMissed = true;
     if (this.#host.backend.connection.link?.difference) void this.#preview.fetch();
   }
 
@@ -241,7 +243,8 @@ export class OpenRecord {
   }
 
   get #wantsFill(): boolean {
-    const { view, state, stale, status } = this.record;
+    const { view, state, stale, status, streams } = this.record;
+    if (this.#mayHaveMissed && streams.has(ANY_STREAM)) return true;
     return this.#mustCheck || stale || status === 'loading' || view.isIncomplete?.(state) === true;
   }
 
@@ -267,9 +270,8 @@ export class OpenRecord {
   /** An opaque cursor may begin anywhere, so a load from before it may lack changes that no update will bring. */
   #noteNewStreams(): void {
     const { streams, backend } = this.#host;
-    const isNew = !backend.hasPts && streams.all.size > this.#streamCount;
+    this.#mayHaveMissed ||= !backend.hasPts && streams.all.size > this.#streamCount;
     this.#streamCount = streams.all.size;
-    this.#mustCheck ||= isNew && this.record.streams.has(ANY_STREAM);
   }
 
   /** There is no next page, or another tab has just loaded the same one. */
@@ -444,7 +446,8 @@ export class OpenRecord {
     if (error?.code === 'load-failed') this.#host.tokens.renew();
     if (isFill) {
       this.#failures = error ? this.#failures + 1 : 0;
-      this.#mustCheck = isBeforeGap || (this.#mustCheck && error !== undefined && error.code !== 'forbidden');
+      if (!error || error.code === 'forbidden') this.#mustCheck = this.#mayHaveMissed = false;
+      if (isBeforeGap) this.#mustCheck = true;
       this.#refillAt = now() + (error ? backoffMs(RETRY, this.#failures, Math.random()) : REFILL_MS);
       this.error = error;
       this.change ??= 'status';

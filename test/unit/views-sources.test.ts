@@ -112,6 +112,37 @@ test("a change from between a load and the source's first cursor is fetched", as
   expect(shown).toEqual(['old', 'new']);
 });
 
+describe("a stream's first reset, after a load", () => {
+  test.for([true, false])(
+    'has a merging view that was empty fetched (idempotent: %s)',
+    async (idempotent) => {
+      const rows = new Map();
+      const load = () => ({ updates: [...rows.values()], merge: true });
+      const view = listOf(rows, { idempotent, load, streamOf: () => 'main' });
+      const { host, shown } = await start({ rows, view, cursor: '' });
+      rows.set(1, { id: 1, text: 'new' });
+      host.reset('main', '1');
+      await pass(3);
+      expect(shown).toEqual(['new']);
+    },
+  );
+
+  test('takes the place of the fill that a new link began, if it has a snapshot', async () => {
+    const load = vi.fn(() => ({ updates: [{ id: 1, text: 'old' }] }));
+    const server = await start({ view: listOf(new Map(), { load }), cursor: '' });
+    let answer;
+    load.mockClear().mockReturnValueOnce(new Promise((resolve) => (answer = resolve)));
+    server.host.lost({ code: 'network', message: 'Cut.' }, 1000);
+    await pass(3);
+    server.host.reset('main', '1', [{ id: 1, text: 'new' }]);
+    await settle();
+    answer({ updates: [{ id: 1, text: 'old' }] });
+    await pass(5);
+    expect(server.shown).toEqual(['old', 'new']);
+    expect(load).toHaveBeenCalledTimes(1);
+  });
+});
+
 test.for([
   { updates: 5, shows: 'old' },
   { updates: 31, shows: 'new' },

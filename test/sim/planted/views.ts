@@ -27,7 +27,7 @@ export const VIEW_BUGS: Bugs = {
     patches: [['now && place <= now.pts ? place : undefined', 'place']],
   },
   'page-not-rewound': {
-    focus: ['cards', 'others post', 'load a page', 'replies are late'],
+    focus: ['cards', 'others post', 'load a page', 'route'],
     patches: [['!replaces && this.#before !== undefined && overtaking.length > 0', 'false']],
   },
   'closed-record-folded-twice': {
