@@ -19,13 +19,14 @@ function hold(wire, direction, ...kinds) {
   };
 }
 
-/** Records every distinct list that the tab's chat shows from now on. */
+/** Records the list that the tab's chat shows, and every change of it from now on. */
 const record = (tab) =>
   tab.evaluate(() => {
-    globalThis.lists = new Set();
-    chat.subscribe(() => lists.add(chat.messages.map(({ body, state }) => `${body.text}:${state}`).join()));
+    const list = () => chat.messages.map(({ body, state }) => `${body.text}:${state}`).join();
+    globalThis.lists = [list()];
+    chat.subscribe(() => list() !== lists.at(-1) && lists.push(list()));
   });
-const recorded = (tab) => tab.evaluate(() => [...lists]);
+const recorded = (tab) => tab.evaluate(() => lists);
 const emptied = (tab) => expect.poll(() => tab.evaluate(() => client.outbox.list())).toEqual([]);
 
 test('a commit whose reply is lost, then a restart of worker and server, gives one message', async ({
@@ -55,7 +56,7 @@ test('an update confirms a send whose reply comes after it was given up on', asy
 
   await expectEverywhere(world, [tab], ['hi', 'next']);
   const lists = (await recorded(tab)).filter((list) => !list.includes('next'));
-  expect(lists).toEqual(['hi:sending', 'hi:sent']);
+  expect(lists).toEqual(['', 'hi:sending', 'hi:sent']);
   expect(world.wire.attempts).toHaveLength(2);
 });
 

@@ -58,8 +58,10 @@ test('the to-do list has under 30 lines, and works offline in two tabs', async (
 
   site.todos.set('c', { list: 'home', id: 'c', text: 'tea' });
   site.isDown = false;
+  await expect
+    .poll(() => [...site.todos.values()])
+    .toMatchObject([{ text: 'milk', done: true }, { text: 'tea' }, { text: 'eggs' }]);
   for (const tab of [first, second]) await expectRows(tab, '<s>milk</s><p>tea</p><p>eggs</p>');
-  expect(site.todos.get('a').done).toBe(true);
 });
 
 test("with cookies, a view is not filled with the next account's data", async ({ browser }) => {
