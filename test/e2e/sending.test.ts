@@ -19,12 +19,16 @@ function hold(wire, direction, ...kinds) {
   };
 }
 
-/** Records the list that the tab's chat shows, and every change of it from now on. */
+/** Records the lists that the tab's chat tells of from now on, with no repeats. A new chat may first tell that it is still empty. */
 const record = (tab) =>
   tab.evaluate(() => {
-    const list = () => chat.messages.map(({ body, state }) => `${body.text}:${state}`).join();
-    globalThis.lists = [list()];
-    chat.subscribe(() => list() !== lists.at(-1) && lists.push(list()));
+    globalThis.lists = [];
+    let last = chat.messages.length === 0 ? '' : undefined;
+    chat.subscribe(() => {
+      const list = chat.messages.map(({ body, state }) => `${body.text}:${state}`).join();
+      if (list !== last) lists.push(list);
+      last = list;
+    });
   });
 const recorded = (tab) => tab.evaluate(() => lists);
 const emptied = (tab) => expect.poll(() => tab.evaluate(() => client.outbox.list())).toEqual([]);
@@ -56,7 +60,7 @@ test('an update confirms a send whose reply comes after it was given up on', asy
 
   await expectEverywhere(world, [tab], ['hi', 'next']);
   const lists = (await recorded(tab)).filter((list) => !list.includes('next'));
-  expect(lists).toEqual(['', 'hi:sending', 'hi:sent']);
+  expect(lists).toEqual(['hi:sending', 'hi:sent']);
   expect(world.wire.attempts).toHaveLength(2);
 });
 

@@ -130,13 +130,13 @@ describe("a stream's first reset, after a load", () => {
   test('takes the place of the fill that a new link began, if it has a snapshot', async () => {
     const load = vi.fn(() => ({ updates: [{ id: 1, text: 'old' }] }));
     const server = await start({ view: listOf(new Map(), { load }), cursor: '' });
-    let answer;
-    load.mockClear().mockReturnValueOnce(new Promise((resolve) => (answer = resolve)));
+    const answer = Promise.withResolvers();
+    load.mockClear().mockReturnValueOnce(answer.promise);
     server.host.lost({ code: 'network', message: 'Cut.' }, 1000);
     await pass(3);
     server.host.reset('main', '1', [{ id: 1, text: 'new' }]);
     await settle();
-    answer({ updates: [{ id: 1, text: 'old' }] });
+    answer.resolve({ updates: [{ id: 1, text: 'old' }] });
     await pass(5);
     expect(server.shown).toEqual(['old', 'new']);
     expect(load).toHaveBeenCalledTimes(1);
