@@ -9,7 +9,9 @@ const CONVERGENCE_MS = 300_000;
 /** After the clock is set back, a wait that the server asked for can last up to its cap of an hour. */
 const CONVERGENCE_AFTER_JUMP_MS = 3_600_000 + CONVERGENCE_MS;
 
-const showsMismatch = ({ client, views }: Tab) =>
+/** The error goes when the last waiting send expires, so it also counts if it was shown after the step `since`. */
+const showedMismatch = ({ client, views, mismatchAt }: Tab, since: number) =>
+  mismatchAt > since ||
   [client.status, ...[...views].map(({ view }) => view)].some(
     ({ error }) => error?.code === 'account-mismatch',
   );
@@ -108,7 +110,8 @@ export class Aftermath {
     }
     // The cookies are taken to be those of the account that connected last, and the error asks for a reload.
     const own = tabs.filter((other) => other.sharesOutboxWith(tab));
-    if (!world.backend.hasChat && tab === own.at(-1) && own.some(showsMismatch)) new Tab(device, account);
+    const mustReload = own.some((other) => showedMismatch(other, tab.openedAt));
+    if (!world.backend.hasChat && tab === own.at(-1) && mustReload) new Tab(device, account);
     // With no updates, a view learns what others did when its tab is focused.
     if (!world.backend.hasUpdates) page.dispatch('focus');
     world.outcomes.check(tab);

@@ -35,6 +35,8 @@ export class Tab {
   wasOnline = false;
   sawRestored = false;
   hasListed = false;
+  /** The step at which its status last showed `account-mismatch`. */
+  mismatchAt = -1;
   /** How many of its next notifications throw. */
   throwing = 0;
   #tokenSeries: number;
@@ -156,6 +158,7 @@ export class Tab {
     if (world.hasChatList && world.random.chance(0.6)) this.chatList = new ListWatch(this);
     this.client.onStatus(({ connection, error }) => {
       if (error) world.count(`state: status ${error.code}`);
+      if (error?.code === 'account-mismatch') this.mismatchAt = world.scheduler.steps;
       if (connection === 'online') this.wasOnline = true;
       if (connection === 'closed') world.trace?.(page.name, 'is closed');
     });
