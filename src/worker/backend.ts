@@ -229,7 +229,7 @@ export class Backend {
       views.echoes.skip(entry);
       outbox.release(entry);
     }
-    views.echoes.noteGap(outbox.entries.values());
+    views.echoes.noteGap();
   }
 
   #takeOutcomes(outcomes: Outcome[]): void {

@@ -1,6 +1,7 @@
 import { isInDoubt } from '../core/doubt.ts';
 import type { Entry } from '../core/entry.ts';
 import { type FeedItem, isUpdate } from '../core/feed.ts';
+import type { Outbox } from '../core/outbox.ts';
 import { idFor } from '../core/parents.ts';
 import { itemOf } from '../core/view.ts';
 import type { ViewCache } from '../storage/view-cache.ts';
@@ -39,6 +40,11 @@ export class Echoes {
   readonly overdue = new Set<Entry>();
   /** Those that may have taken effect during a gap in the updates. */
   readonly cutOff = new WeakSet<Entry>();
+  /** Those that have opened a view which this build lacks. It may show any entry. */
+  readonly foreignTabs = new Set<string>();
+  /** Those that an earlier owner kept waiting, perhaps for such a tab, which may not be back yet. */
+  readonly #inherited: WeakSet<Entry>;
+  readonly #entries: ReadonlyMap<string, Entry>;
   readonly #recordsOf: (data: unknown) => RecordName[];
   readonly #waits = new Map<Entry, Wait>();
   /** For each target, and in it each lane, the order of the last entry whose update is in this turn. */
@@ -52,8 +58,13 @@ export class Echoes {
   /** When the latest update came, as long as none has named a send. */
   #unnamedAt: number | undefined = 0;
 
-  constructor(recordsOf: (data: unknown) => RecordName[]) {
+  constructor(
+    recordsOf: (data: unknown) => RecordName[],
+    { entries, confirmed }: Pick<Outbox, 'entries' | 'confirmed'>,
+  ) {
+    this.#entries = entries;
     this.#recordsOf = recordsOf;
+    this.#inherited = new WeakSet(confirmed);
   }
 
   /** When `beginTurn` should next be called. */
@@ -61,7 +72,7 @@ export class Echoes {
     return this.#waits.size > 0 && this.#countedAt !== undefined ? this.#countedAt + STEP_MS : Infinity;
   }
 
-  beginTurn(items: FeedItem[], entries: ReadonlyMap<string, Entry>, isOnline: boolean): void {
+  beginTurn(items: FeedItem[], isOnline: boolean): void {
     const time = now();
     this.#onlineMs += Math.min(time - (this.#countedAt ?? time), 2 * STEP_MS);
     this.#countedAt = isOnline ? time : undefined;
@@ -71,7 +82,7 @@ export class Echoes {
     this.#changed.clear();
     for (const { randomId, stream, data } of items.filter(isUpdate)) {
       this.#unnamedAt = randomId || this.#unnamedAt === undefined ? undefined : time;
-      const entry = randomId && entries.get(randomId);
+      const entry = randomId && this.#entries.get(randomId);
       if (entry) this.#noteEcho(entry, stream);
       for (const record of !entry && this.#waits.size > 0 ? this.#recordsOf(data) : [])
         this.#changed.add(nameOf(record, itemOf(record[0].view, data)));
@@ -80,8 +91,8 @@ export class Echoes {
 
   /** Whether the entry stays, because its update may still come and a view would miss it meanwhile. */
   awaits(entry: Entry): boolean {
-    const wait = this.#waits.get(entry) ?? this.#begin(entry);
-    if (wait.targets.length === 0) return false;
+    const wait = this.#waitOf(entry);
+    if (wait.targets.length === 0 && this.foreignTabs.size === 0 && !this.#inherited.has(entry)) return false;
     for (const target of wait.targets) {
       wait.isContested ||= this.#changed.has(target);
       if ((this.#echoed.get(target)?.get(entry.lane) ?? -1) > entry.order) wait.end = 'covered';
@@ -100,13 +111,14 @@ export class Echoes {
   }
 
   /** Updates were lost that nothing will replay. */
-  noteGap(entries: Iterable<Entry>): void {
-    for (const entry of entries) if (entry.state === 'sent' || isInDoubt(entry)) this.cutOff.add(entry);
+  noteGap(): void {
+    for (const entry of this.#entries.values())
+      if (entry.state === 'sent' || isInDoubt(entry)) this.cutOff.add(entry);
   }
 
   /** A reset has passed over the entry's update, if that had yet to come. */
   skip(entry: Entry): void {
-    (this.#waits.get(entry) ?? this.#begin(entry)).end = 'skipped';
+    this.#waitOf(entry).end = 'skipped';
   }
 
   /** Call when an entry leaves the outbox. Says how, if it is without its update. */
@@ -116,9 +128,11 @@ export class Echoes {
     return wait?.end;
   }
 
-  #begin(entry: Entry): Wait {
-    const targets = this.#recordsOf(entry.payload).map((record) => targetOf(entry, record));
-    const wait = { targets, since: this.#onlineMs };
+  #waitOf(entry: Entry): Wait {
+    const wait = this.#waits.get(entry) ?? {
+      targets: this.#recordsOf(entry.payload).map((record) => targetOf(entry, record)),
+      since: this.#onlineMs,
+    };
     this.#waits.set(entry, wait);
     return wait;
   }

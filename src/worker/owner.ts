@@ -64,7 +64,7 @@ export class Owner {
   readonly tabs: Tabs;
   readonly tokens: Tokens;
   readonly plugins = new Map<string, PluginHooks>();
-  readonly views = new Views(this);
+  readonly views: Views;
   readonly backend: Backend;
   readonly #term: Term;
   readonly #outboxStore: OutboxStore;
@@ -126,6 +126,7 @@ export class Owner {
     this.streams = new Streams(stored.cursors);
     this.tabs = new Tabs(term.deliver, (tab) => this.#restore(tab), term.signal);
     this.tokens = new Tokens(this.tabs, term.account, transport.signIns);
+    this.views = new Views(this);
     for (const entry of stored.entries) if (!entry.restored) this.tabs.track(entry.tab, 0);
 
     let open = transport.open.bind(transport);
@@ -288,7 +289,7 @@ export class Owner {
     // Only an attempt could end it.
     if (!outbox.lanes.isTrying) connection.noteTrouble(undefined);
     const received = streams.takeChanges();
-    if (this.#hasEchoes) views.echoes.beginTurn(received.items, outbox.entries, link !== undefined);
+    if (this.#hasEchoes) views.echoes.beginTurn(received.items, link !== undefined);
     for (const entry of outbox.confirmed) if (!this.#awaitsUpdate(entry)) outbox.release(entry);
     const changes = outbox.takeChanges();
     this.#catchUp = streams.progress().catchUp;

@@ -19,7 +19,7 @@ const MAX_FILLS = 10;
 interface ViewsHost extends LoadHost {
   readonly feed: Pick<FeedStore, 'views' | 'fold'>;
   readonly options: { transport: Pick<Transport, 'echo'> };
-  readonly outbox: Pick<Outbox, 'discard' | 'lanes' | 'entries'>;
+  readonly outbox: Pick<Outbox, 'discard' | 'lanes' | 'entries' | 'confirmed'>;
   readonly tabs: Pick<Tabs, 'send' | 'attached'>;
   read<Value>(task: () => Value | Promise<Value>): Promise<Value>;
   stop(error: unknown): void;
@@ -43,7 +43,7 @@ export class Views {
 
   constructor(host: ViewsHost) {
     this.#host = host;
-    this.echoes = new Echoes((data) => this.#recordsOf(data));
+    this.echoes = new Echoes((data) => this.#recordsOf(data), host.outbox);
   }
 
   get records(): Iterable<OpenRecord> {
@@ -57,7 +57,9 @@ export class Views {
 
   /** A tab that names the record's `revision` has the state already. */
   open(tab: string, address: ViewAddress, known: { revision?: string } | undefined): void {
-    const { tabs } = this.#host;
+    const { tabs, feed } = this.#host;
+    // At once, since the next turn may confirm a send.
+    if (!feed.views.has(address.view)) this.echoes.foreignTabs.add(tab);
     const send = (news: ViewNews) => tabs.send(tab, { t: 'views', news: [news] });
     this.#use(address, (open) => {
       // It is as new to this tab as it was to the first.
@@ -73,6 +75,7 @@ export class Views {
 
   /** Without an address, everything that the tab has open. */
   close(tab: string, address?: ViewAddress): void {
+    if (!address) this.echoes.foreignTabs.delete(tab);
     const task = async () => {
       for (const open of address
         ? [this.#open.get(nameOf(address.view, address.key))]
@@ -116,7 +119,7 @@ export class Views {
 
   /** The source has begun anew, and can't replay what it has missed. */
   noteGap(): void {
-    this.echoes.noteGap(this.#host.outbox.entries.values());
+    this.echoes.noteGap();
     for (const open of this.#busy) open.noteGap();
   }
 

@@ -2,6 +2,7 @@
 /** Every value that a tab shows, on backends whose updates are merged, late or absent. */
 import { defineList, defineView } from 'tabpost';
 import { beforeEach, describe, expect, test, vi } from 'vitest';
+import { Views } from '../../src/worker/views.ts';
 import { fakeClock, listOf, pass, settle, start } from '../support/row-server.ts';
 
 beforeEach(fakeClock);
@@ -248,4 +249,37 @@ test('with no source, a tab that opens a key has it fetched, though another tab 
   app.connect('ann').view(view, 'key');
   await settle();
   expect(shown).toEqual(['new']);
+});
+
+describe('a confirmed send that no view of the worker shows', () => {
+  test('waits for its update only while a tab is open that asked for a view that the worker lacks', async () => {
+    const view = listOf(new Map(), { keyOf: () => undefined });
+    const { app, client, send, append } = await start({ view });
+    const states = () => client.outbox.entries.map(({ state }) => state);
+    await send({ id: 1, text: 'one' });
+    expect(states()).toEqual([]);
+
+    const other = app.connect('ann', { onError: () => {} });
+    await other.view(listOf(new Map(), { name: 'other' }), 'key').opened();
+    const randomId = await send({ id: 2, text: 'two' });
+    await send({ id: 3, text: 'three' });
+    expect(states()).toEqual(['sent', 'sent']);
+    await append({ id: 2, text: 'two' }, randomId);
+    expect(states()).toEqual(['sent']);
+    await pass(91);
+    expect(states()).toEqual([]);
+
+    await other.close();
+    await settle();
+    await send({ id: 4, text: 'four' });
+    expect(states()).toEqual([]);
+  });
+
+  test('goes on waiting if an earlier owner kept it', () => {
+    const [kept, fresh] = [{ payload: 1 }, { payload: 2 }];
+    const outbox = { confirmed: new Set([kept]) };
+    const { echoes } = new Views({ outbox, feed: { views: new Map() } });
+    outbox.confirmed.add(fresh);
+    expect([echoes.awaits(kept), echoes.awaits(fresh)]).toEqual([true, false]);
+  });
 });

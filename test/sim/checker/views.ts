@@ -15,6 +15,7 @@ export class ViewWatch {
   readonly #app: AppView;
   #shown: string[] = [];
   #status = 'opening';
+  #error: string | undefined;
   #entries = [];
 
   constructor(tab: Tab, name: string, list: string, view) {
@@ -44,6 +45,7 @@ export class ViewWatch {
     }
     this.#shown = shown;
     this.#status = status;
+    this.#error = error?.code;
     this.#entries = this.view.entries;
   }
 
@@ -121,8 +123,9 @@ export class ViewWatch {
   #hasOutwaitedItsUpdate({ mark, landedAt, tab }: Send): boolean {
     const { backend, now } = tab.world;
     if (!backend.hasOpaqueCursor || landedAt === undefined) return false;
-    // An owner whose build lacks the view has no reason to wait.
-    if (tab.world.tabs.some((other) => other.sharesOutboxWith(tab) && other.page.build < 1)) return true;
+    // An owner whose build lacks the view has no reason to wait, until this tab has asked it for the view.
+    const isRolledBack = tab.world.tabs.some((other) => other.sharesOutboxWith(tab) && other.page.build < 1);
+    if (isRolledBack && this.#error !== 'unknown-view') return true;
     const hasUnnamed = !backend.namesSends || backend.strangersPosted;
     return now - landedAt >= (hasUnnamed ? 10_000 : 90_000) || backend.newerThanSnapshot.has(mark);
   }
