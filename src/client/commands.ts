@@ -19,6 +19,7 @@ interface Unsaved {
 export class Commands {
   /** Of the unsaved payloads. */
   bytes = 0;
+  hasStashed = false;
   readonly #account: string;
   readonly #tab: string;
   readonly #report: (problem: Failure) => void;
@@ -109,11 +110,14 @@ export class Commands {
       ...this.#unsaved.map(({ command }) => command),
       ...failed.map((body) => ({ ...body, n: ++this.#lastNumber })),
     ];
-    if (commands.length > 0) writeStash(this.#account, this.#tab, commands);
+    if (commands.length === 0) return;
+    writeStash(this.#account, this.#tab, commands);
+    this.hasStashed = true;
   }
 
-  /** Back from bfcache, the tab offers its commands itself. */
+  /** Back from bfcache, the tab offers its commands itself. Another tab may have offered them already. */
   unstash(): void {
+    for (const { command } of this.#unsaved) if (command.t === 'send') command.draft.frozen = true;
     for (const stash of readStashes(this.#account)) if (stash.tab === this.#tab) removeStash(stash);
   }
 

@@ -213,7 +213,8 @@ export class Session {
     this.#outgoing = [];
     this.#watchdog?.expectAnswer();
     if (phase.is === 'greeting') {
-      this.#send([{ t: 'hello', id: phase.helloId, version: TAB_PROTOCOL_VERSION, ...this.#events.state() }]);
+      const state = { ...this.#events.state(), hasStashed: this.commands.hasStashed };
+      this.#send([{ t: 'hello', id: phase.helloId, version: TAB_PROTOCOL_VERSION, ...state }]);
     } else if (phase.is === 'joined') {
       this.#supervisor?.recovered();
       this.commands.rewind();

@@ -82,9 +82,12 @@ export interface Calls {
   signOut(discard: boolean): undefined;
 }
 
-/** `stamp` is the last id that the tab had used, so it is below that of any later hello. */
+/**
+ * `stamp` is the last id that the tab had used, so it is below that of any later hello. A tab that `hasStashed` may have
+ * missed the end of its sends, even if it has no position yet.
+ */
 export type TabMessage = { stamp?: number } & (
-  | { t: 'hello'; id: number; version: number; position?: FeedPosition }
+  | { t: 'hello'; id: number; version: number; position?: FeedPosition; hasStashed?: boolean }
   /** `tab` is another tab's when the stash with the key `stash` is handed over. A string is the commands' JSON. */
   | { t: 'commands'; tab: string; commands: Command[] | string; stash?: string }
   | { t: 'call'; id: number; name: keyof Calls; args: unknown[] }

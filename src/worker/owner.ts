@@ -345,7 +345,7 @@ export class Owner {
     this.#reportedStatus = json;
   }
 
-  #greet(tab: string, { id, version, position }: TabMessage & { t: 'hello' }): void {
+  #greet(tab: string, { id, version, position, hasStashed }: TabMessage & { t: 'hello' }): void {
     const { tabs, feed, outbox } = this;
     if (version !== TAB_PROTOCOL_VERSION) {
       tabs.send(tab, { t: 'outdated' });
@@ -360,9 +360,7 @@ export class Owner {
       // Any read finds out.
       const signedOut = await this.database.get<{ discard: boolean }>('meta', 'signedOut');
       const missed = position && (await feed.since(position));
-      // A tab with no position yet may have left a stash on its way into bfcache.
-      const mayHaveSent = position || this.savedCommands.get(tab) > 0;
-      const settled = mayHaveSent && !missed ? await feed.settlements() : undefined;
+      const settled = (position || hasStashed) && !missed ? await feed.settlements() : undefined;
       if (tabs.living.has(tab)) tabs.attached.add(tab);
       const entries = [...outbox.entries.values()];
       const { log, at } = feed;

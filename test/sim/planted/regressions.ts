@@ -88,7 +88,7 @@ export const REGRESSIONS: Bugs = {
   },
   'stash-of-a-new-tab-in-doubt': {
     focus: ['mirror', 'tab opens, sends and enters bfcache', ...OPAQUE],
-    patches: [['position || this.savedCommands.get(tab) > 0', 'position']],
+    patches: [['position || hasStashed', 'position']],
   },
   'leaving-tabs-stash-for-ever': {
     focus: ['tab opens, sends and enters bfcache'],
