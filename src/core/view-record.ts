@@ -231,6 +231,7 @@ export class ViewRecord {
     }
     const carriers = [...this.streams].filter((each) => each !== ANY_STREAM && !this.#assumed.has(each));
     const isOwn = snapshot.length > 0 || carriers.includes(stream) || view.streamOf?.(this.key) === stream;
+    const mayBeOwn = isOwn || carriers.length === 0;
     const isAlone = isOwn && carriers.every((other) => other === stream);
     // A view's own `load` may include any stream, even if it was empty. A fill from snapshots has only those that it names.
     const mayBeLoaded = view.load
@@ -240,7 +241,7 @@ export class ViewRecord {
     if (reset === 'gone' && isOwn) {
       this.clear(isAlone ? 'forbidden' : 'loading');
       this.stale = !isAlone;
-    } else if (reset === 'tooLong' && snapshot.length === 0 && canGuess(view)) {
+    } else if (reset === 'tooLong' && snapshot.length === 0 && mayBeOwn && canGuess(view)) {
       // Nothing has come to take the state's place, and the device may be offline before a load does.
       this.stale = this.hasGap = true;
     } else if (isAlone && !isUnheardOf && !brief && (snapshot.length > 0 || reset === 'tooLong')) {

@@ -20,6 +20,21 @@ const viewOf = (options) =>
 const recordOf = (view) =>
   new ViewRecord(view, 'key', { account: 'ann', isInOutbox: () => false, report() {} });
 
+describe('a send whose update a reset has passed over', () => {
+  const tooLong = (stream, snapshot = []) => ({ stream, reset: 'tooLong', snapshot });
+  test.each([
+    ["its stream's snapshot, and then another stream's reset", [tooLong('account', [1]), tooLong('seq')]],
+    ['the same two the other way round', [tooLong('seq'), tooLong('account', [1])]],
+    ['resets with no snapshot', [tooLong('account'), tooLong('seq')]],
+  ])('counts once after %s', (_, resets) => {
+    const record = recordOf(viewOf({ load: () => ({ state: 0 }) }));
+    record.followAny(['account', 'seq']);
+    for (const reset of resets) record.take(reset);
+    record.take({ randomId: 'mine', state: 'sent', operation: 1, skipped: true });
+    expect(record).toMatchObject({ state: 1, stale: true });
+  });
+});
+
 test('a closed record is fetched again when the update of its send never came', async () => {
   let sum = 0;
   const view = viewOf({ idempotent: true, load: () => ({ state: sum, at: { main: '1' } }) });
