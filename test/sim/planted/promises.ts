@@ -42,7 +42,7 @@ export const PROMISE_BUGS: Bugs = {
   },
   'no-stash': {
     focus: ['tab opens, sends and closes'],
-    patches: [['if (commands.length > 0) writeStash(', 'if (false) writeStash(']],
+    patches: [['writeStash(this.#account, this.#tab, commands);', '']],
   },
   'stash-after-new-sends': {
     focus: ['tab sends and closes'],
