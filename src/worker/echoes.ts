@@ -40,9 +40,9 @@ export class Echoes {
   readonly overdue = new Set<Entry>();
   /** Those that may have taken effect during a gap in the updates. */
   readonly cutOff = new WeakSet<Entry>();
-  /** Those that have opened a view which this build lacks. It may show any entry. */
+  /** Tabs that have opened a view which this build lacks. That view may show any entry. */
   readonly foreignTabs = new Set<string>();
-  /** Those that an earlier owner kept waiting, perhaps for such a tab, which may not be back yet. */
+  /** Entries that an earlier owner kept waiting, perhaps for such a tab, which may not be back yet. */
   readonly #inherited: WeakSet<Entry>;
   readonly #entries: ReadonlyMap<string, Entry>;
   readonly #recordsOf: (data: unknown) => RecordName[];
@@ -129,11 +129,12 @@ export class Echoes {
   }
 
   #waitOf(entry: Entry): Wait {
-    const wait = this.#waits.get(entry) ?? {
-      targets: this.#recordsOf(entry.payload).map((record) => targetOf(entry, record)),
-      since: this.#onlineMs,
-    };
-    this.#waits.set(entry, wait);
+    let wait = this.#waits.get(entry);
+    if (!wait) {
+      const targets = this.#recordsOf(entry.payload).map((record) => targetOf(entry, record));
+      wait = { targets, since: this.#onlineMs };
+      this.#waits.set(entry, wait);
+    }
     return wait;
   }
 
